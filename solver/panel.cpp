@@ -22,17 +22,32 @@ void factor_on_host(View<T> a, View<T> v, View<T> t) {
   }
 }
 
-struct PanelWork {
-  PanelWork(Layout& layout, Index rows, Index width, ScalarType type)
-      : product(layout.take(narrow_panel, width > narrow_panel ? width : 0, type)),
-        weighted(layout.take(narrow_panel, product.cols, type)),
-        exchange(layout.take_bytes(cuda::panel_exchange_bytes(rows, std::min(width, narrow_panel), 1, size_of(type)))) {
+/// By halves (Elmroth and Gustavson), so that most of the work is in deep products. V's top and T start as zeros.
+void factor_by_halves(Queue& queue, AnyView a, AnyView v, AnyView t, std::span<std::byte> exchange) {
+  if (a.cols <= narrow_panel) {
+    return dispatch(a.type,
+                    [&]<Scalar T>() { factor_panels<T>(queue, {a.as<T>()}, {v.as<T>()}, {t.as<T>()}, exchange); });
   }
-
-  AnyView product;
-  AnyView weighted;
-  std::span<std::byte> exchange;
-};
+  const Range left{0, round_up(a.cols / 2, narrow_panel)};
+  const Range right{left.end, a.cols};
+  const Range below{left.end, a.rows};
+  const AnyView above = t(left, right);
+  const AnyView spare = t(right, left);
+  factor_by_halves(queue, a.col_range(left), v.col_range(left), t(left, left), exchange);
+  gemm(queue, Op::adjoint, Op::plain, 1, a.col_range(right), v.col_range(left), 0, spare);
+  gemm(queue, Op::adjoint, Op::adjoint, 1, t(left, left), spare, 0, above);
+  gemm(queue, Op::plain, Op::plain, -1, v.col_range(left), above, 1, a.col_range(right));
+  if (below.empty()) {
+    fill_zero(queue, above);
+  } else {
+    factor_by_halves(queue, a(below, right), v(below, right), t(right, right), exchange);
+    // T₁₂ = −T₁·(V₁ᴴV₂)·T₂
+    gemm(queue, Op::adjoint, Op::plain, 1, v(below, left), v(below, right), 0, above);
+    gemm(queue, Op::adjoint, Op::adjoint, 1, t(right, right), above, 0, spare);
+    gemm(queue, Op::plain, Op::adjoint, -1, t(left, left), spare, 0, above);
+  }
+  fill_zero(queue, spare);
+}
 
 }  // namespace
 
@@ -48,42 +63,16 @@ void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<s
   });
 }
 
-Index panel_work_bytes(Index rows, Index width, ScalarType type) { return measure<PanelWork>(rows, width, type); }
+Index panel_work_bytes(Index rows, Index width, ScalarType type) {
+  return cuda::panel_exchange_bytes(rows, std::min(width, narrow_panel), 1, size_of(type));
+}
 
 void factor_wide_panel(Queue& queue, AnyView a, AnyView v, AnyView t, std::span<std::byte> work) {
-  Layout layout(work);
-  const PanelWork buffers(layout, a.rows, a.cols, a.type);
   if (a.cols > narrow_panel) {
     fill_zero(queue, v.row_range({0, std::min(a.rows, a.cols)}));
     fill_zero(queue, t);
   }
-  for (const Range cols : split({0, a.cols}, narrow_panel)) {
-    if (cols.begin >= a.rows) break;
-    const Range rows{cols.begin, a.rows};
-    const Range left{0, cols.begin};
-    const Range right{cols.end, a.cols};
-    const AnyView v_new = v(rows, cols);
-    const AnyView t_new = t(cols, cols);
-    dispatch(a.type, [&]<Scalar T>() {
-      factor_panels<T>(queue, {a(rows, cols).as<T>()}, {v_new.as<T>()}, {t_new.as<T>()}, buffers.exchange);
-    });
-
-    if (!right.empty()) {
-      const AnyView product = buffers.product.corner(cols.size(), right.size());
-      const AnyView weighted = buffers.weighted.corner(cols.size(), right.size());
-      gemm(queue, Op::adjoint, Op::plain, 1, v_new, a(rows, right), 0, product);
-      gemm(queue, Op::adjoint, Op::plain, 1, t_new, product, 0, weighted);
-      gemm(queue, Op::plain, Op::plain, -1, v_new, weighted, 1, a(rows, right));
-    }
-    if (!left.empty()) {
-      // T₁₂ = −T₁·(V₁ᴴV₂)·T₂, with the middle factors kept as their adjoints.
-      const AnyView product = buffers.product.corner(cols.size(), left.size());
-      const AnyView weighted = buffers.weighted.corner(cols.size(), left.size());
-      gemm(queue, Op::adjoint, Op::plain, 1, v_new, v(rows, left), 0, product);
-      gemm(queue, Op::adjoint, Op::plain, 1, t_new, product, 0, weighted);
-      gemm(queue, Op::plain, Op::adjoint, -1, t(left, left), weighted, 0, t(left, cols));
-    }
-  }
+  factor_by_halves(queue, a, v, t, work);
 }
 
 QrBuffers::QrBuffers(Layout& layout, Index rows, Index width, ScalarType type)
