@@ -83,12 +83,15 @@ class StridedMatrix final : public Source, public Sink {
     move(row, col, block.rows, block.cols, {const_cast<std::byte*>(block.data), size_, block.ld * size_}, false);
   }
 
-  AnyView memory() override {
-    if (array_.gpu || !runs_along(0)) return {};
+  AnyView memory() override { return on_host(); }
+  AnyConstView entries() const override { return on_host(); }
+
+ private:
+  AnyView on_host() const {
+    if (array_.gpu || !runs_along(0) || array_.element != Element::of(info_.type)) return {};
     return {array_.data, info_.rows, info_.cols, std::max(info_.rows, array_.strides[1]), info_.type};
   }
 
- private:
   bool runs_along(int axis) const {
     return (array_.strides.at(axis) == 1 || array_.shape.at(axis) <= 1) &&
            (array_.strides.at(1 - axis) >= array_.shape.at(axis) || array_.shape.at(1 - axis) <= 1);

@@ -82,7 +82,7 @@ class Queue {
   /// Blocks until it is solved.
   virtual void solve_dense(const DenseEigenproblem& problem, std::span<std::byte> workspace) = 0;
 
-  void synchronize() { record()->wait(); }
+  virtual void synchronize() { record()->wait(); }
 };
 
 enum class Lane : std::uint8_t { compute, upload, download, disk };

@@ -59,7 +59,7 @@ void sum_over_workers(Context& context, AnyView on_device) {
   });
 }
 
-void read_pieces_to_device(Context& context, AnyView on_device, const ReadBlock& read) {
+void read_pieces_to_device(Context& context, Queue& queue, AnyView on_device, const ReadBlock& read) {
   StagingRing& ring = context.staging();
   // Squarish pieces keep the runs long in a file of either order.
   const Index entries = ring.slot_bytes() / size_of(on_device.type);
@@ -72,14 +72,14 @@ void read_pieces_to_device(Context& context, AnyView on_device, const ReadBlock&
       wait_for(slot.free);
       context.timeline().on_host("read input", rows.size() * cols.size() * size_of(staged.type),
                                  [&] { read(rows.begin, cols.begin, staged); });
-      context.upload(context.compute(), staged, on_device(rows, cols));
-      slot.free = context.compute().record();
+      context.upload(queue, staged, on_device(rows, cols));
+      slot.free = queue.record();
     }
   }
 }
 
 void read_to_device(Context& context, AnyView on_device, const ReadBlock& read, Grain grain) {
-  read_pieces_to_device(context, on_device, [&](Index row, Index col, AnyView piece) {
+  read_pieces_to_device(context, context.compute(), on_device, [&](Index row, Index col, AnyView piece) {
     for_each_part(piece, [&](Index i, Index j, AnyView part) { read(row + i, col + j, part); }, grain);
   });
 }

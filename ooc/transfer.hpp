@@ -24,10 +24,10 @@ constexpr Grain transposed(Grain grain) {
 void for_each_part(AnyView block, const ReadBlock& work, Grain grain = Grain::none);
 
 /// Has this thread `read` host blocks as large as a staging slot that tile `on_device`, and uploads them in the
-/// compute queue's order.
-void read_pieces_to_device(Context& context, AnyView on_device, const ReadBlock& read);
+/// order of `queue`.
+void read_pieces_to_device(Context& context, Queue& queue, AnyView on_device, const ReadBlock& read);
 
-/// The same, with each piece read in parts by the context's threads.
+/// The same in the compute queue's order, with each piece read in parts by the context's threads.
 void read_to_device(Context& context, AnyView on_device, const ReadBlock& read, Grain grain = Grain::none);
 
 /// The source's block from (row, col) on, in the compute queue's order.

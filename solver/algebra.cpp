@@ -69,9 +69,12 @@ void add_scaled(Queue& queue, AnyConstView from, AnyView to, double factor, AnyC
   combine_entries(queue, from, to, {.alpha = factor, .weights = weights, .added = true});
 }
 
-void fill_random(Context& context, AnyView a, std::uint64_t seed, Index row, Index col) {
+void fill_random(Context& context, Queue& queue, AnyView a, std::uint64_t seed, Index row, Index col) {
   if (a.empty()) return;
-  read_to_device(context, a, [&](Index i, Index j, AnyView part) { fill_gaussian(part, row + i, col + j, seed); });
+  read_pieces_to_device(context, queue, a, [&](Index top, Index left, AnyView piece) {
+    for_each_part(piece,
+                  [&](Index i, Index j, AnyView part) { fill_gaussian(part, row + top + i, col + left + j, seed); });
+  });
 }
 
 Matrix<Complex128> fetch(Context& context, AnyConstView a) {

@@ -57,8 +57,8 @@ void conjugate(Queue& queue, AnyView a);
 /// to += factor·from·diag(weights), where `weights` is a real column or empty.
 void add_scaled(Queue& queue, AnyConstView from, AnyView to, double factor, AnyConstView weights = {});
 
-/// The block from (row, col) on of the seed's endless Gaussian matrix, in the compute queue's order.
-void fill_random(Context& context, AnyView a, std::uint64_t seed, Index row = 0, Index col = 0);
+/// The block from (row, col) on of the seed's endless Gaussian matrix, in the order of `queue`.
+void fill_random(Context& context, Queue& queue, AnyView a, std::uint64_t seed, Index row = 0, Index col = 0);
 
 /// Both wait for the compute queue.
 Matrix<Complex128> fetch(Context& context, AnyConstView a);

@@ -56,6 +56,9 @@ void read_before_rounding(const MatrixInfo& info, AnyView block, const Read& rea
 /// Throws a usage error if the working type is too narrow for a matrix with this largest entry.
 void require_in_range(const MatrixInfo& info, double largest, ScalarType working_type);
 
+/// What forming a Hermitian matrix by products of length n leaves, in the coarser of its own and the working precision.
+double allowed_asymmetry(const MatrixInfo& info, ScalarType working_type, double largest);
+
 /// 1 for most matrices, which saves a sweep.
 double scale_for(double largest, ScalarType working_type);
 

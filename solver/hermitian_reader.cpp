@@ -162,10 +162,7 @@ Invariants HermitianReader::finish(Communicator& workers) const {
   const MatrixInfo& info = source_.info();
   const double largest = workers.max(total_.largest);
   const double asymmetry = workers.max(total_.asymmetry);
-
-  // What forming the matrix by products of length n leaves, in the coarser of the two precisions.
-  const double epsilon = std::max(epsilon_of(info.type), epsilon_of(working_type_));
-  const double rounding = (16 + 2 * std::sqrt(static_cast<double>(info.rows))) * epsilon * largest;
+  const double rounding = allowed_asymmetry(info, working_type_, largest);
   if (asymmetry > rounding && asymmetry == total_.asymmetry) {
     const bool complex = is_complex_type(info.type);
     throw usage_error(

@@ -1,11 +1,17 @@
 #include "solver/load.hpp"
 
+#include <utility>
+
 #include "ooc/transfer.hpp"
 #include "solver/hermitian_reader.hpp"
+#include "solver/pinned_reader.hpp"
 #include "solver/svd/general_reader.hpp"
 
 namespace eigenstream {
 namespace {
+
+/// Enough for the copies to run at the link's speed.
+constexpr Index most_mirrored = Index{1} << 21;
 
 class Loader {
  public:
@@ -14,14 +20,32 @@ class Loader {
         matrix_(matrix),
         buffers_(context, problem),
         sides_(probing ? problem.sides() : std::vector<Side>{}) {
-    for (const Side side : sides_) fill_random(context, x(side), probe_seed(side));
+    for (const Side side : sides_) fill_random(context, context.compute(), x(side), probe_seed(side));
   }
 
-  void read(const ReadBlock& reader) const {
-    pass(Access::overwrite, 1, [&](Queue& /*queue*/, Range rows, Range cols, AnyView block) {
-      read_pieces_to_device(context_, block,
+  void read(const ReadBlock& reader) {
+    pass(Access::overwrite, std::exchange(share_, 0), [&](Queue& queue, Range rows, Range cols, AnyView block) {
+      read_pieces_to_device(context_, queue, block,
                             [&](Index i, Index j, AnyView piece) { reader(rows.begin + i, cols.begin + j, piece); });
     });
+  }
+
+  /// Collective. Nothing if the input is for the host's readers.
+  std::optional<Invariants> fetch(const Source& input, const ProblemSize& problem, Triangle triangle) {
+    const Index widest = matrix_.strips.empty() ? 1 : matrix_.strips.front().cols.size();
+    const Index strip = matrix_.strips.empty() ? 0 : matrix_.strips.front().tile.use(Access::read).bytes;
+    const Index spare = context_.scheduler().cache_bytes() - strip - measure<SurveyBuffers>(problem);
+    const Index mirror_entries = std::min({spare / 4 / size_of(problem.type), most_mirrored, widest * problem.n});
+    const bool able =
+        PinnedReader::takes(context_, input, problem) && mirror_entries >= widest && spare >= 4 * arena_alignment;
+    if (context_.workers().max(able ? 0 : 1) != 0) return std::nullopt;
+
+    const Allocated<SurveyBuffers> buffers(context_, problem, matrix_.hermitian ? mirror_entries : 0);
+    PinnedReader reader(context_, context_.compute(), input, matrix_.hermitian ? std::optional(triangle) : std::nullopt,
+                        buffers);
+    pass(Access::overwrite, std::exchange(share_, 0),
+         [&](Queue& /*queue*/, Range rows, Range cols, AnyView block) { reader.read(rows.begin, cols.begin, block); });
+    return reader.finish();
   }
 
   Fingerprint finish(const Invariants& invariants) const {
@@ -67,13 +91,15 @@ class Loader {
   TiledMatrix& matrix_;
   Allocated<LoadBuffers> buffers_;
   std::vector<Side> sides_;
+  double share_ = 1;  ///< of the progress, which only the first reading reports
 };
 
 }  // namespace
 
 Fingerprint load_matrix(Context& context, const Source& input, const ProblemSize& problem, Triangle triangle,
                         bool probing, TiledMatrix& matrix) {
-  const Loader loader(context, problem, probing, matrix);
+  Loader loader(context, problem, probing, matrix);
+  if (const auto invariants = loader.fetch(input, problem, triangle)) return loader.finish(*invariants);
   if (problem.singular()) {
     GeneralReader reader(input, is_wide(input.info()));
     loader.read([&](Index row, Index col, AnyView piece) { reader.read_piece(row, col, piece); });

@@ -149,6 +149,11 @@ cusolverDnContext* CudaQueue::solver() {
 
 Event CudaQueue::record() { return std::make_shared<CudaMarker>(stream_, failure_); }
 
+void CudaQueue::synchronize() {
+  check(cudaStreamSynchronize(stream_), "run the queued work");
+  failure_.rethrow();
+}
+
 void CudaQueue::wait(const Event& event) {
   if (event) check(cudaStreamWaitEvent(stream_, static_cast<CudaMarker&>(*event).event()), "wait for an event");
 }

@@ -43,6 +43,7 @@ class CudaQueue final : public Queue {
 
   DeviceKind kind() const override { return DeviceKind::cuda; }
   Event record() override;
+  void synchronize() override;
   Stamp stamp() override { return clock_.stamp(stream_); }
   void wait(const Event& event) override;
   void run_on_host(std::function<void()> work) override;

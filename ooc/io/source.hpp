@@ -48,6 +48,9 @@ class Source {
   /// left out.
   virtual void read_entries(Range rows, Range cols, const VisitEntry& visit) const;
 
+  /// The matrix itself if it is in host memory, so that a device can fetch it directly.
+  virtual AnyConstView entries() const { return {}; }
+
   /// Only speed depends on it. A source that wraps another should pass it on.
   virtual Grain grain(Range /*rows*/, Range /*cols*/) const { return Grain::none; }
 
@@ -79,6 +82,7 @@ class MemorySource final : public Source {
   explicit MemorySource(AnyConstView matrix);
   const MatrixInfo& info() const override { return info_; }
   void read(Index row, Index col, AnyView block) const override;
+  AnyConstView entries() const override { return matrix_; }
 
  private:
   AnyConstView matrix_;

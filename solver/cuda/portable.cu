@@ -4,6 +4,7 @@
 #include "solver/band_kernels.hpp"
 #include "solver/phase_kernels.hpp"
 #include "solver/reflector_kernels.hpp"
+#include "solver/survey_kernel.hpp"
 #include "solver/tree_kernels.hpp"
 
 namespace eigenstream {
@@ -12,6 +13,7 @@ namespace eigenstream {
   EIGENSTREAM_CUDA_KERNEL(kernels::Combine<T>)          \
   EIGENSTREAM_CUDA_KERNEL(kernels::Impose<T>)           \
   EIGENSTREAM_CUDA_KERNEL(kernels::AddSquares<T>)       \
+  EIGENSTREAM_CUDA_KERNEL(kernels::SurveyBlock<T>)      \
   EIGENSTREAM_CUDA_KERNEL(kernels::ExtractBand<T>)      \
   EIGENSTREAM_CUDA_KERNEL(kernels::InsertBand<T>)       \
   EIGENSTREAM_CUDA_KERNEL(kernels::PackReflectors<T>)   \

@@ -36,7 +36,7 @@ Krylov::Krylov(const Solve& solve, const TiledMatrix& matrix, Index count, bool 
       first_(first),
       noise_(epsilon_of(solve.problem.type) *
              (frobenius > 0 ? frobenius / std::sqrt(static_cast<double>(solve.problem.n)) : 1)) {
-  if (solve.leads()) fill_random(context_, start(), krylov_seed + 1);
+  if (solve.leads()) fill_random(context_, context_.compute(), start(), krylov_seed + 1);
 }
 
 void Krylov::multiply(Op op, AnyView x, AnyView y, double share) {
@@ -52,7 +52,8 @@ void Krylov::orthonormalize(Side side, Range fresh) {
   const AnyView block = buffers_.basis[side].col_range(fresh);
   if (solve_.leads()) {
     const AnyView noise = buffers_.qr.v.corner(block.rows, block.cols);
-    fill_random(context_, noise, krylov_seed, 0, std::exchange(noise_columns_, noise_columns_ + block.cols));
+    fill_random(context_, context_.compute(), noise, krylov_seed, 0,
+                std::exchange(noise_columns_, noise_columns_ + block.cols));
     const double size = std::max(noise_, epsilon_of(block.type) * norm);
     add_scaled(queue, noise, block, size / std::sqrt(static_cast<double>(block.rows)));
 

@@ -149,7 +149,7 @@ double OverlapBuffers::estimate_norm(Context& context, const std::function<void(
   constexpr int power_steps = 5;
   const AnyView x = probes.col_range(probe_block(0));
   const AnyView y = probes.col_range(probe_block(1));
-  fill_random(context, x, probe_seed(Side::symmetric));
+  fill_random(context, context.compute(), x, probe_seed(Side::symmetric));
   double estimate = 0;
   for (int step = 0; step < power_steps; ++step) {
     apply(x, y);

@@ -15,9 +15,11 @@ std::string leaf_piece(std::size_t leaf, const char* part) { return fmt::format(
 }  // namespace
 
 TallQrBuffers::TallQrBuffers(Layout& layout, const ProblemSize& problem, Index panel)
-    : a(layout.take(panel, problem.n, problem.type)),
+    : blocks{layout.take(panel, problem.n + probe_count, problem.type),
+             layout.take(panel, problem.n + probe_count, problem.type)},
       x(layout.take(problem.n, probe_count, problem.type)),
       image(layout.take(panel, probe_count, problem.type)),
+      survey(layout, problem),
       qr(layout, panel, problem.n, problem.type) {}
 
 TallQr::TallQr(Checkpointer& steps)
@@ -46,7 +48,7 @@ TallQr::TallQr(Checkpointer& steps)
 void TallQr::factor(const Source& input) {
   Communicator& workers = context_.workers();
   const Allocated<TallQrBuffers> buffers(context_, problem_, steps_.solve.blocking().panel);
-  fill_random(context_, buffers.x, probe_seed(Side::right));
+  fill_random(context_, context_.compute(), buffers.x, probe_seed(Side::right));
   if (steps_.resumes(Phase::tall_qr)) restore_leaves();
 
   std::vector<TallNode*> waiting;
@@ -54,9 +56,10 @@ void TallQr::factor(const Source& input) {
     if (owns(leaf) && !leaf.factored()) waiting.push_back(&leaf);
   }
   const auto rounds = static_cast<std::size_t>(workers.max(static_cast<double>(waiting.size())));
+  block_free_.fill(context_.compute().record());
   steps_.begin_steps();
   for (std::size_t round = 0; round < rounds; ++round) {
-    if (round < waiting.size()) factor_leaf(input, *waiting[round], buffers);
+    if (round < waiting.size()) factor_leaf(input, *waiting[round], buffers, round % 2);
     pause();
   }
 
@@ -79,33 +82,52 @@ std::vector<TileUse> TallQr::make_tiles(TallNode& node, Index extra_columns) con
   return {node.r.use(Access::overwrite), node.q.use(Access::overwrite)};
 }
 
-void TallQr::factor_into(Queue& queue, TallNode& node, const TallQrBuffers& buffers) const {
+void TallQr::factor_into(Queue& queue, TallNode& node, AnyView a, const TallQrBuffers& buffers) const {
   const Index n = problem_.n;
-  buffers.qr.factor(queue, buffers.a.row_range({0, node.rows.size()}));
+  buffers.qr.factor(queue, a);
   const AnyView r = node.r.view().col_range({0, n});
-  copy(queue, buffers.a.corner(n, n), r);
+  copy(queue, a.corner(n, n), r);
   impose(queue, kernels::Pattern::upper, r);
   if (node.q) buffers.qr.form_q(queue, node.q.view().col_range({0, n}));
 }
 
-void TallQr::factor_leaf(const Source& input, TallNode& leaf, const TallQrBuffers& buffers) {
+TallNode::Entries TallQr::read_leaf(const Source& input, const TallNode& leaf, AnyView a) const {
+  GeneralReader reader(input, is_wide(input.info()));
+  read_pieces_to_device(context_, context_.device().queue(Lane::upload), a,
+                        [&](Index i, Index j, AnyView piece) { reader.read_piece(leaf.rows.begin + i, j, piece); });
+  if (reader.largest() > 1) require_in_range(input.info(), reader.largest(), problem_.type);
+  const double scale = scale_for(reader.largest(), problem_.type);
+  return {reader.largest(), scale, reader.squares(scale)};
+}
+
+void TallQr::factor_leaf(const Source& input, TallNode& leaf, const TallQrBuffers& buffers, std::size_t turn) {
   const Index n = problem_.n;
+  const AnyView a = buffers.blocks.at(turn).corner(leaf.rows.size(), n);
+  const AnyView drawn = buffers.blocks.at(turn)({0, a.rows}, probe_block(0) + n);
+  Queue& upload = context_.device().queue(Lane::upload);
+  upload.wait(block_free_.at(turn));
+  if (problem_.keeps(Side::left)) fill_random(context_, upload, drawn, probe_seed(Side::left), leaf.rows.begin);
+  std::optional<PinnedReader> pinned;
+  if (PinnedReader::takes(context_, input, problem_)) {
+    pinned.emplace(context_, upload, input, std::nullopt, buffers.survey).read(leaf.rows.begin, 0, a);
+  }
+
   const auto work = [&](Queue& queue) {
-    const AnyView a = buffers.a.row_range({0, leaf.rows.size()});
-    GeneralReader reader(input, is_wide(input.info()));
-    read_pieces_to_device(context_, a,
-                          [&](Index i, Index j, AnyView piece) { reader.read_piece(leaf.rows.begin + i, j, piece); });
-    if (reader.largest() > 1) require_in_range(input.info(), reader.largest(), problem_.type);
-    const double scale = scale_for(reader.largest(), problem_.type);
-    leaf.entries = {reader.largest(), scale, reader.squares(scale)};
-    if (scale != 1) copy(queue, a, a, scale);
+    if (const auto found = pinned ? std::optional(pinned->findings()) : std::nullopt; found && found->exact()) {
+      const double scale = scale_for(found->largest, problem_.type);
+      leaf.entries = {found->largest, scale, found->squares * scale * scale};
+    } else {
+      leaf.entries = read_leaf(input, leaf, a);
+    }
+    queue.wait(upload.record());
+    if (leaf.entries.scale != 1) copy(queue, a, a, leaf.entries.scale);
 
     const AnyView image = leaf.q ? leaf.q.view().col_range(probe_block(1) + n) : buffers.image.row_range({0, a.rows});
-    const AnyView left_probes = leaf.q ? leaf.q.view().col_range(probe_block(0) + n) : image;
-    if (leaf.q) fill_random(context_, left_probes, probe_seed(Side::left), leaf.rows.begin);
+    if (leaf.q) copy(queue, drawn, leaf.q.view().col_range(probe_block(0) + n));
     gemm(queue, Op::plain, Op::plain, 1, a, buffers.x, 0, image);
-    gemm(queue, Op::adjoint, Op::plain, 1, a, left_probes, 0, leaf.r.view().col_range(probe_block(0) + n));
-    factor_into(queue, leaf, buffers);
+    gemm(queue, Op::adjoint, Op::plain, 1, a, leaf.q ? drawn : image, 0, leaf.r.view().col_range(probe_block(0) + n));
+    factor_into(queue, leaf, a, buffers);
+    block_free_.at(turn) = queue.record();
   };
   const double share = static_cast<double>(problem_.workers) / static_cast<double>(leaves().size());
   context_.scheduler().run(Task{make_tiles(leaf, 2 * probe_count), work, std::min(share, 1.0)});
@@ -143,6 +165,7 @@ void TallQr::factor_level(std::size_t level, const TallQrBuffers& buffers) {
 
   for (TallNode& node : levels_[level]) {
     if (!owns(node)) continue;
+    const AnyView a = buffers.blocks.front().corner(node.rows.size(), n);
     const AnyView sum = buffers.image.row_range({0, n});
     fill_zero(context_.compute(), sum);
     Sweep sweep;
@@ -150,15 +173,14 @@ void TallQr::factor_level(std::size_t level, const TallQrBuffers& buffers) {
       const Index i = rows.begin / n;
       const Tile& child = received[i] ? received[i] : children[i].r;
       sweep.push_back({{child.use(Access::read)}, [&, rows, factor = factors[i]](Queue& queue) {
-                         copy(queue, child.view().col_range({0, n}), buffers.a.row_range(rows - node.rows.begin),
-                              factor);
+                         copy(queue, child.view().col_range({0, n}), a.row_range(rows - node.rows.begin), factor);
                          add_scaled(queue, child.view().col_range(probe_block(0) + n), sum,
                                     problem_.keeps(Side::left) ? factor : factor * factor);
                        }});
     }
     sweep.push_back({make_tiles(node, 0), [&](Queue& queue) {
                        copy(queue, sum, node.r.view().col_range(probe_block(0) + n));
-                       factor_into(queue, node, buffers);
+                       factor_into(queue, node, a, buffers);
                      }});
     context_.scheduler().run(sweep);
   }

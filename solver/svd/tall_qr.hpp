@@ -5,6 +5,7 @@
 #include "solver/check.hpp"
 #include "solver/checkpointer.hpp"
 #include "solver/panel.hpp"
+#include "solver/pinned_reader.hpp"
 
 namespace eigenstream {
 
@@ -29,9 +30,11 @@ struct TallNode {
 struct TallQrBuffers {
   TallQrBuffers(Layout& layout, const ProblemSize& problem, Index panel);
 
-  AnyView a;
+  /// Each is [A, X′]. One leaf arrives while the one before it is factored.
+  std::array<AnyView, 2> blocks;
   AnyView x;
   AnyView image;
+  SurveyBuffers survey;
   QrBuffers qr;
 };
 
@@ -61,9 +64,10 @@ class TallQr {
   Invariants invariants;
 
  private:
-  void factor_leaf(const Source& input, TallNode& leaf, const TallQrBuffers& buffers);
+  void factor_leaf(const Source& input, TallNode& leaf, const TallQrBuffers& buffers, std::size_t turn);
+  TallNode::Entries read_leaf(const Source& input, const TallNode& leaf, AnyView a) const;
   void factor_level(std::size_t level, const TallQrBuffers& buffers);
-  void factor_into(Queue& queue, TallNode& node, const TallQrBuffers& buffers) const;
+  void factor_into(Queue& queue, TallNode& node, AnyView a, const TallQrBuffers& buffers) const;
   std::vector<TileUse> make_tiles(TallNode& node, Index extra_columns) const;
   Tile hand_over(const Tile& tile, Index cols, int from, int to) const;
   void save_leaves() const;
@@ -75,6 +79,7 @@ class TallQr {
   const ProblemSize& problem_;
   Index arity_;
   std::vector<std::vector<TallNode>> levels_;  ///< from the leaves up to the root
+  std::array<Event, 2> block_free_;
 };
 
 }  // namespace eigenstream

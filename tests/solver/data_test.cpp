@@ -39,9 +39,10 @@ void expect_accurate(const Dense& matrix, const std::vector<double>& expected, c
   const Trial resident{.resources = test_resources(2 * gibibyte, std::nullopt)};
   EXPECT_EQ(faults(matrix, resident, solve(matrix, resident), expected), "") << name << ", resident";
 
-  // 4 MiB at order 2,000 in double precision, and no more than two thirds of the matrix down to order 400.
+  // 4 MiB at order 2,000 in double precision, an eighth of a larger matrix, and at most two thirds down to order 400.
   const Index column = n * size_of(matrix.type());
-  const Trial small{.resources = test_resources(std::max(column * 262, 256 * kibibyte), std::nullopt)};
+  const Trial small{.resources =
+                        test_resources(std::max(column * std::max<Index>(262, n / 8), 256 * kibibyte), std::nullopt)};
   const Outcome outcome = solve(matrix, small);
   EXPECT_EQ(faults(matrix, small, outcome, expected), "") << name << ", streamed";
   EXPECT_TRUE(outcome.plan.streamed || n < 500) << name;

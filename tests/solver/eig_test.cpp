@@ -20,7 +20,8 @@ INSTANTIATE_TEST_SUITE_P(Types, Eig, ::testing::ValuesIn(all_types),
 TEST_P(Eig, SizesAroundEveryBlockEdge) {
   for (const Index n : {1, 2, 3, 4, 9, 31, 32, 33, 63, 64, 65, 66, 127, 129, 193}) {
     for (const Method method : {Method::direct, Method::vendor}) {
-      EXPECT_EQ(faults(random_hermitian(n, GetParam(), n), {.options = {.method = method}}), "") << "n = " << n;
+      EXPECT_EQ(faults(random_hermitian(n, GetParam(), n), {.options = {.method = method}, .pinned = n % 2 == 0}), "")
+          << "n = " << n;
     }
   }
 }
@@ -33,6 +34,7 @@ TEST_P(Eig, AnyBlockingBudgetAndNumberOfWorkers) {
     Trial run{.options = {.vectors = dice.between(0, 4) > 0, .blocking = blocking},
               .workers = narrow(dice.between(1, 6))};
     if (seed % 2 == 0) run.workers = 1;
+    run.pinned = seed % 4 < 2;
     const ProblemSize problem{n, GetParam(), run.options.vectors ? n : 0, run.workers};
     run.resources = test_resources(tight_budget(problem, blocking, dice.between(1, 4)), seed);
     if (seed % 3 == 0) run.resources.host_bytes = dice.between(36, 100) * kibibyte;

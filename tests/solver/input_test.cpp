@@ -12,9 +12,14 @@ std::string refusal_of(const Dense& matrix, const Trial& run = {}) {
   return refusal([&] { solve(matrix, run); });
 }
 
-const Trial small_tiles{.options = {.blocking = Blocking{16, 8, 8, 8, 8, 8, 64, 1}}};
+/// In ordinary and in pinned memory.
+class Entries : public ::testing::TestWithParam<bool> {
+ protected:
+  const Trial small_tiles{.options = {.blocking = Blocking{16, 8, 8, 8, 8, 8, 64, 1}}, .pinned = GetParam()};
+};
+INSTANTIATE_TEST_SUITE_P(Memory, Entries, ::testing::Bool());
 
-TEST(Input, NamesAnEntryThatIsNotFiniteWhereverItIs) {
+TEST_P(Entries, NamesAnEntryThatIsNotFiniteWhereverItIs) {
   for (const auto& [i, j] : {std::pair<Index, Index>{70, 3}, {3, 70}, {5, 5}, {4, 6}}) {
     for (const double bad : {std::nan(""), -std::numeric_limits<double>::infinity()}) {
       Dense matrix = random_hermitian(80, ScalarType::complex128, 1);
@@ -27,7 +32,7 @@ TEST(Input, NamesAnEntryThatIsNotFiniteWhereverItIs) {
   }
 }
 
-TEST(Input, AsymmetryIsRefusedUnlessATriangleIsChosen) {
+TEST_P(Entries, AsymmetryIsRefusedUnlessATriangleIsChosen) {
   for (const ScalarType type : all_types) {
     const Dense clean = random_hermitian(80, type, 1);
     for (const Triangle triangle : {Triangle::lower, Triangle::upper}) {
@@ -49,16 +54,30 @@ TEST(Input, AsymmetryIsRefusedUnlessATriangleIsChosen) {
   }
 }
 
-TEST(Input, AsymmetryWithinRoundingIsAccepted) {
+TEST_P(Entries, AsymmetryWithinRoundingIsAccepted) {
   Dense matrix = random_hermitian(80, ScalarType::float64, 1);
   matrix.set(2, 50, matrix.get(2, 50) + Complex128{4e-15});
   EXPECT_EQ(faults(matrix, small_tiles), "");
 }
 
-TEST(Input, AComplexDiagonalIsNotHermitian) {
+TEST_P(Entries, AComplexDiagonalIsNotHermitian) {
   Dense matrix = random_hermitian(10, ScalarType::complex64, 1);
   matrix.set(4, 4, {1, 1});
-  EXPECT_MENTIONS(refusal_of(matrix), "not Hermitian: the entry at row 4, column 4");
+  EXPECT_MENTIONS(refusal_of(matrix, small_tiles), "not Hermitian: the entry at row 4, column 4");
+}
+
+TEST_P(Entries, AnyScaleIsSolved) {
+  for (const double scale : {1e-300, 1e-100, 1e100, 1e300}) {
+    EXPECT_EQ(faults(random_hermitian(40, ScalarType::complex128, 1).times(scale), small_tiles), "") << scale;
+    const Trial tall{.svd = {.blocking = Blocking{16, 8, 8, 8, 8, 8, 64, 1, 30}}, .pinned = GetParam()};
+    EXPECT_EQ(svd_faults(gaussian(100, 10, ScalarType::float64, 1).times(scale), tall), "") << scale;
+  }
+}
+
+TEST(Input, APinnedMatrixIsComparedWithItsMirrorImageOnTheDevice) {
+  const Dense matrix = random_hermitian(300, ScalarType::float64, 1);
+  const Index bytes = matrix.rows() * matrix.cols() * size_of(matrix.type());
+  EXPECT_GE(solve(matrix, {.pinned = true}).usage.to_device - solve(matrix).usage.to_device, bytes / 4);
 }
 
 TEST(Input, SinglePrecisionRefusesWhatItCannotHold) {

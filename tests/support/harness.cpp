@@ -44,6 +44,35 @@ class TransposedCopy final : public Source {
   MemorySource source_;
 };
 
+/// A copy of the trial's matrix, which the device may fetch for itself only if the trial is pinned.
+class TrialSource final : public Source {
+ public:
+  TrialSource(const Dense& matrix, const Trial& run)
+      : source_(matrix.view()),
+        pages_(matrix.rows() * matrix.cols() * size_of(matrix.type())),
+        pinner_(run.pinned ? make_device(test_resources(mebibyte)) : nullptr) {
+    if (!pinner_) return;
+    pinned_ = {pages_.bytes().data(), matrix.rows(), matrix.cols(), matrix.rows(), matrix.type()};
+    convert(matrix.view(), pinned_);
+    pinner_->pin(pages_.bytes());
+  }
+  ~TrialSource() override {
+    if (pinner_) pinner_->unpin(pages_.bytes());
+  }
+  TrialSource(const TrialSource&) = delete;
+  TrialSource& operator=(const TrialSource&) = delete;
+
+  const MatrixInfo& info() const override { return source_.info(); }
+  void read(Index row, Index col, AnyView block) const override { source_.read(row, col, block); }
+  AnyConstView entries() const override { return pinned_; }
+
+ private:
+  MemorySource source_;
+  Pages pages_;
+  std::unique_ptr<Device> pinner_;
+  AnyView pinned_;
+};
+
 using Attempt = std::function<SolverResult(Context&, Checkpoints*)>;
 
 /// `plan` is called before each attempt.
@@ -197,7 +226,7 @@ Outcome solve(const Dense& matrix, Trial run) {
   EigOptions& options = run.options;
   options.type = run.type.value_or(matrix.type());
   options.generalized = run.overlap != nullptr;
-  const MemorySource source(matrix.view());
+  const TrialSource source(matrix, run);
   const MemorySource b((run.overlap != nullptr ? *run.overlap : matrix).view());
   Outcome outcome;
   std::optional<MemorySink> sink;
@@ -240,7 +269,7 @@ std::string faults(const Dense& matrix, const Trial& run, const Outcome& outcome
 Outcome decompose(const Dense& matrix, Trial run) {
   SvdOptions& options = run.svd;
   options.type = run.type.value_or(matrix.type());
-  const MemorySource source(matrix.view());
+  const TrialSource source(matrix, run);
   const Index count = options.largest.value_or(std::min(matrix.rows(), matrix.cols()));
   Outcome outcome{.vectors = Dense(matrix.rows(), options.left ? count : 0, options.type),
                   .vh_transposed = Dense(matrix.cols(), options.right ? count : 0, options.type)};

@@ -30,6 +30,7 @@ struct Trial {
   SvdOptions svd{.method = Method::direct};
   /// Stops at every second step, and goes on from the checkpoint with another number of workers.
   bool interrupted = false;
+  bool pinned = false;  ///< the matrix lies in pinned memory
 };
 
 /// Seeded choices for a property test.
