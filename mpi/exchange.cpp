@@ -35,6 +35,9 @@ class Exchange final : public Communicator {
   void barrier() override {
     relay([&] { processes_.barrier(); });
   }
+  void deliver(std::span<const Parcel> leaving, std::span<const Parcel> arriving) override {
+    relay([&] { processes_.deliver(leaving, arriving); });
+  }
   [[noreturn]] void fail(std::exception_ptr error) override {
     if (error != shared_error_) relay([&] { processes_.fail(error); });
     std::rethrow_exception(error);

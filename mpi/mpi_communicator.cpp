@@ -14,7 +14,7 @@
 namespace eigenstream {
 namespace {
 
-constexpr Index broadcast_piece_bytes = gibibyte;
+constexpr Index message_piece_bytes = gibibyte;
 
 /// A rank's share of one round of a ring stays in the cache while it is received, combined and sent on. Smaller shares
 /// than the least do not repay a message to each rank in turn.
@@ -22,7 +22,7 @@ constexpr Index most_share_bytes = 512 * kibibyte;
 constexpr Index least_share_bytes = 8 * kibibyte;
 
 /// The largest tag that every MPI has, and so apart from those of other messages on this communicator.
-constexpr int ring_tag = 32767;
+constexpr int collective_tag = 32767;
 
 constexpr std::chrono::microseconds spin_time{200};
 constexpr std::chrono::microseconds longest_sleep{1000};
@@ -119,7 +119,7 @@ std::exception_ptr MpiCommunicator::share_error(const std::exception_ptr& error,
 }
 
 void MpiCommunicator::send_in_pieces(std::span<std::byte> bytes, int root) {
-  for (const Range piece : split({0, std::ssize(bytes)}, broadcast_piece_bytes)) {
+  for (const Range piece : split({0, std::ssize(bytes)}, message_piece_bytes)) {
     require(MPI_Bcast(&bytes[piece.begin], narrow(piece.size()), MPI_BYTE, root, handle_), "MPI_Bcast");
   }
 }
@@ -163,10 +163,10 @@ void MpiCommunicator::reduce_in_ring(std::span<R> values, Reduction reduction, M
     const std::span<R> leaving = share(step);
     const std::span<R> arriving = share(step + 1);
     R* const target = combining ? reinterpret_cast<R*>(incoming_.data()) : arriving.data();
-    require(
-        MPI_Sendrecv(leaving.data(), narrow(leaving.size()), type, (rank_ + 1) % size_, ring_tag, target,
-                     narrow(arriving.size()), type, (rank_ + size_ - 1) % size_, ring_tag, handle_, MPI_STATUS_IGNORE),
-        "MPI_Sendrecv");
+    require(MPI_Sendrecv(leaving.data(), narrow(leaving.size()), type, (rank_ + 1) % size_, collective_tag, target,
+                         narrow(arriving.size()), type, (rank_ + size_ - 1) % size_, collective_tag, handle_,
+                         MPI_STATUS_IGNORE),
+            "MPI_Sendrecv");
     if (combining) combine<R>(arriving, {target, arriving.size()}, reduction);
   }
 }
@@ -178,6 +178,23 @@ void MpiCommunicator::all_reduce(std::span<double> values, Reduction reduction) 
 }
 
 void MpiCommunicator::barrier() { roll_call({}); }
+
+void MpiCommunicator::deliver(std::span<const Parcel> leaving, std::span<const Parcel> arriving) {
+  roll_call({CollectiveCall::Kind::deliver});
+  std::vector<MPI_Request> requests;
+  const auto start = [&](std::span<const Parcel> parcels, auto call, const char* name) {
+    for (const auto& [peer, bytes] : parcels) {
+      for (const Range piece : split({0, std::ssize(bytes)}, message_piece_bytes)) {
+        require(call(&bytes[piece.begin], narrow(piece.size()), MPI_BYTE, peer, collective_tag, handle_,
+                     &requests.emplace_back()),
+                name);
+      }
+    }
+  };
+  start(arriving, MPI_Irecv, "MPI_Irecv");
+  start(leaving, MPI_Isend, "MPI_Isend");
+  require(MPI_Waitall(narrow(requests.size()), requests.data(), MPI_STATUSES_IGNORE), "MPI_Waitall");
+}
 
 void MpiCommunicator::fail(std::exception_ptr error) {
   if (error != shared_error_) roll_call({}, error);

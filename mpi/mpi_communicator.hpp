@@ -41,6 +41,7 @@ class MpiCommunicator final : public Communicator {
   void all_reduce(std::span<float> values, Reduction reduction) override;
   void all_reduce(std::span<double> values, Reduction reduction) override;
   void barrier() override;
+  void deliver(std::span<const Parcel> leaving, std::span<const Parcel> arriving) override;
   [[noreturn]] void fail(std::exception_ptr error) override;
 
   /// Ends all ranks on any status but success: after a failed transfer they cannot be told through MPI.

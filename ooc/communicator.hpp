@@ -1,6 +1,7 @@
 // Collectives on host memory among workers. A worker is one device and the thread that drives it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -13,6 +14,12 @@ namespace eigenstream {
 
 enum class Reduction : std::uint8_t { sum, max };
 
+/// Bytes on their way to or from one worker.
+struct Parcel {
+  int peer = 0;
+  std::span<std::byte> bytes;
+};
+
 /// Every worker makes the same calls in the same order. A reduction gives all of them the same bits.
 class Communicator {
  public:
@@ -24,6 +31,10 @@ class Communicator {
   virtual void all_reduce(std::span<float> values, Reduction reduction) = 0;
   virtual void all_reduce(std::span<double> values, Reduction reduction) = 0;
   virtual void barrier() = 0;
+
+  /// From point to point. The k-th parcel that leaves for a peer fills the k-th that the peer expects from here, which
+  /// has the same size. A worker may be its own peer.
+  virtual void deliver(std::span<const Parcel> leaving, std::span<const Parcel> arriving) = 0;
 
   /// Called by a worker that cannot go on, in place of its next collective. That collective throws the same error on
   /// every other worker, and this call throws it here. When several fail at once, the lowest rank's error wins. If
@@ -63,6 +74,9 @@ class SelfCommunicator final : public Communicator {
   void all_reduce(std::span<float> /*values*/, Reduction /*reduction*/) override {}
   void all_reduce(std::span<double> /*values*/, Reduction /*reduction*/) override {}
   void barrier() override {}
+  void deliver(std::span<const Parcel> leaving, std::span<const Parcel> arriving) override {
+    for (std::size_t k = 0; k < leaving.size(); ++k) std::ranges::copy(leaving[k].bytes, arriving[k].bytes.begin());
+  }
   [[noreturn]] void fail(std::exception_ptr error) override { std::rethrow_exception(error); }
 };
 

@@ -19,6 +19,8 @@ class Meeting {
   struct Seat {
     CollectiveCall call;
     void* data = nullptr;
+    std::span<const Parcel> leaving;
+    std::span<const Parcel> arriving;
     std::exception_ptr error;
   };
 
@@ -62,9 +64,8 @@ class TeamCommunicator final : public Communicator {
   int size() const override { return meeting_.first_workers.back(); }
 
   void broadcast(std::span<std::byte> bytes, int root) override {
-    const auto& firsts = meeting_.first_workers;
-    const int root_process = narrow(std::ranges::upper_bound(firsts, root) - firsts.begin()) - 1;
-    const int holder = firsts[root_process] == first_ ? root - first_ : 0;
+    const int root_process = process_of(root);
+    const int holder = root_process == processes_.rank() ? root - first_ : 0;
     arrive({{CollectiveCall::Kind::broadcast, root, bytes.size()}, bytes.data()});
     exchange([&] { processes_.broadcast(buffer_of<std::byte>(holder), root_process); });
     copy_from(holder, bytes);
@@ -77,6 +78,25 @@ class TeamCommunicator final : public Communicator {
     exchange([&] { processes_.barrier(); });
   }
 
+  /// Between two processes, both list the parcels by sender and then by receiver.
+  void deliver(std::span<const Parcel> leaving, std::span<const Parcel> arriving) override {
+    arrive({.call = {CollectiveCall::Kind::deliver}, .leaving = leaving, .arriving = arriving});
+    exchange([&] {
+      std::vector<Parcel> all_leaving;
+      std::vector<Parcel> all_arriving;
+      for (const auto& seat : meeting_.seats) {
+        const auto own = all_leaving.insert(all_leaving.end(), seat.leaving.begin(), seat.leaving.end());
+        std::ranges::stable_sort(own, all_leaving.end(), {}, &Parcel::peer);
+        all_arriving.insert(all_arriving.end(), seat.arriving.begin(), seat.arriving.end());
+      }
+      std::ranges::stable_sort(all_arriving, {}, &Parcel::peer);
+      for (auto* parcels : {&all_leaving, &all_arriving}) {
+        for (Parcel& parcel : *parcels) parcel.peer = process_of(parcel.peer);
+      }
+      processes_.deliver(all_leaving, all_arriving);
+    });
+  }
+
   [[noreturn]] void fail(std::exception_ptr error) override {
     if (error != shared_error_) {
       arrive({.error = error});
@@ -86,6 +106,11 @@ class TeamCommunicator final : public Communicator {
   }
 
  private:
+  int process_of(int worker) const {
+    const auto& firsts = meeting_.first_workers;
+    return narrow(std::ranges::upper_bound(firsts, worker) - firsts.begin()) - 1;
+  }
+
   template <class T>
   std::span<T> buffer_of(int worker) const {
     const auto& seat = meeting_.seats[worker];

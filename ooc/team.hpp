@@ -44,7 +44,7 @@ void combine(std::span<R> into, std::span<const R> from, Reduction reduction) {
 
 /// What a rank is about to do. Ranks compare it first, so that a mismatch is an error and not a hang or an overrun.
 struct CollectiveCall {
-  enum class Kind : std::uint8_t { barrier, broadcast, reduce_float, reduce_double };
+  enum class Kind : std::uint8_t { barrier, broadcast, reduce_float, reduce_double, deliver };
   Kind kind = Kind::barrier;
   int argument = 0;  ///< the root or the reduction
   std::size_t bytes = 0;

@@ -44,6 +44,27 @@ TEST(Team, BroadcastsFromEveryRoot) {
   });
 }
 
+TEST(Team, DeliversParcelsListedInAnyOrderOfThePeers) {
+  on_teams([](Communicator& workers) {
+    const int size = workers.size();
+    const auto message = [size](int from, int to) { return numbers(from * size + to, (from + 2 * to) % 3 * 5000UL); };
+    std::vector<std::vector<double>> sent(size);
+    std::vector<std::vector<double>> received(size);
+    std::vector<Parcel> leaving;
+    std::vector<Parcel> arriving;
+    for (int k = 0; k < size; ++k) {
+      const int to = (workers.rank() + k) % size;
+      const int from = size - 1 - k;
+      sent[to] = message(workers.rank(), to);
+      received[from].resize(message(from, workers.rank()).size());
+      leaving.push_back({to, std::as_writable_bytes(std::span(sent[to]))});
+      arriving.push_back({from, std::as_writable_bytes(std::span(received[from]))});
+    }
+    workers.deliver(leaving, arriving);
+    for (int from = 0; from < size; ++from) EXPECT_EQ(received[from], message(from, workers.rank()));
+  });
+}
+
 TEST(Team, SumsToTheSameBitsEverywhere) {
   on_teams([](Communicator& workers) {
     for (const std::size_t count : {0, 1, 2, 1001, 10'007}) {
