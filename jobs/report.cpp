@@ -113,6 +113,9 @@ std::optional<StoredReport> parse_report(const std::string& text, const JobKey& 
     if (json.at("format_version").get<int>() > report_format_version) return std::nullopt;
     StoredReport stored{.ok = json.at("status") == status_of(ExitCode::ok), .files = json.at("files").get<FileList>()};
     stored.job = json.at("job").get<JobKey>();
+    stored.bound = json.value("/checks/bound"_json_pointer, 0.0);
+    stored.failed_items = json.value("/items/failed"_json_pointer, Index{0});
+    stored.frames = json.value("/frames/count"_json_pointer, Index{0});
     if (stored.ok && json.contains("values")) {
       stored.single =
           json.at("dtype") == name_of(ScalarType::float32) || json.at("dtype") == name_of(ScalarType::complex64);

@@ -58,6 +58,9 @@ struct StoredReport {
   double tolerance = 0;
   double overlap_norm = 0;
   double overlap_condition = 1;
+  double bound = 0;  ///< of the run's own check
+  Index failed_items = 0;
+  Index frames = 0;
 };
 
 /// Empty if `text` is not one of this program's reports.
