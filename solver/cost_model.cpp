@@ -19,7 +19,7 @@ Rates::Rates(const Machine& machine, ScalarType type) {
   disk_read = either(machine.disk_bytes, 1.5e9);
   disk_write = either(machine.disk_bytes, 0.7e9);
   network = either(machine.network_bytes, 3e9);
-  pinning = 8e9;
+  pinning = 20e9;
   input = 1e8 * threads;
   panel_column = cuda ? 7e-6 : 1e-5;
   chase_step = cuda ? 4e-6 * std::max(1.0, weight) : 8e-6 * weight * (is_complex_type(type) ? 2 : 1);

@@ -143,7 +143,9 @@ class DirectEstimate : public CostModel {
                         .down = received / workers,
                         .read = streamed * reflectors_on_disk_ / held_,
                         .network = received};
-      add(name, flop * work, std::max(rates.product_seconds(flop * work / workers, depth) / useful, move(moved)));
+      const double compute = rates.product_seconds(flop * work / workers, depth) / useful;
+      // On a shared card, one worker's copies wait for another's kernels.
+      add(name, flop * work, machine.workers_per_card > 1 ? compute + move(moved) : std::max(compute, move(moved)));
     };
 
     add(stage::tree_vectors(problem.singular()), flops, rates.product_seconds(flops / workers, depth / 4));

@@ -1,5 +1,6 @@
 // The eigensolver beside Xsyevd or LAPACK's syevd.
 #include "solver/algebra.hpp"
+#include "solver/dense.hpp"
 #include "solver/verify.hpp"
 #include "tests/bench/solver_bench.hpp"
 
@@ -7,16 +8,16 @@ namespace eigenstream::bench {
 namespace {
 
 std::vector<double> time_syevd(const Setup& setup, double ours, AnyView input, AnyView output) {
-  const auto device = make_device(setup.whole);
-  Queue& queue = device->queue(Lane::compute);
+  const auto context = setup.context(setup.whole);
+  Queue& queue = context->compute();
   AnyMatrix values(setup.n, 1, real_type_of(setup.type));
   setup.time_peer(setup.cuda ? "cusolverDnXsyevd" : "LAPACK syevd", ours, [&](bool warm_up) {
     const Range all{0, warm_up ? std::min(setup.n, warm_up_order) : setup.n};
-    Layout layout(device->arena());
+    Layout layout(context->device().arena());
     const DenseEigenproblem problem{layout.take(all.end, all.end, setup.type),
                                     layout.take(all.end, 1, values.view().type), setup.vectors};
     queue.copy(input(all, all), problem.matrix);
-    queue.solve_dense(problem, layout.take_bytes(queue.dense_workspace_bytes(problem)));
+    queue.solve_dense(problem, layout.take_bytes(dense_eig_bytes(queue.kind(), all.end, setup.type, setup.vectors)));
     if (setup.vectors) queue.copy(problem.matrix, output(all, all));
     queue.copy(problem.values, values.view().row_range(all));
     queue.synchronize();
@@ -28,8 +29,8 @@ std::vector<double> time_syevd(const Setup& setup, double ours, AnyView input, A
 
 }  // namespace
 
-void run_eig_case(Case settings) {
-  const Setup setup(settings);
+void run_eig_case(Run& run, Case settings) {
+  const Setup setup(run, settings);
   const Index n = setup.n;
   EigOptions options{.type = setup.type, .vectors = setup.vectors, .method = setup.method, .limits = setup.limits};
   if (const Index count = settings.take("largest")) options.subset = {Subset::Kind::largest, count};

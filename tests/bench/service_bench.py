@@ -13,8 +13,8 @@ import numpy as np
 
 
 class Bench:
-    def __init__(self, program: str, folder: Path, order: int) -> None:
-        self.program, self.folder, self.order = program, folder, order
+    def __init__(self, program: str, folder: Path) -> None:
+        self.program, self.folder = program, folder
         self.stack = np.random.default_rng(0).standard_normal((1000, 9, 8))
         np.save(folder / "stack.npy", self.stack)
 
@@ -32,9 +32,9 @@ class Bench:
         shutil.rmtree(self.folder / "small")
         return seconds
 
-    def large(self, disturbed: bool) -> tuple[float, list[float]]:
+    def large(self, order: int, disturbed: bool) -> tuple[float, list[float]]:
         """The job's own seconds, and those of each batch that was submitted while it ran."""
-        job = self.submit("eig", f"gallery:goe:{self.order}", "--method", "direct", "-o", "large")
+        job = self.submit("eig", f"gallery:goe:{order}", "--method", "direct", "-o", "large")
         latencies = []
         due = time.monotonic() + 1
         while True:
@@ -55,26 +55,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `eigenstream serve`.")
     parser.add_argument("--program", default="build/bin/eigenstream", type=Path)
     parser.add_argument("--order", default=50_000, type=int, help="of the large matrix")
-    parser.add_argument("--repeats", default=2, type=int, help="pairs of runs, after one that warms the server")
+    parser.add_argument("--repeats", default=2, type=int, help="pairs of runs, after a smaller one")
     parser.add_argument("--folder", help="for the spool and the results, which take 8 bytes an entry")
     options, for_server = parser.parse_known_args()
     program = str(options.program.resolve())
 
     with tempfile.TemporaryDirectory(dir=options.folder) as name, open(Path(name, "log"), "w") as log:
-        bench = Bench(program, Path(name), options.order)
+        bench = Bench(program, Path(name))
         with subprocess.Popen([program, "serve", "spool", *for_server], cwd=name, stdout=log, stderr=log) as server:
             try:
                 while "serving" not in Path(name, "log").read_text():
                     if server.poll() is not None:
                         raise SystemExit(Path(name, "log").read_text())
                     time.sleep(0.1)
-                bench.large(disturbed=True)
-                pairs = [(bench.large(disturbed=False), bench.large(disturbed=True)) for _ in range(options.repeats)]
+                bench.large(options.order // 4, disturbed=True)
+                # Whatever is still cold counts against the run with the batches.
+                pairs = [[bench.large(options.order, each) for each in (True, False)] for _ in range(options.repeats)]
             finally:
                 server.terminate()
 
-    alone, beside = (min(pair[which][0] for pair in pairs) for which in (0, 1))
-    latencies = [seconds for _, (_, each) in pairs for seconds in each]
+    beside, alone = (min(pair[which][0] for pair in pairs) for which in (0, 1))
+    latencies = [seconds for (_, each), _ in pairs for seconds in each]
     if not latencies:
         raise SystemExit("the large job took less than a second; raise --order")
     print(f"eig of order {options.order}: {alone:.2f} s alone, {beside:.2f} s with batches ({beside / alone - 1:+.1%})")

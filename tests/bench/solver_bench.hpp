@@ -27,6 +27,8 @@ class Case {
     }
   }
 
+  bool has(const std::string& key) const { return settings_.contains(key); }
+
   Index take(const std::string& key, Index otherwise = 0) {
     const auto setting = settings_.extract(key);
     return setting ? setting.mapped() : otherwise;
@@ -90,14 +92,39 @@ class CardWatch {
   std::jthread thread_;
 };
 
+struct StageFigures {
+  std::string name;
+  double seconds = 0;
+  double flops = 0;
+};
+
+/// What a case finds of one solver.
+struct Figures {
+  std::string name;
+  double seconds = 0;
+  std::vector<StageFigures> stages;
+  std::optional<CheckResult> accuracy;
+  std::map<std::string, Index> counts;
+};
+
+/// What the cases of a run share. Both sides of a comparison work on the same equipment.
+struct Run {
+  Index card_bytes = 0;  ///< 0 without a GPU
+  Equipment equipment;
+  std::vector<Figures> figures;  ///< of the case under way
+};
+
 /// The settings that every case has.
 struct Setup {
-  explicit Setup(Case& settings);
+  Setup(Run& shared, Case& settings);
+
+  /// It inherits no pinned memory.
+  std::unique_ptr<Context> context(const Resources& resources, Observer* observer = nullptr) const;
 
   /// Filled with a gallery matrix, unless `gallery` is empty.
   std::unique_ptr<PinnedMatrix> matrix(Index rows, Index cols, const std::string& gallery = {}) const;
 
-  /// Calls `warm_up` and then `solve` in a new context for each repeat, prints the median run, and returns its time.
+  /// Calls `warm_up` and then `solve` for each repeat, prints the median run, and returns its time.
   double time_solver(const SolverPlan& plan, const std::function<void(Context&)>& warm_up,
                      const std::function<SolverResult(Context&)>& solve, SolverResult& result) const;
 
@@ -106,6 +133,7 @@ struct Setup {
 
   void print_accuracy(const std::function<CheckResult(Context&)>& verify) const;
 
+  Run& run;
   Index n;
   Index repeat;
   bool vendor;
@@ -118,12 +146,16 @@ struct Setup {
   Resources whole;  ///< for the peers
   Resources budgeted;
   std::unique_ptr<Device> pinner;
+
+ private:
+  mutable SelfCommunicator alone_;
+  mutable Observer silent_;
 };
 
 constexpr Index warm_up_order = 1024;
 
-void run_eig_case(Case settings);
-void run_svd_case(Case settings);
+void run_eig_case(Run& run, Case settings);
+void run_svd_case(Run& run, Case settings);
 
 /// cusolverDnXgesvdp, which leaves V and not Vᴴ. Blocks until it is solved.
 void solve_polar_svd(Queue& queue, const cpu::DenseSvd& problem, std::span<std::byte> workspace);

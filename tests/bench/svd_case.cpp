@@ -28,9 +28,8 @@ class TransposedSource final : public Source {
 
 std::vector<double> time_gesvd(const Setup& setup, double ours, bool polar, AnyView input, AnyView u,
                                AnyView vh_transposed) {
-  Observer silent;
-  SelfCommunicator alone;
-  Context context(setup.whole, alone, silent);
+  const auto owned = setup.context(setup.whole);
+  Context& context = *owned;
   std::vector<double> values;
   const char* name = polar ? "cusolverDnXgesvdp" : setup.cuda ? "cusolverDnXgesvd" : "LAPACK gesdd";
   setup.time_peer(name, ours, [&](bool warm_up) {
@@ -60,8 +59,8 @@ std::vector<double> time_gesvd(const Setup& setup, double ours, bool polar, AnyV
 
 }  // namespace
 
-void run_svd_case(Case settings) {
-  const Setup setup(settings);
+void run_svd_case(Run& run, Case settings) {
+  const Setup setup(run, settings);
   const Index n = setup.n;
   const Index rows = settings.take("rows");
   SvdOptions options{.type = setup.type,
