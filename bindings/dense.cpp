@@ -13,15 +13,8 @@ namespace {
 /// One call of LAPACK or cuSOLVER cannot be stopped, so a caller who may want to is spared a longer one than this.
 constexpr double longest_unstoppable_seconds = 2;
 
-template <class Options, class Plan>
-SolverPlan stoppable_plan(const Session& session, Options& options, const Plan& plan_for) {
-  SolverPlan plan = plan_for(options);
-  if (options.method != Method::automatic || plan.method != Method::vendor || !session.reports_progress() ||
-      plan.seconds() <= longest_unstoppable_seconds) {
-    return plan;
-  }
-  options.method = Method::direct;
-  return plan_for(options);
+std::function<bool(double)> may_stop(const Session& session) {
+  return [&](double seconds) { return session.reports_progress() && seconds > longest_unstoppable_seconds; };
 }
 
 SolverResult run_plan(Session& session, const SolverPlan& plan,
@@ -141,9 +134,8 @@ SolverResult run_eig(Session& session, Eigenproblem problem, const OpenEigenvect
   if (problem.b != nullptr) require_overlap_for(problem.a.info(), problem.b->info(), problem.options.type);
   problem.options.generalized = problem.b != nullptr;
   const Machine machine = session.machine({&problem.a, problem.b}, problem.writes_files);
-  const SolverPlan plan = stoppable_plan(session, problem.options, [&](const EigOptions& options) {
-    return plan_eig(problem.a.info(), options, machine);
-  });
+  const SolverPlan plan = stoppable_plan(problem.options.method, may_stop(session),
+                                         [&] { return plan_eig(problem.a.info(), problem.options, machine); });
   return run_plan(session, plan, [&](Context& context, int local_index) {
     auto& kept = session.kept_factor(local_index, problem.factor_name);
     std::optional<Overlap> overlap;
@@ -160,7 +152,7 @@ SolverResult run_svd(Session& session, const Source& a, SvdOptions options, bool
                      const std::function<SvdSinks(Index count)>& open_vectors) {
   const Machine machine = session.machine({&a}, writes_files);
   const SolverPlan plan =
-      stoppable_plan(session, options, [&](const SvdOptions& given) { return plan_svd(a.info(), given, machine); });
+      stoppable_plan(options.method, may_stop(session), [&] { return plan_svd(a.info(), options, machine); });
   const SvdSinks sinks = open_vectors(options.largest.value_or(std::min(a.info().rows, a.info().cols)));
   return run_plan(session, plan, [&](Context& context, int) { return solve_svd(context, a, sinks, options, plan); });
 }

@@ -94,7 +94,8 @@ class EigProblem final : public Problem {
 
   Plan plan(const Machine& machine, const StopOptions& stop, const CheckpointNumbers& resume) override {
     options_.resume = resume_point(resume);
-    plan_ = stoppable_plan(options_.method, stop, [&] { return plan_eig(matrix(), options_, machine); });
+    plan_ = stoppable_plan(options_.method, std::bind_front(expects_checkpoint, stop),
+                           [&] { return plan_eig(matrix(), options_, machine); });
     Plan plan = job_plan(plan_, options_.type);
     plan.result_bytes = result_bytes(options_.vectors ? plan_.vector_count : 0);
     plan.result_is_bound = options_.subset.kind == Subset::Kind::interval;

@@ -72,14 +72,6 @@ ScalarType common_type(ScalarType a, ScalarType b) {
   return make_scalar_type(is_complex_type(a) || is_complex_type(b), is_single(a) && is_single(b));
 }
 
-SolverPlan stoppable_plan(Method& method, const StopOptions& stop, const std::function<SolverPlan()>& make) {
-  SolverPlan plan = make();
-  if (method != Method::automatic || plan.method != Method::vendor || !expects_checkpoint(stop, plan.seconds()))
-    return plan;
-  method = Method::direct;
-  return make();
-}
-
 Plan job_plan(const SolverPlan& plan, ScalarType type) {
   Plan result{.method = method_name(plan.method),
               .type = type,

@@ -18,9 +18,6 @@ ScalarType working_type(const Arguments& arguments, ScalarType natural);
 /// The type that holds the numbers of both.
 ScalarType common_type(ScalarType a, ScalarType b);
 
-/// Calls `make`, and again with `method` set to direct if it chose one library call where a checkpoint may be due.
-SolverPlan stoppable_plan(Method& method, const StopOptions& stop, const std::function<SolverPlan()>& make);
-
 /// All but the size of the result.
 Plan job_plan(const SolverPlan& plan, ScalarType type);
 

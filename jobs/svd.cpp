@@ -87,7 +87,8 @@ class SvdProblem final : public Problem {
 
   Plan plan(const Machine& machine, const StopOptions& stop, const CheckpointNumbers& resume) override {
     options_.resume = resume_point(resume);
-    plan_ = stoppable_plan(options_.method, stop, [&] { return plan_svd(matrix(), options_, machine); });
+    plan_ = stoppable_plan(options_.method, std::bind_front(expects_checkpoint, stop),
+                           [&] { return plan_svd(matrix(), options_, machine); });
     Plan plan = job_plan(plan_, options_.type);
     const Index rows = (options_.left ? matrix().rows : 0) + (options_.right ? matrix().cols : 0) + 1;
     const Index cols = count() + (arguments_.has("center") ? 1 : 0);

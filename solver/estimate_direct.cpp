@@ -89,7 +89,7 @@ class DirectEstimate : public CostModel {
       const double panels = workers > 1 ? (height + (singular ? 1.3 * order : 0)) * wide * entry : 0;
       strip_traffic.up += sweeps * streamed;
       strip_traffic.down += stored;
-      moved.up += sweeps * streamed + 3 * panels;
+      moved.up += sweeps * streamed + (3 - 1 / workers) * panels;
       moved.down += stored + (2 + 1 / workers) * panels;
       moved.read += sweeps * streamed * on_disk(live);
       moved.written += stored * on_disk(live);

@@ -124,6 +124,14 @@ SolverPlan choose_plan(const Request& request, const Machine& machine) {
 
 }  // namespace
 
+SolverPlan stoppable_plan(Method& method, const std::function<bool(double seconds)>& may_stop,
+                          const std::function<SolverPlan()>& make) {
+  SolverPlan plan = make();
+  if (method != Method::automatic || plan.method != Method::vendor || !may_stop(plan.seconds())) return plan;
+  method = Method::direct;
+  return make();
+}
+
 void require_working_type(const MatrixInfo& matrix, ScalarType working_type) {
   if (is_complex_type(matrix.type) && !is_complex_type(working_type)) {
     throw usage_error(matrix.name + " is complex, but the working type is real", "use a complex working type");

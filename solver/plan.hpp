@@ -114,6 +114,11 @@ struct SolverPlan {
   }
 };
 
+/// The vendor's one call cannot be stopped. Calls `make`, and again with `method` set to direct if it chose that call
+/// by itself and the run `may_stop` within the call's seconds.
+SolverPlan stoppable_plan(Method& method, const std::function<bool(double seconds)>& may_stop,
+                          const std::function<SolverPlan()>& make);
+
 struct CheckResult {
   bool passed = true;
   double bound = 0;                ///< 50·√n·ε, times an overlap matrix's condition number; or an iteration's tolerance

@@ -173,6 +173,7 @@ double Setup::time_solver(const SolverPlan& plan, const std::function<void(Conte
 
   const auto& [total, stages] = *std::next(runs.begin(), repeat / 2);
   Figures& figures = run.figures.emplace_back("eigenstream", total);
+  figures.accuracy = result.check;
   figures.counts = {{"device_peak", used.device_peak}, {"vendor", result.method == Method::vendor}};
   if (capped) figures.counts["card_growth"] = growth;
   if (result.iteration) figures.counts["passes"] = result.iteration->passes;

@@ -103,7 +103,7 @@ struct Figures {
   std::string name;
   double seconds = 0;
   std::vector<StageFigures> stages;
-  std::optional<CheckResult> accuracy;
+  std::optional<CheckResult> accuracy;  ///< the solver's own estimate, unless it is checked in full
   std::map<std::string, Index> counts;
 };
 

@@ -6,7 +6,7 @@ import scipy.io
 import scipy.sparse
 import scipy.sparse.linalg
 from library import assert_close, bound, es, gaussian, wide
-from program import TYPES, listing
+from program import DEVICE, TYPES, listing
 
 
 def adjoint(stack):
@@ -83,6 +83,25 @@ def test_tensors_come_and_go_through_dlpack():
     assert isinstance(inverse, Tensor)
     assert_close(inverse.array, np.linalg.inv(a), 1e-6)
     assert_close(es.eigvalsh(Tensor(a[0])), np.linalg.eigvalsh(a[0]), 1e-4)
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_gpu_tensors_are_solved_where_they_lie(library):
+    module = pytest.importorskip(library)
+    to_gpu = module.asarray if library == "cupy" else lambda array: module.from_numpy(array).cuda()
+    a = regular(1000, 6, "float64")
+    there = to_gpu(a).swapaxes(1, 2) * 2  # still queued on the library's stream, and in the other order
+
+    def fetch(result):
+        assert type(result) is type(there) and result.device == there.device
+        return result.get() if library == "cupy" else result.cpu().numpy()
+
+    a = a.swapaxes(1, 2) * 2
+    assert_close(fetch(es.batch.inv(there)), np.linalg.inv(a), 1e-12)
+    u, s, vh = map(fetch, es.batch.svd(there))
+    assert_close(u * s[:, None] @ vh, a, 1e-12)
+    assert_close(fetch(es.batch.solve(there, there[:, :, 0])), np.tile(np.eye(6)[0], (1000, 1)), 1e-12)
 
 
 @pytest.mark.parametrize("dtype", TYPES)

@@ -1,0 +1,73 @@
+"""What is measured, and what each measurement is to reach."""
+
+from dataclasses import dataclass
+
+SMALL_ORDERS = (100, 200, 400, 700, 1000, 1500, 2048, 3000, 4096, 6000, 8192, 12000, 16384)
+ITERATED = "n=100000,minij,largest=20,budget=8192"
+
+# Each measurement is one run of one program. `eigenstream` gets its output directory, and `file:` inputs are generated.
+MEASUREMENTS: dict[str, list[str]] = {
+    "ceiling": ["solver_bench", "n=8192,product,repeat=21"],
+    "eig32768": ["solver_bench", "n=32768,vendor,accuracy", "n=32768,values,vendor,accuracy"],
+    "eig16384": ["solver_bench", "n=16384,vendor,accuracy"],
+    "eig50000": ["solver_bench", "n=50000", "n=50000,budget=4096"],
+    "single": ["solver_bench", "n=50000,single,vendor,accuracy"],
+    "complex": ["solver_bench", "n=24000,complex,vendor,accuracy"],
+    "auto": [
+        "solver_bench",
+        *(f"n={n},auto,vendor,accuracy,repeat={21 if n < 2000 else 5 if n < 7000 else 1}" for n in SMALL_ORDERS),
+    ],
+    "svd": ["solver_bench", "n=16384,rows=16384,vendor,accuracy", "n=16384,rows=16384,values,vendor,accuracy"],
+    "tall": ["solver_bench", "n=2000,rows=2000000,budget=4096"],
+    "iterative": ["solver_bench", f"{ITERATED},iterative=10", ITERATED],
+    "cpu": ["solver_bench", "n=8000,cpu,values,vendor,accuracy", "n=8000,cpu,vendor,accuracy"],
+    "cpu_ranks": ["mpirun", "-n", "2", "ranks_bench", "8000", "1600"],
+    "goe150000": ["eigenstream", "eig", "gallery:goe:150000", "--values-only"],
+    "minij150000": ["eigenstream", "eig", "gallery:minij:150000", "--values-only"],
+    "file": ["eigenstream", "eig", "file:goe:50000"],
+    "disk": "eigenstream eig gallery:goe:50000 --largest 1000 --device-memory 4GiB --host-memory 4GiB".split(),
+    "devices2": ["eigenstream", "eig", "gallery:goe:32768", "--gpus", "0,0"],
+    "ranks2": ["mpirun", "-n", "2", "eigenstream", "eig", "gallery:goe:32768"],
+    "ranks4": ["mpirun", "-n", "4", "eigenstream", "eig", "gallery:goe:32768"],
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """eigenstream in a case of a measurement, against the fastest peer whose name matches `peer`, or else against
+    itself in the case `other`."""
+
+    title: str
+    measurement: str
+    case: int
+    target: float
+    peer: str = ""
+    other: tuple[int, str] | None = None
+
+
+COMPARISONS = [
+    Comparison("n = 32,768, all vectors", "eig32768", 0, 3),
+    Comparison("n = 32,768, values only", "eig32768", 1, 7),
+    Comparison("n = 16,384, all vectors", "eig16384", 0, 1.8),
+    Comparison("n = 50,000, single, all vectors", "single", 0, 1.7),
+    Comparison("n = 24,000, complex, all vectors", "complex", 0, 2),
+    Comparison("n = 50,000, all vectors, in 4 GiB", "eig50000", 1, 1 / 1.5, other=(0, "itself, uncapped")),
+    Comparison("n = 100,000, 20 pairs, iterative", "iterative", 0, 3, other=(1, "itself, direct")),
+    Comparison("SVD of 16,384², vectors", "svd", 0, 1.8, "Xgesvdp"),
+    Comparison("SVD of 16,384², vectors", "svd", 0, 8, "Xgesvd$"),
+    Comparison("SVD of 16,384², values only", "svd", 1, 5),
+    Comparison("CPU, n = 8,000, values only", "cpu", 0, 1.8),
+    Comparison("CPU, n = 8,000, all vectors", "cpu", 1, 0.9),
+    Comparison("CPU, 2 ranks, n = 8,000, 1,600 vectors", "cpu_ranks", 0, 1),
+]
+AUTO_TARGET = 0.95
+
+# The cases whose stages are shown: title, measurement and case.
+STAGED = [
+    ("n = 32,768", "eig32768", 0),
+    ("n = 50,000", "eig50000", 0),
+    ("n = 50,000 in 4 GiB", "eig50000", 1),
+    ("n = 150,000, values", "goe150000", 0),
+    ("SVD of 16,384²", "svd", 0),
+    ("SVD of 2,000,000 × 2,000 in 4 GiB", "tall", 0),
+]
