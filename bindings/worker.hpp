@@ -38,6 +38,9 @@ class Worker final : private Communicator, private Observer {
   void all_reduce(std::span<float> values, Reduction reduction) override { team_->all_reduce(values, reduction); }
   void all_reduce(std::span<double> values, Reduction reduction) override { team_->all_reduce(values, reduction); }
   void barrier() override { team_->barrier(); }
+  void deliver(std::span<const Parcel> leaving, std::span<const Parcel> arriving) override {
+    team_->deliver(leaving, arriving);
+  }
   [[noreturn]] void fail(std::exception_ptr error) override;
 
   void stage_started(const std::string& stage) override { report(stage, true); }

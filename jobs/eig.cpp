@@ -6,6 +6,7 @@
 #include "jobs/reading.hpp"
 #include "jobs/result_directory.hpp"
 #include "jobs/spectral.hpp"
+#include "jobs/stopping.hpp"
 #include "jobs/values.hpp"
 #include "ooc/communicator.hpp"
 #include "ooc/io/export.hpp"

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "jobs/stopping.hpp"
 #include "jobs/values.hpp"
 #include "ooc/io/words.hpp"
 

@@ -6,6 +6,7 @@
 #include "jobs/reading.hpp"
 #include "jobs/result_directory.hpp"
 #include "jobs/spectral.hpp"
+#include "jobs/stopping.hpp"
 #include "ooc/io/columns.hpp"
 #include "ooc/io/hdf5.hpp"
 #include "ooc/io/write.hpp"
