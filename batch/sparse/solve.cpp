@@ -130,7 +130,9 @@ class SparseRun {
 
   Matrix<double> replay(Range round) {
     Sweep sweep;
-    for (const Range items : split(round, plan_.chunk)) {
+    // With nothing to copy, chunks would only leave the card part empty at the end of each.
+    const bool in_place = values_.is_in_place() && rhs_.is_in_place() && x_.is_in_place();
+    for (const Range items : split(round, in_place ? round.size() : plan_.chunk)) {
       ChunkBuffers& set = buffers_->sets[sweep.size() % 2];
       double* errors = &buffers_->errors(items.begin - round.begin, 0);
       const auto enqueue = [this, items, &set, errors](Queue& queue) {

@@ -17,6 +17,8 @@ class StackReader final : public Source {
   void read(Index entry, Index item, AnyView block) const override;
   Grain grain(Range /*entries*/, Range /*items*/) const override { return Grain::columns; }
 
+  bool is_in_place() const { return input_.view.place == batch::Place::device; }
+
   /// Throws a usage error for device memory of another type.
   void require_type(ScalarType type) const;
 
@@ -37,6 +39,8 @@ class StackSink final : public Sink {
 
   void write(Index entry, Index item, AnyConstView block) override;
   AnyView memory() override;
+
+  bool is_in_place() const { return output_.view.place == batch::Place::device; }
 
   /// Where the device is to make these items: in their own place, or else in `buffer`.
   AnyView place_on_device(Range items, AnyView buffer) const;

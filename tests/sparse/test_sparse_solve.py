@@ -91,6 +91,20 @@ def test_power_flow_with_outages(buses):
     np.testing.assert_allclose(np.load("out/x.npy")[1], exact, atol=1e-8 * np.abs(exact).max())
 
 
+@pytest.mark.parametrize(("precision", "result"), [("double", "c16"), ("mixed", "c16"), ("single", "c8")])
+def test_complex_factors_beyond_shared_memory(precision, result):
+    line = scipy.sparse.diags([-1.0, 3.0, -1.0], [-1, 0, 1], (40, 40))
+    a = scipy.sparse.kronsum(line, line).tocoo()
+    random = np.random.default_rng(0)
+    values = (a.data * np.exp(6j * random.random((3, a.nnz)))).astype(result)
+    rhs = random.standard_normal((3, 1600)).astype(result)
+    write_entries("p.mtx", 1600, a.row, a.col)
+    solve(values, rhs, "--precision", precision)
+    assert_solved(a.row, a.col, values, rhs, dtype=result)
+    assert report()["items"]["redone"] == 0
+    assert report()["factors"]["entries"] * 8 > 256 << 10
+
+
 def test_a_matching_of_large_entries_undoes_shuffled_rows():
     """The pattern alone would put weak entries on the diagonal, and the pivots would then leave AMD's order."""
     line = scipy.sparse.diags([-1.0, 9.0, -1.0], [-1, 0, 1], (20, 20))
