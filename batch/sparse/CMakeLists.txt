@@ -1,7 +1,7 @@
 add_library(eigenstream_sparse STATIC
   analysis.cpp device_schedule.cpp schedule.cpp solve.cpp stacks.cpp system_files.cpp
-  cg.cpp compressed.cpp host_rows.cpp incomplete_cholesky.cpp preconditioner.cpp recurrence.cpp run_rows.cpp storage.cpp
-  survey.cpp tiled_rows.cpp vectors.cpp)
+  cg.cpp compressed.cpp host_rows.cpp incomplete_cholesky.cpp parted_vector.cpp preconditioner.cpp recurrence.cpp
+  run_rows.cpp storage.cpp survey.cpp tiled_rows.cpp vectors.cpp)
 target_link_libraries(eigenstream_sparse PUBLIC eigenstream_batch)
 
 option(EIGENSTREAM_SUITESPARSE "Build batch sparse-solve when SuiteSparse's KLU is found" ON)

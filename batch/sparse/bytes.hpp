@@ -5,11 +5,16 @@
 
 namespace eigenstream::sparse {
 
+template <class Byte>
+ErasedView<Byte> column_in(std::span<Byte> bytes, ScalarType type) {
+  const Index count = std::ssize(bytes) / size_of(type);
+  return {bytes.data(), count, 1, count, type};
+}
+
 /// Finished on return. The bytes are a whole number of 4-byte words.
 inline void put_bytes(Context& context, std::span<const std::byte> from, std::span<std::byte> to) {
   constexpr ScalarType word = ScalarType::float32;
-  const Index words = std::ssize(from) / size_of(word);
-  if (words > 0) context.put({from.data(), words, 1, words, word}, {to.data(), words, 1, words, word});
+  if (!from.empty()) context.put(column_in(from, word), column_in(to.first(from.size()), word));
 }
 
 template <class Item>

@@ -5,8 +5,6 @@
 
 #include "batch/sparse/recurrence.hpp"
 #include "batch/sparse/storage.hpp"
-#include "ooc/transfer.hpp"
-#include "ooc/units.hpp"
 
 namespace eigenstream {
 namespace {
@@ -16,7 +14,6 @@ using sparse::Recurrence;
 using sparse::TiledRows;
 
 constexpr Index largest_block = 64;
-constexpr Index smallest_strip_room = 16 * kibibyte;
 constexpr Index vector_piece = 1 << 12;
 
 /// Mixed precision replaces the residual whenever its square has fallen this far, and keeps the direction (van der
@@ -33,14 +30,6 @@ Complex128 times_power_of_two(Complex128 z, int exponent) {
   return {std::ldexp(z.re, exponent), std::ldexp(z.im, exponent)};
 }
 
-void require_room(Index vector_bytes, const Resources& worker, Index free_bytes) {
-  const Index missing = vector_bytes + smallest_strip_room - free_bytes;
-  if (missing <= 0) return;
-  throw usage_error(fmt::format("the vectors of cg take {}, and must stay on the device", format_bytes(vector_bytes)),
-                    fmt::format("raise --device-memory to {} or more, or use more ranks",
-                                format_size_option(worker.device_bytes + missing + missing / 8 + mebibyte / 2)));
-}
-
 class CgSolver {
  public:
   CgSolver(Context& context, const sparse::Survey& survey, const CgOptions& options)
@@ -48,15 +37,15 @@ class CgSolver {
         survey_(survey),
         options_(options),
         most_iterations_(options.max_iterations.value_or(std::max<Index>(100, 10 * std::ssize(survey.diagonal)))),
-        vectors_(context, survey.share.size(), survey.halo.length, exported_within_budget(), options),
-        maker_(context, survey, vectors_.scratch.data) {
+        vectors_(context, vector_shape(), options),
+        maker_(context, survey, vectors_.b.part_size(), vectors_.scratch.data) {
     result_.tolerance = options.tolerance.value_or(is_single(options.type) ? 1e-4 : 1e-8);
     const bool single = options.mixed || is_single(options.type);
-    vectors_.set_type(with_precision(options.type, single));
-    prepare_vectors(context, survey, vectors_);
+    vectors_.prepare(context, survey.halo);
+    vectors_.set_type(context, with_precision(options.type, single));
     context.stage("storage", [&] {
       (single ? single_matrix_ : matrix_) = choose_storage(maker_, vectors_, options.storage, result_);
-      if (single) matrix_ = std::make_unique<TiledRows>(maker_, double_storage(), vectors_.x.type);
+      if (single) matrix_ = std::make_unique<TiledRows>(maker_, double_storage(), vectors_.x.type());
     });
     context.stage("preconditioner", [&] { use_precision(single); });
   }
@@ -86,24 +75,25 @@ class CgSolver {
   }
 
  private:
-  Index exported_within_budget() const {
+  sparse::VectorShape vector_shape() const {
     const sparse::Halo& halo = survey_.halo;
-    const Index exported = halo.segments.empty() ? 0 : halo.segments[context_.workers().rank()].shared.size();
-    require_room(measure<CgVectors>(survey_.share.size(), halo.length, exported, options_), context_.resources(),
-                 context_.scheduler().cache_bytes());
-    return exported;
+    return sparse::fit_vectors({survey_.share.size(), std::ssize(halo.needed), std::ssize(halo.exported)}, options_,
+                               context_.resources(), context_.scheduler().cache_bytes());
   }
 
   /// Where it serves only for the true residual, or the chosen format fits only in single precision, CSR does.
   Storage double_storage() const {
     const auto format = sparse::format_for(result_.storage, survey_.lengths);
-    return options_.mixed && maker_.cut(format, survey_.lengths, vectors_.x.type).fits ? result_.storage : Storage::csr;
+    return options_.mixed && maker_.cut(format, survey_.lengths, vectors_.x.type()).fits ? result_.storage
+                                                                                         : Storage::csr;
   }
 
   void use_precision(bool single) {
     recurrence_.reset();
-    if (!single) single_matrix_.reset();
-    vectors_.set_type(with_precision(options_.type, single));
+    if (!single && single_matrix_) {
+      single_matrix_.reset();
+      vectors_.set_type(context_, options_.type);
+    }
     recurrence_.emplace(maker_, vectors_, single ? *single_matrix_ : *matrix_, *matrix_, options_);
     result_.streamed |= recurrence_->streamed();
     result_.shift = recurrence_->shift();
@@ -133,7 +123,8 @@ class CgSolver {
   }
 
   /// vector ← 2^exponent·(column c), or zero without a source. Returns the square of its norm.
-  double load(const Source* source, Index c, int exponent, AnyView vector, bool round_to_single) const {
+  double load(const Source* source, Index c, int exponent, const sparse::PartedVector& vector,
+              bool round_to_single) const {
     double square = 0;
     std::vector<Complex128> memory(vector_piece);
     for_each_piece([&](Range rows, View<Complex128> piece) {
@@ -143,9 +134,9 @@ class CgSolver {
         if (round_to_single) entry = scalar_cast<Complex128>(scalar_cast<Complex64>(entry));
         square += abs2(entry);
       }
-      const AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vector.type);
+      const AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vector.type());
       convert(piece, staged);
-      context_.put(staged, vector(rows, {0, 1}));
+      vector.put(context_, rows.begin, staged);
     });
     return context_.workers().sum(square);
   }
@@ -155,8 +146,8 @@ class CgSolver {
     double largest = 0;
     std::vector<Complex128> memory(vector_piece);
     for_each_piece([&](Range rows, View<Complex128> piece) {
-      AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vectors_.x.type);
-      context_.get(vectors_.x(rows, {0, 1}), staged);
+      AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vectors_.x.type());
+      vectors_.x.get(context_, rows.begin, staged);
       convert(staged, piece);
       for (Complex128& entry : std::span(piece.data, rows.size())) {
         largest = std::max({largest, std::abs(entry.re), std::abs(entry.im)});
@@ -192,7 +183,7 @@ class CgSolver {
     double best = square;
     int stalls = 0;
     for (bool conjugate = false; !(square <= target);) {
-      const bool single = is_single(vectors_.r.type);
+      const bool single = is_single(vectors_.r.type());
       const bool updating = single && options_.mixed;
       const Index allowed = (updating ? most_iterations_ / 2 : most_iterations_) - column.iterations;
       if (!updating && !std::isfinite(square)) column.end = CgEnd::broke_down;
@@ -200,7 +191,7 @@ class CgSolver {
       if (column.end != CgEnd::converged) break;
 
       // Below rounding, the recurrence's residual says nothing of the true one.
-      const double drop = updating ? replacement_drop : std::pow(epsilon_of(vectors_.r.type), 2);
+      const double drop = updating ? replacement_drop : std::pow(epsilon_of(vectors_.r.type()), 2);
       Recurrence::Run run;
       if (allowed > 0 && std::isfinite(square))
         run = recurrence_->run(std::max(aim, drop * square), allowed, conjugate, progress);
@@ -276,15 +267,14 @@ void check_cg(const MatrixInfo& matrix, const MatrixInfo& rhs, const MatrixInfo*
 }
 
 Index check_cg_budget(Index rows, const CgOptions& options, const Resources& worker, Index free_bytes) {
-  const Index bytes = measure<CgVectors>(rows, rows, 0, options);
-  require_room(bytes, worker, free_bytes);
-  return bytes;
+  sparse::fit_vectors({rows}, options, worker, free_bytes);
+  return measure<CgVectors>(sparse::VectorShape{rows}, options);
 }
 
 CgResult solve_cg(Context& context, const Source& matrix, const Source& rhs, const Source* initial, Sink& x,
                   const CgOptions& options) {
   check_cg(matrix.info(), rhs.info(), initial == nullptr ? nullptr : &initial->info(), options);
-  const Index alignment = options.preconditioner == Preconditioner::block_jacobi ? options.block_size : 1;
+  const Index alignment = sparse::row_alignment(options);
   const auto survey = context.stage("load", [&] { return sparse::Survey(context.workers(), matrix, alignment); });
   return CgSolver(context, survey, options).solve(rhs, initial, x);
 }

@@ -77,8 +77,8 @@ CgResult solve_cg(Context& context, const Source& matrix, const Source& rhs, con
 /// Throws the usage error that solve_cg would for these shapes and options.
 void check_cg(const MatrixInfo& matrix, const MatrixInfo& rhs, const MatrixInfo* initial, const CgOptions& options);
 
-/// The device memory that the vectors of that many rows take. They stay on the device, so it throws a usage error
-/// unless they leave some of `free_bytes` for the matrix.
+/// The memory that the vectors of that many rows take. Throws a usage error if `free_bytes` of the device are too few
+/// even to stream them.
 Index check_cg_budget(Index rows, const CgOptions& options, const Resources& worker, Index free_bytes);
 
 }  // namespace eigenstream

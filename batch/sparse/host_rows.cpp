@@ -4,6 +4,23 @@
 #include <numeric>
 
 namespace eigenstream::sparse {
+namespace {
+
+template <Scalar T>
+void pack_row(std::span<const HostRows::Entry> row, std::int32_t own_col, const Strip& strip, Index i) {
+  auto entry = row.begin();
+  const auto pack = [&](Strip::Run run, std::int32_t* cols, void* values) {
+    for (int k = run.begin; k < run.end; k += run.step) {
+      const HostRows::Entry stored = entry != row.end() ? *entry++ : HostRows::Entry{own_col};
+      cols[k] = stored.col;
+      static_cast<T*>(values)[k] = scalar_cast<T>(stored.value);
+    }
+  };
+  pack(strip.padded_of(i), strip.cols, strip.values);
+  pack(strip.tail_of(i), strip.tail_cols, strip.tail_values);
+}
+
+}  // namespace
 
 Strip StripShape::carve(Layout& layout, ScalarType type) const {
   const auto indices = [&](Index count) {
@@ -69,6 +86,26 @@ HostRows read_rows(const Survey& survey, Range rows) {
   return result;
 }
 
+std::vector<Coupling> take_couplings(HostRows& rows, Index part, Index part_size) {
+  std::vector<Coupling> couplings;
+  Index kept = 0;
+  for (std::int32_t i = 0; i < rows.size(); ++i) {
+    const auto row = rows[i];
+    rows.starts[i] = kept;
+    for (const auto [col, value] : row) {
+      if (col / part_size == part) {
+        rows.entries[kept++] = {narrow(col % part_size), value};
+      } else {
+        couplings.push_back({i, col, value});
+      }
+    }
+  }
+  rows.starts.back() = kept;
+  rows.entries.resize(kept);
+  std::ranges::stable_sort(couplings, {}, [&](const Coupling& entry) { return entry.col / part_size; });
+  return couplings;
+}
+
 RowFormat format_for(Storage storage, std::span<const std::int32_t> lengths) {
   if (storage != Storage::hyb || lengths.empty()) return {storage};
   std::vector<std::int32_t> sorted(lengths.begin(), lengths.end());
@@ -105,24 +142,18 @@ void pack_strip(const HostRows& rows, Index first_row, const Strip& strip, Scala
       slice[1] = std::max(slice[1], narrow(slice[0] + slice_rows * std::ssize(rows[i])));
     }
   }
-  const auto store = [type](void* values, Index k, Complex128 value) {
-    dispatch(type, [&]<Scalar T>() { static_cast<T*>(values)[k] = scalar_cast<T>(value); });
-  };
-  std::int32_t tail = 0;
-  for (Index i = 0; i < rows.size(); ++i) {
-    auto entry = rows[i].begin();
-    const Strip::Run run = strip.padded_of(i);
-    for (int k = run.begin; k < run.end; k += run.step) {
-      const HostRows::Entry stored = entry != rows[i].end() ? *entry++ : HostRows::Entry{narrow(first_row + i)};
-      strip.cols[k] = stored.col;
-      store(strip.values, k, stored.value);
+  if (strip.tail_starts != nullptr) {
+    for (Index i = 0; i < rows.size(); ++i) {
+      strip.tail_starts[i + 1] = narrow(strip.tail_starts[i] + std::max<Index>(std::ssize(rows[i]) - strip.width, 0));
     }
-    for (; entry != rows[i].end(); ++entry) {
-      strip.tail_cols[tail] = entry->col;
-      store(strip.tail_values, tail++, entry->value);
-    }
-    if (strip.tail_starts != nullptr) strip.tail_starts[i + 1] = tail;
   }
+  const std::int32_t count = narrow(rows.size());
+  const std::int32_t first = narrow(first_row + count) - count;
+  constexpr Index rows_worth_a_team = 1 << 14;
+  dispatch(type, [&]<Scalar T>() {
+#pragma omp parallel for schedule(static) if (count > rows_worth_a_team)
+    for (std::int32_t i = 0; i < count; ++i) pack_row<T>(rows[i], first + i, strip, i);
+  });
 }
 
 }  // namespace eigenstream::sparse

@@ -31,6 +31,17 @@ struct HostRows {
 /// Of the scaled matrix. `rows` counts from the start of the worker's share.
 HostRows read_rows(const Survey& survey, Range rows);
 
+/// An entry whose column is in another part of the vectors than its row.
+struct Coupling {
+  std::int32_t row = 0;  ///< from the strip's first
+  std::int32_t col = 0;
+  Complex128 value{0};
+};
+
+/// Takes them out of the rows of a strip in this part, whose other columns then count from the part's start. They come
+/// by part, and then by row.
+std::vector<Coupling> take_couplings(HostRows& rows, Index part, Index part_size);
+
 struct RowFormat {
   Storage storage = Storage::csr;
   Index hybrid_width = 0;
@@ -55,7 +66,7 @@ class GrowingShape {
   Index counted_ = 0;  ///< the entries of sliced ELL, or of the hybrid's tail
 };
 
-/// Fills a strip in zeroed host memory. `first_row` is the place of the first row in the worker's vectors.
+/// Fills a strip in zeroed host memory. `first_row` is the place of the first row in its part of the vectors.
 void pack_strip(const HostRows& rows, Index first_row, const Strip& strip, ScalarType type);
 
 }  // namespace eigenstream::sparse

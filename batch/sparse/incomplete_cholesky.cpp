@@ -124,15 +124,21 @@ class IncompleteCholesky final : public Preconditioning {
   }
 
   void apply(const CgVectors& vectors, Gate gate, double* rho) const override {
-    for_each_tile(maker_.context(), tiles_, [&](Queue& queue, Index k) {
+    const auto solve_strip = [&](Queue& queue, std::size_t k) {
       Layout layout = layout_of(tiles_[k]);
       const FactorShape& shape = shapes_[k];
-      const FactorArrays arrays(layout, shape, vectors.r.type);
+      const FactorArrays arrays(layout, shape, vectors.r.type());
       for (const auto& launch : shape.launches) substitute(queue, vectors, arrays, shape, launch, gate, nullptr);
       for (auto launch = shape.launches.rbegin(); launch != shape.launches.rend(); ++launch) {
         substitute(queue, vectors, arrays, shape, *launch, gate, rho);
       }
-    });
+    };
+    Sweep sweep;
+    for (std::size_t k = 0; k < tiles_.size(); ++k) {
+      sweep.push_back(strip_task(tiles_[k], shapes_[k].strip, vectors.r, vectors.z,
+                                 [&, k](Queue& queue) { solve_strip(queue, k); }));
+    }
+    run_repeated(maker_.context(), sweep);
   }
 
   Index bytes() const override { return bytes_; }
@@ -178,13 +184,13 @@ class IncompleteCholesky final : public Preconditioning {
   void substitute(Queue& queue, const CgVectors& vectors, const FactorArrays& arrays, const FactorShape& shape,
                   FactorShape::Launch launch, Gate gate, double* rho) const {
     const bool backward = rho != nullptr;
-    dispatch(vectors.r.type, [&]<Scalar T>() {
-      const T* r = entries_of<T>(vectors.r) + shape.strip.begin;
-      T* z = entries_of<T>(vectors.z) + shape.strip.begin;
+    dispatch(vectors.r.type(), [&]<Scalar T>() {
+      const T* r = vectors.r.at<T>(shape.strip.begin);
+      T* z = vectors.z.at<T>(shape.strip.begin);
       Substitute<T> kernel{{},
                            arrays.triangles[backward ? 1 : 0],
                            arrays.rows,
-                           entries_of<Real<T>>(arrays.inverse_diagonal),
+                           arrays.inverse_diagonal.as<Real<T>>().data,
                            r,
                            backward ? z : r,
                            z};

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "batch/sparse/run_rows.hpp"
-#include "ooc/transfer.hpp"
 
 namespace eigenstream::sparse {
 namespace {
@@ -103,29 +102,37 @@ class Chebyshev final : public Preconditioning {
     const double centre = (upper_ + lower) / 2;
     const double radius = (upper_ - lower) / 2;
     double ratio = radius / centre;
-    step(vectors, gate, 0, 1 / centre, {}, nullptr);
+    step(vectors, gate, 0, 1 / centre, true, nullptr);
     for (Index k = 1; k <= degree_; ++k) {
-      exchange_halo(maker_, vectors, vectors.z);
+      exchange_halo(maker_, vectors, vectors.z, vectors.q);
       matrix_.multiply(vectors.z, vectors.q, gate);
       const double previous = std::exchange(ratio, 1 / (2 * centre / radius - ratio));
-      step(vectors, gate, ratio * previous, 2 * ratio / radius, vectors.q, k == degree_ ? rho : nullptr);
+      step(vectors, gate, ratio * previous, 2 * ratio / radius, false, k == degree_ ? rho : nullptr);
     }
   }
 
  private:
-  void step(const CgVectors& v, Gate gate, double keep, double gain, AnyView product, double* rho) const {
-    dispatch(v.r.type, [&]<Scalar T>() {
-      using R = Real<T>;
-      run_rows(maker_.context().compute(), maker_.launch(v.r.rows, gate, {rho}),
-               ChebyshevStep<T>{{},
-                                static_cast<R>(keep),
-                                static_cast<R>(gain),
-                                entries_of<T>(v.r),
-                                entries_of<T>(product),
-                                entries_of<R>(v.inverse_diagonal),
-                                entries_of<T>(v.e),
-                                entries_of<T>(v.z)});
-    });
+  void step(const CgVectors& v, Gate gate, double keep, double gain, bool first, double* rho) const {
+    const PartedVector none;
+    const PartedVector& product = first ? none : v.q;
+    const Access written = first ? Access::overwrite : Access::update;
+    const auto work = [&](Queue& queue, Range rows) {
+      dispatch(v.r.type(), [&]<Scalar T>() {
+        using R = Real<T>;
+        const Index i = rows.begin;
+        run_rows(queue, maker_.launch(rows.size(), gate, {rho}),
+                 ChebyshevStep<T>{{},
+                                  static_cast<R>(keep),
+                                  static_cast<R>(gain),
+                                  v.r.at<T>(i),
+                                  product.at<T>(i),
+                                  v.inverse_diagonal.at<R>(i),
+                                  v.e.at<T>(i),
+                                  v.z.at<T>(i)});
+      });
+    };
+    sweep_parts(maker_.context(), v.rows, {{v.r}, {product}, {v.inverse_diagonal}, {v.e, written}, {v.z, written}},
+                work);
   }
 
   const StripMaker& maker_;
@@ -134,15 +141,9 @@ class Chebyshev final : public Preconditioning {
   double upper_;
 };
 
-void upload_inverse_diagonal(Context& context, const Survey& survey, AnyView on_device) {
-  if (on_device.empty()) return;
-  read_to_device(context, on_device, [&](Index first, Index, AnyView part) {
-    Matrix<double> inverse(part.rows, 1);
-    for (Index i = 0; i < part.rows; ++i) {
-      inverse(i, 0) = 1 / std::ldexp(survey.diagonal[survey.share.begin + first + i], survey.exponent);
-    }
-    convert(inverse.view(), part);
-  });
+void upload_inverse_diagonal(Context& context, const Survey& survey, const PartedVector& vector) {
+  vector.fill(context,
+              [&](Index i) { return 1 / std::ldexp(survey.diagonal[survey.share.begin + i], survey.exponent); });
 }
 
 }  // namespace
@@ -152,11 +153,11 @@ std::unique_ptr<Preconditioning> make_preconditioner(StripMaker& maker, const Ti
   upload_inverse_diagonal(maker.context(), maker.survey(), vectors.inverse_diagonal);
   switch (options.preconditioner) {
     case Preconditioner::block_jacobi:
-      return std::make_unique<BlockJacobi>(maker, vectors.r.type);
+      return std::make_unique<BlockJacobi>(maker, vectors.r.type());
     case Preconditioner::chebyshev:
       return std::make_unique<Chebyshev>(maker, matrix, options.degree);
     case Preconditioner::ic0:
-      return make_incomplete_cholesky(maker, vectors.r.type);
+      return make_incomplete_cholesky(maker, vectors.r.type());
     default:
       return nullptr;
   }

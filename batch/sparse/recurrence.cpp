@@ -23,8 +23,7 @@ Recurrence::Recurrence(StripMaker& maker, const CgVectors& vectors, const TiledR
       exact_(exact),
       rounds_x_(is_single(options.type)),
       preconditioner_(make_preconditioner(maker, matrix, vectors, options)) {
-  const Index bytes = matrix.bytes() + (preconditioner_ ? preconditioner_->bytes() : 0);
-  streamed_ = context_.workers().max(bytes > context_.scheduler().cache_bytes() ? 1 : 0) > 0;
+  streamed_ = maker.streams(matrix.bytes() + (preconditioner_ ? preconditioner_->bytes() : 0));
   shift_ = context_.workers().max(preconditioner_ ? preconditioner_->shift() : 0);
 }
 
@@ -44,16 +43,17 @@ double Recurrence::replace_residual() {
   const CgVectors& v = vectors_;
   steps_[1] = {};
   put_steps();
-  exchange_halo(maker_, v, v.x);
+  exchange_halo(maker_, v, v.x, v.product);
   exact_.multiply(v.x, v.product);
-  dispatch(v.r.type, [&]<Scalar T>() {
-    run_rows(context_.compute(), maker_.launch(v.r.rows, {}, residual_totals(1)),
-             TrueResidual<T>{{},
-                             entries_of<Wide<T>>(v.b),
-                             entries_of<Wide<T>>(v.product),
-                             entries_of<Real<T>>(v.inverse_diagonal),
-                             entries_of<T>(v.r)});
-  });
+  const auto subtract = [&](Queue& queue, Range rows) {
+    dispatch(v.r.type(), [&]<Scalar T>() {
+      const Index i = rows.begin;
+      run_rows(queue, maker_.launch(rows.size(), {}, residual_totals(1)),
+               TrueResidual<T>{
+                   {}, v.b.at<Wide<T>>(i), v.product.at<Wide<T>>(i), v.inverse_diagonal.at<Real<T>>(i), v.r.at<T>(i)});
+    });
+  };
+  sweep_parts(context_, v.rows, {{v.b}, {v.product}, {v.inverse_diagonal}, {v.r, Access::overwrite}}, subtract);
   finish_residual(1, {});
   get_steps();
   return steps_[1].residual;
@@ -62,33 +62,46 @@ double Recurrence::replace_residual() {
 void Recurrence::enqueue_step(Index k, double threshold, bool first, bool conjugate) {
   const CgVectors& v = vectors_;
   const Gate gate{step(k), threshold};
-  const AnyView scaling = preconditioner_ ? AnyView() : v.inverse_diagonal;
-  dispatch(v.r.type, [&]<Scalar T>() {
-    run_rows(context_.compute(), maker_.launch(v.r.rows, gate),
-             NextDirection<T>{step(k), first, conjugate, entries_of<T>(preconditioner_ ? v.z : v.r),
-                              entries_of<Real<T>>(scaling), entries_of<T>(v.p), entries_of<T>(v.d)});
-  });
-  exchange_halo(maker_, v, v.p);
+  const PartedVector none;
+  const PartedVector& scaling = preconditioner_ ? none : v.inverse_diagonal;
+  const PartedVector& z = preconditioner_ ? v.z : v.r;
+  const auto next_direction = [&](Queue& queue, Range rows) {
+    dispatch(v.r.type(), [&]<Scalar T>() {
+      const Index i = rows.begin;
+      run_rows(
+          queue, maker_.launch(rows.size(), gate),
+          NextDirection<T>{step(k), first, conjugate, z.at<T>(i), scaling.at<Real<T>>(i), v.p.at<T>(i), v.d.at<T>(i)});
+    });
+  };
+  const auto next_residual = [&](Queue& queue, Range rows) {
+    dispatch(v.r.type(), [&]<Scalar T>() {
+      const Index i = rows.begin;
+      run_rows(queue, maker_.launch(rows.size(), gate, residual_totals(k + 1)),
+               NextResidual<T>{step(k), v.q.at<T>(i), scaling.at<Real<T>>(i), v.r.at<T>(i)});
+    });
+  };
+  sweep_parts(context_, v.rows, {{z}, {scaling}, {v.p, Access::update}, {v.d, Access::update}}, next_direction);
+  exchange_halo(maker_, v, v.p, v.q);
   matrix_.multiply(v.p, v.q, gate, &step(k)->curvature);
   sum_over_workers(context_, numbers_from(step(k)->curvature, 1));
-  dispatch(v.r.type, [&]<Scalar T>() {
-    run_rows(context_.compute(), maker_.launch(v.r.rows, gate, residual_totals(k + 1)),
-             NextResidual<T>{step(k), entries_of<T>(v.q), entries_of<Real<T>>(scaling), entries_of<T>(v.r)});
-  });
+  sweep_parts(context_, v.rows, {{v.q}, {scaling}, {v.r, Access::update}}, next_residual);
   finish_residual(k + 1, gate);
 }
 
 void Recurrence::add_correction(double alpha) {
   const CgVectors& v = vectors_;
-  dispatch(v.r.type, [&]<Scalar T>() {
-    run_rows(context_.compute(), maker_.launch(v.r.rows),
-             AddCorrection<T>{{}, entries_of<T>(v.d), alpha, entries_of<T>(v.p), rounds_x_, entries_of<Wide<T>>(v.x)});
+  sweep_parts(context_, v.rows, {{v.d}, {v.p}, {v.x, Access::update}}, [&](Queue& queue, Range rows) {
+    dispatch(v.r.type(), [&]<Scalar T>() {
+      const Index i = rows.begin;
+      run_rows(queue, maker_.launch(rows.size()),
+               AddCorrection<T>{{}, v.d.at<T>(i), alpha, v.p.at<T>(i), rounds_x_, v.x.at<Wide<T>>(i)});
+    });
   });
 }
 
 Recurrence::Run Recurrence::run(double threshold, Index most, bool conjugate,
                                 const std::function<void(double)>& progress) {
-  // A step that is queued in vain costs only its launches, unless it moves strips or halos.
+  // A step that is queued in vain costs only its launches, unless it moves tiles or halos.
   const Index at_once = streamed_ || context_.workers().size() > 1 ? 1 : steps_at_once;
   Run run;
   while (!run.breakdown && steps_[1].residual > threshold && std::ssize(run.residuals) < most) {

@@ -96,6 +96,28 @@ struct MultiplyStrip : AlwaysReady {
   }
 };
 
+/// Adds to that product, and to its sum, the strip's entries in one other part of a streamed vector. They are listed
+/// by row, and the visit to a row's first takes them all.
+template <Scalar T>
+struct AddCouplings : AlwaysReady {
+  const std::int32_t* rows;
+  const std::int32_t* cols;
+  const T* values;
+  Index count;
+  const T* other_part;
+  const T* in;
+  T* out;
+
+  EIGENSTREAM_PORTABLE Sums operator()(Index k) const {
+    const std::int32_t i = rows[k];
+    if (k > 0 && rows[k - 1] == i) return {};
+    T sum{0};
+    for (; k < count && rows[k] == i; ++k) sum += values[k] * other_part[cols[k]];
+    out[i] += sum;
+    return {real_product(in[i], sum)};
+  }
+};
+
 /// p ← z + β·p. The previous step's d ← d + α·p has waited until now, which saves a pass over p.
 template <Scalar T>
 struct NextDirection {

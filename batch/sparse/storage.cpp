@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "ooc/io/words.hpp"
-#include "ooc/transfer.hpp"
 
 namespace eigenstream::sparse {
 namespace {
@@ -35,7 +34,7 @@ Candidate size_up(const StripMaker& maker, Storage storage, ScalarType type, Ind
   } else if (storage == Storage::ell && trial.padding > most_padding && stored > harmless_entries) {
     trial.why_not = fmt::format("its padding would make the matrix {:.0f} times as large", trial.padding);
   }
-  const bool streamed = workers.max(cut.bytes > maker.context().scheduler().cache_bytes() ? 1 : 0) > 0;
+  const bool streamed = maker.streams(cut.bytes);
   return {trial, trial.why_not.empty() && !streamed};
 }
 
@@ -51,19 +50,12 @@ double time_product(Context& context, const TiledRows& matrix, const CgVectors& 
   return context.workers().max(std::min(time(count), time(count)));
 }
 
-void fill_with_ones(Context& context, AnyView vector) {
-  if (vector.empty()) return;
-  read_to_device(context, vector, [](Index, Index, AnyView part) {
-    dispatch(part.type, [&]<Scalar T>() { std::fill_n(part.as<T>().data, part.rows, T{1}); });
-  });
-}
-
 }  // namespace
 
 std::unique_ptr<TiledRows> choose_storage(StripMaker& maker, const CgVectors& vectors, Storage wanted,
                                           CgResult& result) {
   Context& context = maker.context();
-  const ScalarType type = vectors.p.type;
+  const ScalarType type = vectors.p.type();
   const auto& lengths = maker.survey().lengths;
   result.entries = static_cast<Index>(context.workers().sum(std::accumulate(lengths.begin(), lengths.end(), 0.0)));
 
@@ -81,7 +73,7 @@ std::unique_ptr<TiledRows> choose_storage(StripMaker& maker, const CgVectors& ve
 
   // A matrix that is streamed in every format goes at the speed of the link, so the smallest format is the fastest.
   const bool timing = wanted == Storage::automatic && std::ranges::any_of(candidates, &Candidate::resident);
-  if (timing) fill_with_ones(context, vectors.p);
+  if (timing) vectors.p.fill(context, [](Index) { return 1.0; });
   for (auto& [trial, resident] : candidates) {
     if (timing && resident) trial.seconds = time_product(context, TiledRows(maker, trial.storage, type), vectors);
     if (timing && !resident && trial.why_not.empty()) trial.why_not = "it would not stay on the device";

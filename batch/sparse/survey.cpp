@@ -94,8 +94,8 @@ std::vector<Index> share_rows(const std::vector<RowSums>& rows, int workers, Ind
 
 }  // namespace
 
-Survey::Survey(Communicator& workers, const Source& matrix, Index row_alignment)
-    : source(matrix), alignment(row_alignment) {
+Survey::Survey(Communicator& workers, const Source& matrix, Index share_alignment)
+    : source(matrix), alignment(share_alignment) {
   const auto rows = sum_rows(workers, matrix);
   check_rows(matrix, rows);
   const auto starts = share_rows(rows, workers.size(), alignment);
@@ -104,38 +104,58 @@ Survey::Survey(Communicator& workers, const Source& matrix, Index row_alignment)
   for (const RowSums& row : rows) diagonal.push_back(row.diagonal);
   const auto [least, greatest] = std::ranges::minmax(diagonal);
   exponent = std::clamp(-(std::ilogb(least) + std::ilogb(greatest)) / 2, -1022, 1022);
-  halo.length = share.size();
   if (workers.size() > 1) find_halo(workers, starts);
 }
 
 void Survey::find_halo(Communicator& workers, const std::vector<Index>& share_starts) {
-  const Index n = std::ssize(diagonal);
-  std::vector<float> needed(n);
-  source.read_entries(share, {0, n}, [&](Index, Index j, Complex128 value) {
-    if (!share.contains(j) && value != Complex128{0}) needed[j] = 1;
+  std::vector<bool> needed(diagonal.size());
+  source.read_entries(share, {0, std::ssize(diagonal)}, [&](Index, Index j, Complex128 value) {
+    if (!share.contains(j) && value != Complex128{0}) needed[j] = true;
   });
-  std::vector<bool> kept;
+  std::vector<Index> asked_of;
+  std::vector<Range> one_each;
   for (int owner = 0; owner < workers.size(); ++owner) {
-    const auto theirs = std::span(needed).subspan(share_starts[owner], share_starts[owner + 1] - share_starts[owner]);
-    kept.push_back(owner == workers.rank() || std::ranges::count(theirs, 1) > 0);
-  }
-  workers.all_reduce(std::span(needed), Reduction::max);
-  for (int owner = 0; owner < workers.size(); ++owner) {
-    const Index begin = std::ssize(halo.rows);
+    const Index begin = std::ssize(halo.needed);
     for (Index j = share_starts[owner]; j < share_starts[owner + 1]; ++j) {
-      if (needed[j] > 0) halo.rows.push_back(narrow(j));
+      if (needed[j]) halo.needed.push_back(narrow(j));
     }
-    halo.segments.push_back({{begin, std::ssize(halo.rows)}, kept[owner] ? halo.length : -1});
-    if (kept[owner]) halo.length += halo.segments.back().shared.size();
+    halo.from.push_back({begin, std::ssize(halo.needed)});
+    asked_of.push_back(halo.from.back().size());
+    one_each.push_back({owner, owner + 1});
   }
+
+  const auto parcels = []<class Item>(std::vector<Item>& items, const std::vector<Range>& ranges) {
+    return parcels_of(std::as_writable_bytes(std::span(items)), ranges, sizeof(Item));
+  };
+  std::vector<Index> asked_by(workers.size());
+  workers.deliver(parcels(asked_of, one_each), parcels(asked_by, one_each));
+  for (const Index count : asked_by) {
+    halo.to.push_back(Range{0, count} + std::ssize(halo.sent));
+    halo.sent.resize(halo.to.back().end);
+  }
+  workers.deliver(parcels(halo.needed, halo.from), parcels(halo.sent, halo.to));
+
+  for (std::int32_t& row : halo.sent) row = local_col(row);
+  halo.exported = halo.sent;
+  std::ranges::sort(halo.exported);
+  halo.exported.erase(std::ranges::unique(halo.exported).begin(), halo.exported.end());
+  for (std::int32_t& row : halo.sent)
+    row = narrow(std::ranges::lower_bound(halo.exported, row) - halo.exported.begin());
 }
 
 std::int32_t Survey::local_col(Index col) const {
   if (share.contains(col)) return narrow(col - share.begin);
-  const Index k = std::ranges::lower_bound(halo.rows, col) - halo.rows.begin();
-  const auto segment =
-      std::ranges::upper_bound(halo.segments, k, {}, [](const Halo::Segment& part) { return part.shared.end; });
-  return narrow(segment->place + k - segment->shared.begin);
+  return narrow(share.size() + (std::ranges::lower_bound(halo.needed, col) - halo.needed.begin()));
+}
+
+std::vector<Parcel> parcels_of(std::span<std::byte> entries, std::span<const Range> ranges, Index entry_bytes) {
+  std::vector<Parcel> parcels;
+  for (int peer = 0; peer < std::ssize(ranges); ++peer) {
+    const Range range = ranges[peer];
+    if (!range.empty())
+      parcels.push_back({peer, entries.subspan(range.begin * entry_bytes, range.size() * entry_bytes)});
+  }
+  return parcels;
 }
 
 Error not_positive_definite(const Source& matrix, const std::string& evidence) {

@@ -10,18 +10,17 @@
 
 namespace eigenstream::sparse {
 
-/// A worker's vector holds its own rows, then a segment for itself and for each worker whose entries it needs. A
-/// segment holds all the entries of one worker that any other needs.
+/// The entries that cross between workers. A worker's vector holds its own rows, and then those that it needs.
 struct Halo {
-  struct Segment {
-    Range shared;      ///< of `rows`
-    Index place = -1;  ///< in this worker's vectors; −1 if it needs none of them
-  };
-
-  std::vector<std::int32_t> rows;  ///< all that cross between workers, ascending
-  std::vector<Segment> segments;   ///< for each worker
-  Index length = 0;                ///< of this worker's vectors
+  std::vector<std::int32_t> needed;    ///< rows of other workers, ascending
+  std::vector<Range> from;             ///< of `needed`, for each worker
+  std::vector<std::int32_t> exported;  ///< the places of its own rows that any other needs, ascending
+  std::vector<std::int32_t> sent;      ///< indices into `exported`
+  std::vector<Range> to;               ///< of `sent`, for each worker
 };
+
+/// For each worker whose range of the entries is not empty.
+std::vector<Parcel> parcels_of(std::span<std::byte> entries, std::span<const Range> ranges, Index entry_bytes);
 
 class Survey {
  public:

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "batch/sparse/host_rows.hpp"
+#include "batch/sparse/parted_vector.hpp"
 #include "batch/sparse/row_kernels.hpp"
-#include "ooc/context.hpp"
 
 namespace eigenstream::sparse {
 
@@ -18,15 +18,20 @@ class StripMaker {
     bool fits = true;  ///< if not, some rows that must stay together are too large for a strip
   };
 
-  /// After the workspaces have been made.
-  StripMaker(Context& context, const Survey& survey, SumScratch* scratch);
+  /// After the workspaces have been made. No strip reaches into two parts of the vectors.
+  StripMaker(Context& context, const Survey& survey, Index part_size, SumScratch* scratch);
   ~StripMaker() { context_.withhold_host_bytes(-host_bytes_); }
   StripMaker(const StripMaker&) = delete;
   StripMaker& operator=(const StripMaker&) = delete;
 
   Context& context() const { return context_; }
   const Survey& survey() const { return survey_; }
+  Index part_size() const { return part_size_; }
+  bool streams_vectors() const { return part_size_ != in_one_part; }
   RowLaunch launch(Index rows, Gate gate = {}, Totals totals = {}) const { return {rows, gate, totals, scratch_}; }
+
+  /// Collective. Whether any worker would stream, with this much in its strips.
+  bool streams(Index bytes) const;
 
   Cut cut(RowFormat format, std::span<const std::int32_t> lengths, ScalarType type) const;
 
@@ -42,6 +47,7 @@ class StripMaker {
  private:
   Context& context_;
   const Survey& survey_;
+  Index part_size_;
   SumScratch* scratch_;
   Index host_bytes_;
   Range cached_range_;
@@ -51,8 +57,12 @@ class StripMaker {
 /// Good only inside a task that names the tile.
 Layout layout_of(const Tile& tile);
 
-/// Runs `work` for the number of each tile in turn, while that tile is on the device.
-void for_each_tile(Context& context, const std::vector<Tile>& tiles, const std::function<void(Queue&, Index)>& work);
+/// A task that reads the strip's tile and its rows of `in`, and writes those of `out`. A part's strips come in order.
+Task strip_task(const Tile& tile, Range strip, const PartedVector& in, const PartedVector& out,
+                std::function<void(Queue&)> enqueue);
+
+/// Runs a sweep over strips that every iteration repeats.
+void run_repeated(Context& context, const Sweep& sweep);
 
 class TiledRows {
  public:
@@ -66,13 +76,23 @@ class TiledRows {
   Index bytes() const { return bytes_; }
 
   /// out ← A·in, with inᴴ·out added to `total`. The halo of `in` is up to date.
-  void multiply(AnyConstView in, AnyView out, Gate gate = {}, double* total = nullptr) const;
+  void multiply(const PartedVector& in, const PartedVector& out, Gate gate = {}, double* total = nullptr) const;
 
  private:
+  /// Its tile holds the entries in the strip's own part of the vectors, in the format, and then the couplings.
+  struct StoredStrip {
+    Range rows;
+    StripShape shape;
+    Index coupling_count = 0;
+    std::vector<std::pair<Index, Range>> couplings;  ///< for each other part that it has any in
+    Tile tile;
+  };
+
+  void add_strip(Range strip, RowFormat format, ScalarType type, const HostRows& rows,
+                 const std::vector<Coupling>& couplings, Index beside);
+
   StripMaker& maker_;
-  std::vector<Range> strips_;
-  std::vector<StripShape> shapes_;
-  std::vector<Tile> tiles_;
+  std::vector<StoredStrip> strips_;
   Index bytes_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// A worker's part of the vectors of conjugate gradients, which stay on its device, and the exchange of their halos.
+// A worker's share of the vectors of conjugate gradients, and the exchange of their halos.
 #pragma once
 
 #include "batch/sparse/tiled_rows.hpp"
@@ -8,42 +8,56 @@ namespace eigenstream::sparse {
 /// The iterations that are queued between two looks at their sums.
 constexpr Index steps_at_once = 32;
 
-struct CgVectors {
-  /// `length` counts a vector with its halo, and `exported` the entries that other workers need.
-  CgVectors(Layout& layout, Index rows, Index length, Index exported, const CgOptions& options);
+/// Shares, parts and strips begin at multiples of this, so that none cuts a block of the preconditioner.
+inline Index row_alignment(const CgOptions& options) {
+  return options.preconditioner == Preconditioner::block_jacobi ? options.block_size : 1;
+}
 
-  /// Makes the iteration's own vectors this type: the options', or for `mixed` its single form too.
-  void set_type(ScalarType type);
-
-  // In double precision. x has a halo.
-  AnyView b;
-  AnyView x;
-  AnyView product;
-
-  // Of the iteration. p and z have halos, and q shares its memory with `product`.
-  AnyView d;  ///< what is still to be added to x
-  AnyView r;
-  AnyView p;
-  AnyView q;
-  AnyView z;                 ///< empty where the preconditioner is applied on the fly
-  AnyView e;                 ///< of Chebyshev's recurrence
-  AnyView inverse_diagonal;  ///< real; empty where the preconditioner has no use for it
-
-  View<CgStep> steps;  ///< the previous one, those that are queued, and the next
-  View<SumScratch> scratch;
-  View<std::int32_t> exports;
+struct VectorShape {
+  Index rows = 0;
+  Index halo = 0;      ///< the entries that it needs from other workers
+  Index exported = 0;  ///< those of its own that they need
+  Index part_size = in_one_part;
 };
 
-/// Sets up what the kernels expect to find in `vectors`.
-void prepare_vectors(Context& context, const Survey& survey, const CgVectors& vectors);
+struct CgVectors {
+  /// Vectors that are streamed take nothing from the layout.
+  CgVectors(Layout& layout, const VectorShape& shape, const CgOptions& options);
 
-/// Collective.
-void exchange_halo(const StripMaker& maker, const CgVectors& vectors, AnyView vector);
+  /// Sets up what lasts through a change of type.
+  void prepare(Context& context, const Halo& halo);
 
-/// Null for an empty view.
-template <Scalar T>
-T* entries_of(AnyView vector) {
-  return vector.empty() ? nullptr : vector.as<T>().data;
-}
+  /// Makes the iteration's own vectors anew in this type: the options', or for `mixed` its single form too.
+  void set_type(Context& context, ScalarType type);
+
+  Range rows;
+
+  // In double precision. x has a halo.
+  PartedVector b;
+  PartedVector x;
+  PartedVector product;
+
+  // Of the iteration. p has a halo, and so has Chebyshev's z. q may share its memory with `product`.
+  PartedVector d;  ///< what is still to be added to x
+  PartedVector r;
+  PartedVector p;
+  PartedVector q;
+  PartedVector z;                 ///< empty where the preconditioner is applied on the fly
+  PartedVector e;                 ///< of Chebyshev's recurrence
+  PartedVector inverse_diagonal;  ///< real; empty where the preconditioner has no use for it
+
+  PartedVector exports;  ///< each part starts with the places in it of the entries that other workers need
+  View<CgStep> steps;    ///< the previous one, those that are queued, and the next
+  View<SumScratch> scratch;
+};
+
+/// The shape, cut into parts unless the vectors leave room for the matrix in `free_bytes`. Throws a usage error if not
+/// even parts would.
+VectorShape fit_vectors(VectorShape shape, const CgOptions& options, const Resources& worker, Index free_bytes);
+
+/// Collective. Each worker gets just the entries that it needs, from their owners. It overwrites `spare`, which has
+/// the vector's type.
+void exchange_halo(const StripMaker& maker, const CgVectors& vectors, const PartedVector& vector,
+                   const PartedVector& spare);
 
 }  // namespace eigenstream::sparse

@@ -24,7 +24,7 @@ constexpr Index system_count = 1000;
 constexpr int cg_iterations = 200;
 
 struct StageTimes : Observer {
-  void stage_finished(const std::string& stage, double seconds) override { times[stage] = seconds; }
+  void stage_finished(const std::string& stage, double seconds) override { times[stage] += seconds; }
   std::map<std::string, double> times;
 };
 
@@ -187,14 +187,19 @@ void compare_cg(Context& context, StageTimes& stages, int side) {
   const auto b = uniform_numbers(n, -1, 1);
   std::vector<double> x(n);
   MemorySink sink(columns_of(x.data(), n, 1));
+  CgOptions options{.max_iterations = cg_iterations};
   for (const bool jacobi : {false, true}) {
-    const CgResult result = solve_cg(
-        context, source, MemorySource(columns_of(b.data(), n, 1)), nullptr, sink,
-        {.preconditioner = jacobi ? Preconditioner::jacobi : Preconditioner::none, .max_iterations = cg_iterations});
+    options.preconditioner = jacobi ? Preconditioner::jacobi : Preconditioner::none;
+    const CgResult result = solve_cg(context, source, MemorySource(columns_of(b.data(), n, 1)), nullptr, sink, options);
+    options.storage = result.storage;
     const CgColumn& column = result.columns.front();
     const double ours = stages.times["iterate"] / static_cast<double>(column.iterations);
     fmt::print("Poisson {}^3, preconditioner {}, {} iterations\n", side, jacobi ? "jacobi" : "none", column.iterations);
+    for (const auto& [stage, seconds] : std::exchange(stages.times, {})) {
+      fmt::print("  stage {:<31}{:10.3f} s\n", stage, seconds);
+    }
     for (const StorageTrial& trial : result.trials) {
+      if (trial.seconds == 0) continue;
       fmt::print("  a product in {:<24}{:10.3f} ms\n",
                  split_at(storage_names, '|').at(static_cast<std::size_t>(trial.storage)), 1e3 * trial.seconds);
     }

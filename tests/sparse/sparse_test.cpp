@@ -37,6 +37,8 @@ void on_workers(int count, Index device_bytes, int seed, const std::function<voi
     Resources resources = test_resources(256 * mebibyte, seed);
     if (resources.kind == DeviceKind::cpu) resources.device_bytes = device_bytes;
     Context context(resources, workers, silent);
+    // A GPU's libraries need a larger budget, so its excess is taken away.
+    const Workspace excess(context, std::max<Index>(context.scheduler().cache_bytes() - device_bytes, 0));
     work(context);
   });
 }
@@ -185,9 +187,9 @@ TEST_F(SparseSolve, KeepsAnAnalysisAndItsOperandsOnTheDevice) {
 
 /// Diagonally dominant, with one long row.
 struct RandomDefinite {
-  RandomDefinite(Draws& draws, int n) : dense(n, n) {
+  RandomDefinite(Draws& draws, int n, int long_row) : dense(n, n) {
     for (int k = 0; k < 6 * n; ++k) {
-      const int i = k < n / 8 ? n / 2 : draws.below(n);
+      const int i = k < long_row ? n / 2 : draws.below(n);
       const int j = draws.below(n);
       const Complex128 entry = i == j ? 0 : draws.entry();
       dense(i, j) += entry;
@@ -215,39 +217,64 @@ struct RandomDefinite {
   std::vector<Complex128> values;
 };
 
+/// Returns whether it was streamed.
+bool expect_convergence(const RandomDefinite& matrix, const Entries& b, const CgOptions& options, int workers,
+                        Index device_bytes, int seed) {
+  Entries x(b.rows(), b.cols());
+  MemorySink sink(x.view());
+  CgResult result;
+  on_workers(workers, device_bytes, seed, [&](Context& context) {
+    CgResult own = solve_cg(context, matrix.source(), MemorySource(b.view()), nullptr, sink, options);
+    if (context.workers().rank() == 0) result = std::move(own);
+  });
+  for (Index c = 0; c < b.cols(); ++c) {
+    const auto [residual, b_norm, x_norm] = norms_of(matrix.dense, &x(0, c), &b(0, c));
+    EXPECT_EQ(result.columns[c].end, CgEnd::converged);
+    EXPECT_LE(residual, 1.01 * result.tolerance * b_norm);
+    EXPECT_NEAR(result.columns[c].residual, residual / b_norm, 1e-14);
+    EXPECT_LT(result.columns[c].iterations, 100);
+  }
+  return result.streamed;
+}
+
 TEST(ConjugateGradients, MeetTheToleranceInEveryStorageWithEveryPreconditioner) {
   int streamed = 0;
   for (int seed = 0; seed < 50; ++seed) {
     SCOPED_TRACE(seed);
     Draws draws(seed);
-    const int n = seed % 7 == 0 ? 1 + draws.below(3) : 100 + draws.below(300);
-    const RandomDefinite matrix(draws, n);
-    const Entries b = draws.matrix(n, 2);
-    Entries x(n, 2);
-    MemorySink sink(x.view());
+    const int n = seed % 7 == 0 ? 1 + draws.below(3) : 100 + 6 * seed;
     const CgOptions options{.type = ScalarType::complex128,
-                            .mixed = draws.below(2) == 1,
+                            .mixed = seed % 3 == 1,
                             .storage = static_cast<Storage>(seed % 5),
                             .preconditioner = static_cast<Preconditioner>(seed / 5 % 5),
                             .block_size = 1 + draws.below(9),
                             .degree = 1 + draws.below(4),
                             .tolerance = 1e-11};
-    const Index vectors = check_cg_budget(n, options, {}, gibibyte);
-    on_workers(1 + draws.below(4), seed < 25 ? 8 * mebibyte : vectors + 128 * kibibyte, seed, [&](Context& context) {
-      const CgResult result = solve_cg(context, matrix.source(), MemorySource(b.view()), nullptr, sink, options);
-      context.workers().barrier();
-      if (context.workers().rank() != 0) return;
-      streamed += result.streamed ? 1 : 0;
-      for (Index c = 0; c < 2; ++c) {
-        const auto [residual, b_norm, x_norm] = norms_of(matrix.dense, &x(0, c), &b(0, c));
-        EXPECT_EQ(result.columns[c].end, CgEnd::converged);
-        EXPECT_LE(residual, 1.01e-11 * b_norm);
-        EXPECT_NEAR(result.columns[c].residual, residual / b_norm, 1e-14);
-        EXPECT_LT(result.columns[c].iterations, 100);
-      }
-    });
+    const RandomDefinite matrix(draws, n, n / 8);
+    const Index budget = seed < 25 ? 8 * mebibyte : check_cg_budget(n, options, {}, gibibyte) + 128 * kibibyte;
+    streamed += expect_convergence(matrix, draws.matrix(n, 2), options, 1 + seed % 4, budget, seed) ? 1 : 0;
   }
-  EXPECT_TRUE(streamed > 0 || test_resources().kind != DeviceKind::cpu);
+  EXPECT_GT(streamed, 0);
+}
+
+TEST(ConjugateGradients, StreamVectorsThatDoNotFitTheDevice) {
+  for (int seed = 0; seed < 5; ++seed) {
+    SCOPED_TRACE(seed);
+    Draws draws(seed);
+    const CgOptions options{.type = ScalarType::complex128,
+                            .mixed = seed % 3 == 1,
+                            .storage = static_cast<Storage>(4 - seed),
+                            .preconditioner = static_cast<Preconditioner>(seed),
+                            .block_size = 3,
+                            .degree = 2,
+                            .tolerance = 1e-9};
+    const int workers = 1 + seed % 2;
+    constexpr int share = 700;
+    const int n = share * workers;
+    const RandomDefinite matrix(draws, n, 0);
+    const Index budget = check_cg_budget(share, options, {}, gibibyte) - kibibyte;
+    EXPECT_TRUE(expect_convergence(matrix, draws.matrix(n, 1), options, workers, budget, seed));
+  }
 }
 
 TEST(ConjugateGradients, RefuseCompressedRowsThatDoNotFitTogether) {

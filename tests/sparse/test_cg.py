@@ -95,6 +95,19 @@ def test_preconditioners_take_the_iterations_of_their_definitions(name):
     assert assert_converged(a, b, dtype="complex128") == pytest.approx(scipy_iterations(a, b, inverse.dot), abs=2)
 
 
+def test_ic0_with_levels_of_thousands_of_rows():
+    """With the red points before the black, L has two levels, and IC(0) changes only the black points' diagonal."""
+    a, b = mesh(71)
+    order = np.argsort(np.arange(len(b)) % 2, kind="stable")
+    a = a[order][:, order]
+    lower = scipy.sparse.tril(a, -1)
+    pivots = a.diagonal() - lower.power(2) @ (1 / a.diagonal())
+    factor = (lower + scipy.sparse.diags(pivots)).tocsc()
+    inverse = scipy.sparse.linalg.splu((factor @ scipy.sparse.diags(1 / pivots) @ factor.T).tocsc())
+    cg(a, b, "--preconditioner", "ic0")
+    assert assert_converged(a, b) == pytest.approx(scipy_iterations(a, b, inverse.solve), abs=2)
+
+
 def test_auto_prints_the_comparison_and_takes_the_fastest():
     a, b = mesh(20)
     printed = cg(a, b).stdout
@@ -108,8 +121,9 @@ def test_one_full_row_does_not_make_the_matrix_dense():
     n = 3000
     a = scipy.sparse.lil_matrix(scipy.sparse.diags(np.linspace(2, 3, n)))
     a[0, 1:] = a[1:, 0] = 0.01
-    cg(a, np.ones(n))
-    assert_converged(a, np.ones(n))
+    for storage in "csr", "hyb", "auto":
+        cg(a, np.ones(n), "--storage", storage)
+        assert_converged(a, np.ones(n))
     assert "padding" in report()["cg"]["formats"]["ell"]["left_out"]
     assert "--storage auto" in cg("a.mtx", np.ones(n), "--storage", "ell", code=2).stderr
 
@@ -156,6 +170,16 @@ def test_a_sparse_matlab_variable_streamed_from_disk_over_ranks():
     assert report()["memory"]["device_peak"] <= device
     assert report()["memory"]["host_peak"] <= 512 << 10
     assert (report()["plan"]["streamed"] and report()["bytes"]["disk_read"] > 0) or DEVICE != "cpu"
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="a GPU's libraries need a larger budget")
+def test_vectors_beyond_both_budgets():
+    line = scipy.sparse.diags([-1.0, 4.0, -1.0], [-1, 0, 1], (150, 150))
+    a, b = scipy.sparse.kronsum(line, line).tocsr(), np.random.default_rng(0).standard_normal(150**2)
+    cg(a, b, "--device-memory", "256KiB", "--host-memory", "512KiB", launcher=[*MPIRUN, "-np", 3])
+    assert assert_converged(a, b) == pytest.approx(scipy_iterations(a, b, lambda r: r / 8), abs=1)
+    assert report()["memory"]["device_peak"] <= 256 << 10
+    assert report()["memory"]["host_peak"] <= 512 << 10
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,7 @@ EIGENSTREAM_FOR_EACH_PRECISION(INSTANTIATE)
 
 #define INSTANTIATE(T)                                                                 \
   template void run_rows_on_gpu(Queue&, const RowLaunch&, const MultiplyStrip<T>&);    \
+  template void run_rows_on_gpu(Queue&, const RowLaunch&, const AddCouplings<T>&);     \
   template void run_rows_on_gpu(Queue&, const RowLaunch&, const NextDirection<T>&);    \
   template void run_rows_on_gpu(Queue&, const RowLaunch&, const NextResidual<T>&);     \
   template void run_rows_on_gpu(Queue&, const RowLaunch&, const TrueResidual<T>&);     \
