@@ -1,0 +1,11 @@
+add_executable(ranks_bench ranks_bench.cpp scalapack.cpp)
+target_link_libraries(ranks_bench PRIVATE eigenstream_solver)
+
+pkg_check_modules(ELPA QUIET IMPORTED_TARGET elpa>=2022.11)
+target_compile_definitions(ranks_bench PRIVATE EIGENSTREAM_HAS_ELPA=$<BOOL:${ELPA_FOUND}>)
+if(ELPA_FOUND)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+  target_sources(ranks_bench PRIVATE elpa.cpp)
+  target_link_libraries(ranks_bench PRIVATE PkgConfig::ELPA MPI::MPI_CXX)
+endif()
