@@ -42,6 +42,18 @@ void Merge::rotate(Index p, Index q) {
   table_(listed, field::sine) = s;
 }
 
+void Merge::deflate_last_if_close(Index q, double tolerance) {
+  const Index p = kept.back();
+  const auto [c, s] = rotation(p, q);
+  const double gap = d(q) - d(p);
+  if (std::fabs(gap * c * s) > tolerance) return;
+  rotate(p, q);
+  d(p) += gap * s * s;
+  d(q) -= gap * s * s;
+  deflated.push_back(p);
+  kept.pop_back();
+}
+
 MergeNode Merge::finish(double rho, double unit) {
   const MergeNode node{rows, std::ssize(kept), rotations_};
   for (Index place = 0; place < rows.size(); ++place) {
@@ -86,18 +98,7 @@ MergeNode deflate_tridiagonal(const Diagonals& matrix, Merge& merge) {
       merge.deflated.push_back(q);
       continue;
     }
-    if (!merge.kept.empty()) {
-      const Index p = merge.kept.back();
-      const auto [c, s] = merge.rotation(p, q);
-      const double gap = merge.d(q) - merge.d(p);
-      if (std::fabs(gap * c * s) <= tolerance) {
-        merge.rotate(p, q);
-        merge.d(p) += gap * s * s;
-        merge.d(q) -= gap * s * s;
-        merge.deflated.push_back(p);
-        merge.kept.pop_back();
-      }
-    }
+    if (!merge.kept.empty()) merge.deflate_last_if_close(q, tolerance);
     merge.kept.push_back(q);
   }
   return merge.finish(rho, 1);

@@ -30,14 +30,12 @@ class Merge {
   double& z(Index i) { return coupling_[i - rows.begin]; }
   std::vector<Index> ascending() const { return frontier_.ascending(rows); }
 
-  struct Rotation {
-    double cosine = 1;
-    double sine = 0;
-  };
-
-  /// The rotation that moves all of z(p) into z(q).
-  Rotation rotation(Index p, Index q);
+  /// Moves all of z(p) into z(q).
   void rotate(Index p, Index q);
+
+  /// Rotates the last kept row into `q`, if that leaves no more than `tolerance` between them. Both poles follow the
+  /// rotation, so that the error does not grow along a chain of close ones.
+  void deflate_last_if_close(Index q, double tolerance);
 
   /// Fills the node's rows of the table, for ‖z‖ ≤ 1 and poles that have been divided by `unit`.
   MergeNode finish(double rho, double unit);
@@ -48,6 +46,12 @@ class Merge {
   std::vector<Index> deflated;
 
  private:
+  struct Rotation {
+    double cosine = 1;
+    double sine = 0;
+  };
+  Rotation rotation(Index p, Index q);
+
   Frontier& frontier_;
   View<double> table_;
   std::vector<double> coupling_;

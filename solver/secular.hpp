@@ -71,7 +71,8 @@ struct SecularRoot {
 /// The `index`th root, for `count` strictly ascending poles `d`, nonzero `z` with ‖z‖ ≤ 1 and ρ > 0.
 /// Each step solves a model with the root's two neighbouring poles that matches value and slope: Li's "fixed weight",
 /// where the nearer pole keeps its own z², or his "middle way", where each side keeps its slope, changing from one to
-/// the other when progress is slow. Bisection of a bracket is the safeguard.
+/// the other when progress is slow. Bisection of a bracket is the safeguard. Newton's method finishes, since the
+/// model's coefficients cancel where a cluster lies on one side of the root and a wide gap on the other.
 template <bool squared = false>
 EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z, Index count, double inverse_rho,
                                                Index index) {
@@ -80,7 +81,8 @@ EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z,
   constexpr double least_offset = 1e-150;
   constexpr int model_steps = 8;
   constexpr int most_steps = 200;
-  // The model's error is quadratic in the step, so a step this small leaves less than one rounding.
+  // No pole is nearer than the origin, so a Newton step of s·|x| leaves an error of s²·|x| at most.
+  constexpr double newton_step = 5e-5;
   constexpr double final_step = 4e-9;
 
   const bool last = index == count - 1;
@@ -120,6 +122,12 @@ EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z,
     }
     if (std::fabs(f) <= 2 * epsilon * (inverse_rho + std::fabs(psi) + std::fabs(phi))) break;
     (f < 0 ? low : high) = x;
+    const double correction = f / (psi_slope + phi_slope);
+    if (std::fabs(correction) <= final_step * std::fabs(x)) return {origin, x - correction};
+    if (std::fabs(correction) <= newton_step * std::fabs(x)) {
+      x -= correction;
+      continue;
+    }
 
     // c + s₁/(p₁ − x) + s₂/(p₂ − x) = 0, where one of the poles p₁, p₂ is zero.
     const double p1 = pole_gap(squared, d[left], origin);
@@ -141,8 +149,6 @@ EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z,
     const double skew = c * gap - s1 + s2;
     const double root = (last ? -1 : 1) * std::sqrt(skew * skew + 4 * s1 * s2);
     double next = (a > 0) == !last ? 2 * b / (a + root) : (a - root) / (2 * c);
-    if (std::fabs(next - x) <= final_step * std::fabs(x)) return {origin, next};
-
     bisected = stalled || !(low < next && next < high);
     if (bisected) {
       const double ratio = high / low;

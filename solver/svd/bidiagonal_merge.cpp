@@ -83,11 +83,7 @@ MergeNode deflate_bidiagonal(const Diagonals& matrix, Merge& merge) {
       merge.deflated.push_back(q);
       continue;
     }
-    if (const Index p = merge.kept.back(); p != zero && merge.d(q) - merge.d(p) <= tolerance) {
-      merge.rotate(p, q);
-      merge.deflated.push_back(p);
-      merge.kept.pop_back();
-    }
+    if (merge.kept.back() != zero) merge.deflate_last_if_close(q, tolerance);
     merge.kept.push_back(q);
   }
   if (null >= 0) merge.deflated.push_back(null);

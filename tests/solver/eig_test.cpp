@@ -122,6 +122,22 @@ TEST(EigValues, AnIntervalLeavesOutItsLowEndAndTakesItsHighEnd) {
 }
 
 // One square dominates the sum, and each of the others is below its rounding error.
+TEST(Secular, ARootBetweenAClusterAndAWideGapIsFoundToRounding) {
+  for (const double spacing : {1e-3, 1e-5, 1e-7, 1e-9, 1e-11}) {
+    const std::array d{1 - 3 * spacing, 1 - spacing, 1.0, 2.0};
+    const std::array z{std::sqrt(spacing), std::sqrt(spacing / 3), std::sqrt(spacing / 50), 0.5};
+    const SecularRoot root = solve_secular(d.data(), z.data(), 4, 1.0, 2);
+    long double f = 1;
+    long double slope = 0;
+    for (std::size_t i = 0; i < d.size(); ++i) {
+      const long double ratio = z.at(i) / (static_cast<long double>(d.at(i) - root.origin) - root.offset);
+      f += z.at(i) * ratio;
+      slope += ratio * ratio;
+    }
+    EXPECT_LE(std::fabs(f / slope / root.offset), 16 * std::numeric_limits<double>::epsilon()) << spacing;
+  }
+}
+
 TEST(Secular, ManyTinyEntriesAllCountInAVectorsNorm) {
   constexpr Index n = 2000;
   Matrix<double> table(n, field::count);

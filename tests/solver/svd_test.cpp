@@ -94,6 +94,21 @@ TEST_P(Svd, VectorsAreOrthonormalAtAnyConditionNumberAndRank) {
   }
 }
 
+// Its values come in tight clusters of 20 and 40 with wide gaps between, which try the deflation and the root finder.
+TEST(SvdOfGluedBlocks, StaysFarInsideTheBound) {
+  constexpr Index block = 21;
+  Dense glued(20 * block, 20 * block, ScalarType::float64);
+  for (Index i = 0; i < glued.rows(); ++i) {
+    glued.set(i, i, {static_cast<double>(std::abs(i % block - block / 2) + 1)});
+    if (i > 0) glued.set(i - 1, i, {i % block == 0 ? 1e-4 : 1});
+  }
+  const Trial run{.resources = test_resources(64 * mebibyte, std::nullopt)};
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    const CheckResult check = decompose(mixed(glued, seed), run).result.check;
+    EXPECT_LE(check.residual.value_or(1), check.bound / 10) << "seed " << seed;
+  }
+}
+
 TEST_P(Svd, EntriesNearTheEndsOfTheRangeAndBlocksOfEveryScale) {
   const double extreme = is_single(GetParam()) ? 1e35 : 1e300;
   Dense uneven = gaussian(200, 20, GetParam(), 3);
