@@ -14,5 +14,5 @@ endif()
 set_source_files_properties(cpu/simd_usual.cpp PROPERTIES COMPILE_OPTIONS "${simd_options}" SKIP_PRECOMPILE_HEADERS ON)
 
 if(EIGENSTREAM_HAS_CUDA)
-  target_sources(eigenstream_batch PRIVATE cuda/cusolver.cpp cuda/teams.cu)
+  target_sources(eigenstream_batch PRIVATE cuda/cusolver.cpp cuda/fast_lu.cu cuda/teams.cu)
 endif()

@@ -19,19 +19,38 @@ constexpr Index failures_named = 10;
 /// A sweep of millions of chunks would take memory of its own.
 constexpr Index chunks_per_sweep = 1024;
 
+core::Tally tally_of(const std::byte* record) {
+  core::Tally tally;
+  std::memcpy(&tally, record, sizeof tally);
+  return tally;
+}
+
+/// Waits for a chunk's kernels, and brings as much of their record as the ledger will read.
+std::vector<std::byte> fetch_record(Context& context, std::span<std::byte> record) {
+  std::vector<std::byte> copy(sizeof(core::Tally));
+  context.get(as_words(record.first(copy.size())), as_words(copy));
+  if (tally_of(copy.data()).exceptional == 0) return copy;
+  copy.resize(record.size());
+  context.get(as_words(record), as_words(copy));
+  return copy;
+}
+
 /// Reads the chunks' records as they come off the device, in their order.
 class Ledger {
  public:
   explicit Ledger(StatusOutput output) : output_(output) {}
 
+  /// Reads no further than the record's tally unless that is exceptional.
   void enter(Range items, const std::byte* record) {
-    core::Tally tally;
-    std::memcpy(&tally, record, sizeof tally);
-    worst_ = {std::max(worst_.residual, tally.residual), std::max(worst_.orthogonality, tally.orthogonality)};
-    const auto* found = reinterpret_cast<const Status*>(record + sizeof tally);
-    statuses_.assign(found, found + items.size());
-    // Comparing it with itself, one item on, is the quickest way to learn that all are good.
-    if (found[0] != Status::good || std::memcmp(found, found + 1, items.size() - 1) != 0) count_exceptions(items);
+    const core::Tally tally = tally_of(record);
+    worst_.add(tally);
+    if (tally.exceptional != 0) {
+      const auto* found = reinterpret_cast<const Status*>(record + sizeof tally);
+      statuses_.assign(found, found + items.size());
+      count_exceptions(items);
+    } else if (!output_.memory.empty() || output_.file != nullptr) {
+      statuses_.assign(items.size(), Status::good);
+    }
     if (!output_.memory.empty()) std::ranges::copy(statuses_, output_.memory.begin() + items.begin);
     if (output_.file != nullptr) output_.file->write_items(items.begin, std::as_bytes(std::span(statuses_)));
   }
@@ -123,13 +142,16 @@ void connect(Context& context, Work& work, const AllOutputs& outputs) {
 void sweep_items(Context& context, const Work& work, Range share, Ledger& ledger) {
   const Pace pace = choose_pace(work, context.resources(), context.scheduler().cache_bytes(), share.size());
   Allocated<SweepBuffers> buffers(context, work, pace);
-  for (Berth& berth : buffers.berths) berth.free = context.compute().record();
+  // With nothing to carry there is nothing to overlap, and a small job's time would be that of the queues' hand-overs.
+  const bool resident = std::ranges::all_of(work.ports, [](const Port& port) { return port.route == Route::in_place; });
+  for (Berth& berth : buffers.berths) berth.free = resident ? nullptr : context.compute().record();
   Conveyor conveyor(context, work.ports);
   const auto enqueue = [&](Queue& queue, Range items) {
     Berth& berth = buffers.berths[(items.begin - share.begin) / pace.items % pace.berths];
     const std::vector<StackView> views = conveyor.bring(berth, items);
     dispatch(work.recipe.type,
              [&]<Scalar T>() { run_kernels(queue, make_chunk<T>(work.recipe, views, berth.record), buffers.kernel); });
+    if (resident) return ledger.enter(items, fetch_record(context, berth.record).data());
     conveyor.take(berth, items, [&ledger, items](const std::byte* record) { ledger.enter(items, record); });
   };
   for (const Range part : split(share, pace.items * chunks_per_sweep)) {

@@ -37,6 +37,11 @@ Route choose_route(Context& context, const Port& port) {
   return direct ? Route::direct : Route::staged;
 }
 
+AnyView as_words(std::span<std::byte> record) {
+  const Index words = std::ssize(record) / Index{sizeof(float)};
+  return {record.data(), words, 1, words, ScalarType::float32};
+}
+
 Berth::Berth(Layout& layout, std::span<const Port> ports, Index items, Index record_bytes)
     : record(layout.take_bytes(round_up(record_bytes, sizeof(float)))) {
   for (const Port& port : ports) operands.push_back(layout.take_bytes(items * port.moved_bytes()).data());
@@ -59,13 +64,16 @@ std::vector<StackView> Conveyor::bring(Berth& berth, Range items) {
   upload.wait(berth.free);
   slot_ = nullptr;
   std::vector<StackView> views;
+  bool carried = false;
   for (std::size_t k = 0; k < ports_.size(); ++k) {
     const Port& port = ports_[k];
     const StackShape shape{items.size(), port.shape.rows, port.shape.cols};
     const ConstStackView given = port.route == Route::staged ? ConstStackView{} : port.given().items(items);
     std::byte* data = port.route == Route::in_place ? const_cast<std::byte*>(given.data) : berth.operands[k];
     views.push_back({data, port.type, shape, port.route == Route::staged ? dense_strides(shape) : given.strides});
-    if (port.written || port.route == Route::in_place) continue;
+    if (port.route == Route::in_place) continue;
+    carried = true;
+    if (port.written) continue;
     const AnyView on_device = as_columns(data, port, items);
     if (port.route == Route::direct) {
       context_.upload(upload, as_columns(given.data, port, items), on_device);
@@ -78,7 +86,7 @@ std::vector<StackView> Conveyor::bring(Berth& berth, Range items) {
       slot_->free = upload.record();
     }
   }
-  context_.compute().wait(upload.record());
+  if (carried) context_.compute().wait(upload.record());
   return views;
 }
 
@@ -112,9 +120,7 @@ void Conveyor::take(Berth& berth, Range items, std::function<void(const std::byt
       });
     }
   }
-  // Copies move bits, so any bytes can travel as floats.
-  const Index words = std::ssize(berth.record) / Index{sizeof(float)};
-  download({berth.record.data(), words, 1, words, ScalarType::float32},
+  download(as_words(berth.record),
            [read_record = std::move(read_record)](AnyConstView staged) { read_record(staged.data); });
   berth.free = link.record();
 }

@@ -33,6 +33,9 @@ struct Port {
 /// Throws a usage error for memory that does not have the port's shape, or a type that it cannot take.
 Route choose_route(Context& context, const Port& port);
 
+/// Copies move bits, so a record's bytes can travel as floats.
+AnyView as_words(std::span<std::byte> record);
+
 /// Device memory for one chunk: its operands, and a record that the kernels leave for the host.
 struct Berth {
   Berth(Layout& layout, std::span<const Port> ports, Index items, Index record_bytes);

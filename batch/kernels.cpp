@@ -18,9 +18,11 @@ constexpr Index most_cpu_entries = 8192;
 
 /// A GPU's crossovers to cuSOLVER are estimates: from the traffic that a sweep causes in shared memory, against the
 /// measured times of its batched eigensolver; and, where it has only one call for each item, from their latency.
-constexpr Index largest_gpu_eig = 48;
+constexpr Index largest_gpu_eig = 128;
 constexpr Index largest_gpu_svd = 256;
 constexpr Index largest_gpu_lu = 512;
+
+constexpr Index largest_jacobi_eig = 16;
 
 /// Two blocks for each multiprocessor of a large card.
 constexpr Index resident_blocks = 264;
@@ -50,6 +52,11 @@ Method usual_method(const core::Recipe& recipe, DeviceKind kind) {
   return small || recipe.mixed ? Method::direct : Method::vendor;
 }
 
+bool uses_tridiagonal(const core::Recipe& recipe, DeviceKind kind) {
+  const bool one_at_a_time = kind == DeviceKind::cuda || recipe.method == Method::portable;
+  return recipe.problem == Problem::eig && recipe.cols > largest_jacobi_eig && one_at_a_time;
+}
+
 core::Formation gpu_formation(const core::Recipe& recipe, Step step) {
   const Index entries = recipe.rows * recipe.cols;
   const Index most_entries = std::max(entries, recipe.rows * recipe.sides);
@@ -68,6 +75,11 @@ core::Formation gpu_formation(const core::Recipe& recipe, Step step) {
     const int width =
         std::min(1 << (std::bit_width(static_cast<unsigned>(threads)) / 2), power_within(recipe.rows, warp));
     return fill_warps(threads / width, width);
+  }
+  if (recipe.tridiagonal) {
+    // Narrow groups leave registers for several items' chains of rotations, until shared memory holds just one item.
+    const int width = entries * size > 100 * kibibyte ? 4 : 2;
+    return fill_warps(std::max<Index>(recipe.cols, warp / width), width);
   }
   const Index pairs = std::max<Index>(recipe.cols / 2, 1);
   const Index bytes = (entries + (recipe.vectors ? recipe.cols * recipe.cols : 0)) * size;

@@ -11,6 +11,9 @@ namespace eigenstream::batch {
 /// What `automatic` stands for.
 Method usual_method(const core::Recipe& recipe, DeviceKind kind);
 
+/// Whether the recipe's eigenpairs come from QL where the project's own kernels find them.
+bool uses_tridiagonal(const core::Recipe& recipe, DeviceKind kind);
+
 /// The kernels run in any workspace from `least` on, and at full speed in `wanted`.
 struct Demand {
   Index least = 0;
@@ -36,9 +39,6 @@ core::Formation gpu_formation(const core::Recipe& recipe, Step step);
 
 /// Working memory for one item.
 Index working_bytes(const core::Recipe& recipe, Step step, core::Formation formation = {});
-
-/// The LU in registers takes orders from 9 to this.
-constexpr Index largest_register_order(ScalarType type) { return type == ScalarType::float64 ? 32 : 16; }
 
 /// What LAPACK needs for one item beside that.
 Index lapack_bytes(const core::Recipe& recipe);

@@ -72,6 +72,7 @@ Work describe_work(Problem problem, const Input& a, const Input& b, const Option
   if (recipe.solves()) recipe.sides = problem == Problem::solve ? b.view.shape.cols : k;
   recipe.vectors = options.vectors || recipe.solves();
   recipe.method = options.method == Method::automatic ? usual_method(recipe, kind) : options.method;
+  recipe.tridiagonal = uses_tridiagonal(recipe, kind);
 
   const auto shape_if = [&, items = count](bool present, Index r, Index c) {
     return present ? StackShape{items, r, c} : StackShape{};

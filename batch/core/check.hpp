@@ -22,6 +22,14 @@ struct Probe {
   }
 };
 
+template <class Entry, class Int>
+EIGENSTREAM_PORTABLE void fill_with_nan(const Strided<Entry>& stack, Index item, Steps<Int> rows, Steps<Index> cols) {
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  for (const Int i : rows) {
+    for (const Index j : cols) stack(item, i, j) = make_scalar<Entry>(nan, nan);
+  }
+}
+
 template <class Crew, Scalar T>
 class Check : public Kernel<Crew, T> {
  public:
@@ -42,13 +50,13 @@ class Check : public Kernel<Crew, T> {
     if (chunk.verify != Verify::none) measure();
     for (int lane = 0; lane < Crew::lanes; ++lane) {
       if (!team.is_live(lane)) continue;
-      const auto errors =
-          Tally{static_cast<float>(lane_of(residual, lane)), static_cast<float>(lane_of(orthogonality, lane))};
+      const Tally errors{static_cast<float>(lane_of(residual, lane)), static_cast<float>(lane_of(orthogonality, lane)),
+                         found[lane] == Status::good ? 0 : 1};
       if (found[lane] <= Status::good && larger(errors.residual, errors.orthogonality) <= chunk.bound) {
-        team.tally = {larger(team.tally.residual, errors.residual),
-                      larger(team.tally.orthogonality, errors.orthogonality)};
+        team.tally.add(errors);
         continue;
       }
+      team.tally.exceptional = 1;
       if (found[lane] <= Status::good && team.leads()) chunk.status[team.item(lane)] = Status::inaccurate;
       spoil(team.item(lane));
     }
@@ -216,18 +224,13 @@ class Check : public Kernel<Crew, T> {
     residual = larger(residual, relative(this->item_max(worst), allowance, reference));
   }
 
-  template <class Entry>
-  EIGENSTREAM_PORTABLE void fill(const Strided<Entry>& stack, Index item, Int rows, Index cols) const {
-    constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-    for (const Int i : team.across(rows)) {
-      for (const Index j : team.sides_down(cols)) stack(item, i, j) = make_scalar<Entry>(nan, nan);
-    }
-  }
-
   EIGENSTREAM_PORTABLE void spoil(Index item) const {
-    if (!chunk.solves()) fill(chunk.values, item, n, 1);
-    if (chunk.vectors) fill(chunk.left, item, m, chunk.solves() ? chunk.sides : n);
-    if (chunk.vectors && chunk.problem == Problem::svd) fill(chunk.right, item, n, n);
+    const auto fill = [&](const auto& stack, Int rows, Index cols) {
+      fill_with_nan(stack, item, team.across(rows), team.sides_down(cols));
+    };
+    if (!chunk.solves()) fill(chunk.values, n, 1);
+    if (chunk.vectors) fill(chunk.left, m, chunk.solves() ? chunk.sides : n);
+    if (chunk.vectors && chunk.problem == Problem::svd) fill(chunk.right, n, n);
   }
 
   Cells<N, Int> right_sum;

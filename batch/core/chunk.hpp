@@ -10,6 +10,11 @@ namespace eigenstream::batch::core {
 constexpr Status stalled{-2};
 constexpr Status redone{-1};
 
+/// For a second solver: after mixed precision, or after a library whose result failed the check.
+EIGENSTREAM_PORTABLE constexpr bool awaits_redo(Status status) {
+  return status == stalled || status == Status::inaccurate;
+}
+
 template <class T>
 struct Strided {
   T* data = nullptr;
@@ -21,10 +26,16 @@ struct Strided {
   Strided transposed() const { return {data, item, col, row}; }
 };
 
-/// The largest errors of the items that passed the check.
+/// The largest errors of the items that passed the check, and whether the statuses are worth reading.
 struct Tally {
   float residual = 0;
   float orthogonality = 0;
+  int exceptional = 0;  ///< 1 if any status is not `good`
+
+  EIGENSTREAM_PORTABLE void add(Tally other) {
+    *this = {std::max(residual, other.residual), std::max(orthogonality, other.orthogonality),
+             exceptional | other.exceptional};
+  }
 };
 
 /// The same for all items of a job. A wide SVD is that of the transposes, so rows ≥ cols.
@@ -37,6 +48,7 @@ struct Recipe {
   bool vectors = true;
   bool transposed = false;
   bool mixed = false;
+  bool tridiagonal = false;  ///< the project's own eigensolver is QL, and not Jacobi
   Part triangle = Part::whole;
   Verify verify = Verify::probe;
   Method method = Method::direct;  ///< never `automatic`
@@ -56,7 +68,7 @@ struct Chunk : Recipe {
   Strided<Real<T>> values;
   Status* status = nullptr;
   Tally* tally = nullptr;
-  bool redo = false;  ///< only the stalled items
+  bool redo = false;  ///< only the items that await it
 
   Chunk items(Range range) const {
     const auto from = [&](auto stack) {

@@ -1,7 +1,8 @@
-// The eigenpairs of a Hermitian item by two-sided Jacobi on its lower triangle.
+// The eigenpairs of a Hermitian item by two-sided Jacobi on its lower triangle, or for a larger one by QL.
 #pragma once
 
 #include "batch/core/jacobi.hpp"
+#include "batch/core/tridiagonal.hpp"
 
 namespace eigenstream::batch::core {
 
@@ -13,9 +14,10 @@ class Eig : public Jacobi<Crew, T> {
   using typename Base::Int, typename Base::N, typename Base::V;
 
   EIGENSTREAM_PORTABLE Eig(Crew& crew, const Chunk<T>& items)
-      : Base(crew, items, items.vectors && items.method != Method::vendor),
+      : Base(crew, items, items.vectors && items.method != Method::vendor && !items.tridiagonal),
         cosines(crew.template take<V>(n / 2)),
-        sines(crew.template take<N>(n / 2)) {}
+        sines(crew.template take<N>(n / 2)),
+        tridiagonal(crew, a, values, items.tridiagonal ? n : 0) {}
 
   /// A library leaves the vectors in `a`, and the values.
   EIGENSTREAM_PORTABLE void run(Phase phase) const {
@@ -24,11 +26,14 @@ class Eig : public Jacobi<Crew, T> {
       symmetrize();
     }
     if (phase == Phase::load) return;
-    if (phase == Phase::whole) {
+    const bool jacobi = phase == Phase::whole && !chunk.tridiagonal;
+    if (jacobi) {
       this->start_vectors();
       this->iterate([&](Int round) { return play(round); });
+    } else if constexpr (Crew::lanes == 1) {
+      if (phase == Phase::whole) this->raise(!tridiagonal.solve(chunk.vectors, tolerance), Status::unconverged);
     }
-    const auto z = phase == Phase::whole ? v : a;
+    const auto z = jacobi ? v : a;
     for (const Int j : team.across(chunk.vectors ? n : 0)) {
       N top;
       const N phase_factor = this->find_phase(z.column(j), n, top);
@@ -40,7 +45,9 @@ class Eig : public Jacobi<Crew, T> {
   }
 
  private:
-  /// Leaves the mean of the two triangles in the lower one, and the diagonal in `values`.
+  static constexpr Real<T> tolerance = headroom * Base::epsilon / 4;
+
+  /// Leaves the mean of the two triangles in both, and the diagonal in `values`.
   EIGENSTREAM_PORTABLE void symmetrize() const {
     const V allowed = splat<V>(chunk.asymmetry * 2 * headroom);
     for (const Int j : team.across(n)) {
@@ -48,6 +55,7 @@ class Eig : public Jacobi<Crew, T> {
         const N difference = conjugate(a(j, i)) - a(i, j);
         this->raise(peak(difference) > allowed, Status::not_hermitian);
         a(i, j) = a(i, j) + difference * splat<V>(0.5);
+        a(j, i) = conjugate(a(i, j));
         if (i == j) values[j] = real_part(a(j, j));
       }
     }
@@ -66,7 +74,6 @@ class Eig : public Jacobi<Crew, T> {
   EIGENSTREAM_PORTABLE Entry entry(Int i, Int j) const { return {a(i < j ? j : i, i < j ? i : j), i < j}; }
 
   EIGENSTREAM_PORTABLE auto play(Int round) const {
-    constexpr double tolerance = double{headroom} * Base::epsilon / 4;
     const Tournament<Int> tournament{n};
     decltype(V{} < V{}) rotated{};
     for (const Int pair : team.across(tournament.pairs())) {
@@ -135,6 +142,7 @@ class Eig : public Jacobi<Crew, T> {
 
   Cells<V, Int> cosines;
   Cells<N, Int> sines;
+  Tridiagonal<Crew, T> tridiagonal;
 };
 
 }  // namespace eigenstream::batch::core

@@ -157,16 +157,36 @@ EIGENSTREAM_PORTABLE N reciprocal(N x) {
   }
 }
 
+/// Within an ulp, for a normal x with a normal reciprocal, and not finite for zero. A GPU's division has a branch.
+template <class N>
+EIGENSTREAM_PORTABLE N quick_reciprocal(N x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::same_as<N, double>) {
+    double guess = 0;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+    const double error = fma(-x, guess, 1.0);
+    return fma(guess, fma(error, error, error), guess);
+  }
+#endif
+  return reciprocal(x);
+}
+
 template <class V>
 EIGENSTREAM_PORTABLE V root(V x) {
   return from_lanes<V>([&](int lane) { return std::sqrt(lane_of(x, lane)); });
 }
 
+/// For a normal x.
 template <class V>
 EIGENSTREAM_PORTABLE V inverse_root(V x) {
 #ifdef __CUDA_ARCH__
   // The single-precision instruction is not correctly rounded, and its bias would add up over a sweep's rotations.
-  if constexpr (std::same_as<V, double>) return rsqrt(x);
+  if constexpr (std::same_as<V, double>) {
+    double guess = 0;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+    const double error = fma(-x, guess * guess, 1.0);
+    return fma(fma(0.375, error, 0.5), guess * error, guess);
+  }
 #endif
   return reciprocal(root(x));
 }

@@ -79,7 +79,7 @@ struct Team {
     last = chunk.count - 1;
     live = 0;
     for (int lane = 0; lane < lanes; ++lane) {
-      if (first + lane <= last && (!chunk.redo || chunk.status[first + lane] == stalled)) live |= 1U << lane;
+      if (first + lane <= last && (!chunk.redo || awaits_redo(chunk.status[first + lane]))) live |= 1U << lane;
     }
   }
 
@@ -197,7 +197,7 @@ class Kernel {
     for (int lane = 0; lane < Crew::lanes; ++lane) {
       if (!team.leads() || !team.is_live(lane)) continue;
       const auto found = static_cast<Status>(static_cast<int>(lane_of(status[0], lane)));
-      chunk.status[team.item(lane)] = chunk.redo && found == Status::good ? redone : found;
+      chunk.status[team.item(lane)] = chunk.redo && chunk.mixed && found == Status::good ? redone : found;
     }
   }
 

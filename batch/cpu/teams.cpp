@@ -65,21 +65,19 @@ void share_out(const Chunk<T>& chunk, Routine<T> routine, Index bytes, std::span
   // One thread alone leaves the others to LAPACK.
   const auto threads = static_cast<int>(std::min({Index{omp_get_max_threads()}, std::ssize(workspace) / bytes, packs}));
   const Index batch = std::clamp<Index>(packs / (Index{8} * threads), 1, 64);
-  float residual = chunk.tally->residual;
-  float orthogonality = chunk.tally->orthogonality;
   FirstFailure failure;
-#pragma omp parallel for num_threads(threads) schedule(dynamic) reduction(max : residual, orthogonality)
+#pragma omp parallel for num_threads(threads) schedule(dynamic)
   for (Index begin = 0; begin < packs; begin += batch) {
+    Tally found;
     failure.guard([&] {
       for (Index pack = begin; pack < std::min(begin + batch, packs); ++pack) {
-        const Tally found = routine(chunk, pack * lanes, workspace.subspan(omp_get_thread_num() * bytes, bytes));
-        residual = std::max(residual, found.residual);
-        orthogonality = std::max(orthogonality, found.orthogonality);
+        found.add(routine(chunk, pack * lanes, workspace.subspan(omp_get_thread_num() * bytes, bytes)));
       }
     });
+#pragma omp critical(batch_tally)
+    chunk.tally->add(found);
   }
   failure.rethrow();
-  *chunk.tally = {residual, orthogonality};
 }
 
 }  // namespace

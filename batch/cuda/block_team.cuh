@@ -70,8 +70,13 @@ struct BlockTeam : core::Team<Offset> {
 };
 
 /// Errors are not negative, so their bits compare as they do. Few threads find a larger one than is there.
-__device__ inline void raise_tally(float* largest, float error) {
-  if (error > *largest) atomicMax(reinterpret_cast<int*>(largest), __float_as_int(error));
+__device__ inline void add_to_tally(core::Tally& tally, core::Tally found) {
+  const auto raise = [](float& largest, float error) {
+    if (error > largest) atomicMax(reinterpret_cast<int*>(&largest), __float_as_int(error));
+  };
+  raise(tally.residual, found.residual);
+  raise(tally.orthogonality, found.orthogonality);
+  if (found.exceptional != 0) tally.exceptional = 1;
 }
 
 /// For the whole of a kernel, blocks take the items in turn, each in the working memory that it is given. Before and
@@ -98,9 +103,7 @@ __device__ void run_block(const core::Chunk<T>& chunk, core::Formation formation
     }
     kernel.run(phase);
   }
-  if (!team.leads()) return;
-  raise_tally(&chunk.tally->residual, team.tally.residual);
-  raise_tally(&chunk.tally->orthogonality, team.tally.orthogonality);
+  if (team.leads()) add_to_tally(*chunk.tally, team.tally);
 }
 
 }  // namespace eigenstream::batch

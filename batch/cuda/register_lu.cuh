@@ -1,217 +1,245 @@
-// The LU of core/lu.hpp for items of at most `order` rows, in registers. An item has `order` neighbouring lanes of a
-// warp. To factor, each lane keeps a row, which never moves: the pivot's lane publishes its row in shared memory. To
-// solve, each lane keeps a right-hand side, and all read the factors from there in step.
+// The LU of an item of at most `order` rows, by `lanes` neighbouring lanes of a warp. Each keeps some rows in
+// registers, and they never move: the pivot's lane publishes its row in shared memory. The time goes into that traffic,
+// which two rows in a lane nearly halve. A smaller item is padded with the identity.
 #pragma once
 
-#include "batch/core/lu.hpp"
+#include "batch/cuda/checked_lu.cuh"
 
 namespace eigenstream::batch {
 
-template <Scalar T, int order>
-class RegisterLu {
- public:
-  using V = Real<T>;
-  using N = core::NumberOf<core::Team<int>, T>;
+template <Scalar T, int order, int lanes>
+class RegisterLu : CheckedLu<T> {
+  using Base = CheckedLu<T>;
+  using Base::chunk, Base::item, Base::leading_bits, Base::live, Base::n, Base::weight;
+  using typename Base::Checksum, typename Base::N, typename Base::V;
 
-  /// Rows are padded so that lanes which read one each, 16 bytes at a time, meet in no bank.
-  struct alignas(16) Shared {
-    N tile[order][order + 16 / sizeof(N)];
-    N inverse_pivots[order];
-    N growth[order];
-    V column_scales[order];
-    V row_scales[order];
-    int origins[order];
-    int bank_shift[4];
+  /// With its last two members, lanes that read a row each, 16 bytes at a time, meet in no bank.
+  struct alignas(16) Row {
+    N at[order];
+    N inverse_pivot;
+    V scale;
   };
 
-  /// An item past the end repeats the last, and writes nothing.
-  __device__ RegisterLu(const core::Chunk<T>& chunk, Shared& shared, Index item)
-      : chunk_(chunk),
-        shared_(shared),
-        item_(item < chunk.count ? item : chunk.count - 1),
-        live_(item < chunk.count && (!chunk.redo || chunk.status[item] == core::stalled)),
-        n_(static_cast<int>(chunk.rows)),
-        lane_(static_cast<int>(threadIdx.x) % order) {}
+  struct Arrays {
+    Row rows[order];
+    Checksum columns[order];
+    V column_scales[order];
+    int origins[order];
+  };
+
+ public:
+  /// Neighbouring items start in different banks.
+  struct Shared : Arrays {
+    std::byte gap[128 - (sizeof(Arrays) + 128 - std::clamp<int>(lanes * sizeof(N), 16, 64)) % 128];
+  };
+
+  __device__ RegisterLu(const core::Chunk<T>& items, Shared& shared, Index number)
+      : Base(items, number), shared_(shared), lane_(static_cast<int>(threadIdx.x % lanes)) {}
 
   /// Called by all lanes of a warp.
   __device__ void run() {
-    if (__ballot_sync(all, live_) == 0) return;
-    N row[order];
-    load(row);
-    factor(row);
-    const bool singular = is_singular(row);
-    for (const Index first : core::Steps<Index>{0, chunk_.sides, order}) {
-      __syncwarp();  // keeps the compiler from holding all the factors in registers across this loop
-      if (first + lane_ < chunk_.sides) solve(first + lane_);
+    if (__ballot_sync(whole_warp, live) == 0) return;
+    load();
+    factor();
+    const bool singular = is_singular();
+    if (chunk.problem == Problem::inverse) {
+      invert();
+    } else {
+      for (const Index side : core::below(chunk.sides)) solve(side);
     }
-    const bool broken = on_any_lane(broken_);
-    const bool overflow = on_any_lane(overflow_);
-    Status status = chunk_.redo ? core::redone : Status::good;
-    if (overflow) status = Status::overflow;
-    if (singular) status = Status::singular;
-    if (broken) status = Status::not_finite;
-    if (live_ && lane_ == 0) chunk_.status[item_] = status;
     __syncwarp();
+    this->conclude(singular, lane_, lanes, [](int x) { return over_lanes<lanes>(x, Larger{}); });
   }
 
  private:
-  static constexpr unsigned all = ~0U;
+  static constexpr int share = order / lanes;
 
-  __device__ bool on_any_lane(bool found) const {
-    return (__ballot_sync(all, found) >> (threadIdx.x & 31 & ~(order - 1)) & all >> (32 - order)) != 0;
-  }
+  /// Of this lane's r-th row or column.
+  __device__ int index(int r) const { return lane_ + r * lanes; }
 
-  template <class Value>
-  __device__ static Value largest_of(Value x) {
-#pragma unroll
-    for (int distance = order / 2; distance > 0; distance /= 2) x = core::larger(x, __shfl_xor_sync(all, x, distance));
-    return x;
-  }
-
-  __device__ static N number(T x) {
-    return core::from_lanes<N>([x](int /*lane*/) { return x; });
-  }
-
-  /// The sign, exponent and leading digits of a magnitude, as an integer that compares like it.
-  __device__ static int leading_bits(V size) {
-    if constexpr (std::same_as<V, double>) {
-      return __double2hiint(size);
-    } else {
-      return __float_as_int(size);
-    }
-  }
-
-  /// The scale that brings the largest of the entries near 1, and whether all are finite.
-  __device__ V scale_of(const N (&entries)[order]) {
-    constexpr int magnitude = 0x7FFFFFFF;
+  template <int count>
+  __device__ static int top_bits(const N (&entries)[count]) {
     int top = 0;
-#pragma unroll
-    for (const N& entry : entries) {
-      top = core::larger(top, leading_bits(core::real_part(entry)) & magnitude);
-      if constexpr (is_complex<T>) top = core::larger(top, leading_bits(entry.im) & magnitude);
-    }
-    broken_ = broken_ || top >= leading_bits(std::numeric_limits<V>::infinity());
-    if constexpr (std::same_as<V, double>) {
-      return core::unit_scale(__hiloint2double(top, 0));
-    } else {
-      return core::unit_scale(__int_as_float(top));
-    }
+    unrolled<count>([&](int k) { top = core::larger(top, leading_bits(entries[k])); });
+    return top;
   }
 
-  /// Lanes read columns, which is coalesced, and change over to rows in shared memory. The padding is zero.
-  __device__ void load(N (&row)[order]) {
-    const T* column = &chunk_.a(item_, 0, lane_ < n_ ? lane_ : 0);
-#pragma unroll
-    for (int i = 0; i < order; ++i) row[i] = i < n_ && lane_ < n_ ? number(column[i * chunk_.a.row]) : N{};
-    const V column_scale = scale_of(row);
-    shared_.column_scales[lane_] = column_scale;
-#pragma unroll
-    for (int i = 0; i < order; ++i) shared_.tile[i][lane_] = row[i] * column_scale;
+  /// Calls `visit(r, i, entry, whether it exists)` for this lane's columns, with their rows' neighbours together.
+  template <class Entry, class Visit>
+  __device__ void walk_columns(const core::Strided<Entry>& stack, bool wanted, const Visit& visit) const {
+    Entry* entries[share];
+    int lengths[share];
+    unrolled<share>([&](int r) {
+      entries[r] = &stack(item, 0, index(r));
+      lengths[r] = wanted && index(r) < n ? n : 0;
+    });
+    unrolled<order>([&](int i) {
+      unrolled<share>([&](int r) {
+        visit(r, i, entries[r], i < lengths[r]);
+        entries[r] += stack.row;
+        // Or the compiler would form each address anew, with a 64-bit product.
+#ifdef __CUDA_ARCH__
+        asm("" : "+l"(entries[r]));
+        __builtin_assume(__isGlobal(entries[r]));
+#endif
+      });
+    });
+  }
+
+  /// Lanes read columns, which is coalesced, and change over to rows in shared memory.
+  __device__ void load() {
+    walk_columns(chunk.a, true,
+                 [&](int r, int i, const T* entry, bool exists) { own_[r][i] = exists ? Base::number(*entry) : N{}; });
+    unrolled<share>([&](int r) {
+      const V scale = this->scale_for(top_bits(own_[r]));
+      Checksum checksum;
+      unrolled<order>([&](int i) {
+        const N entry = own_[r][i] * scale;
+        checksum.add(entry, weight(i));
+        shared_.rows[i].at[index(r)] = entry;
+      });
+      if (index(r) >= n) shared_.rows[index(r)].at[index(r)] = core::from_real<N>(V{1});
+      shared_.column_scales[index(r)] = scale;
+      shared_.columns[index(r)] = checksum;
+    });
     __syncwarp();
-#pragma unroll
-    for (int j = 0; j < order; ++j) row[j] = shared_.tile[lane_][j];
-    row_scale_ = scale_of(row);
-#pragma unroll
-    for (N& entry : row) {
-      entry = entry * row_scale_;
-      norm_ += core::absolute(entry);
-    }
+    unrolled<share>([&](int r) {
+      unrolled<order>([&](int j) { own_[r][j] = shared_.rows[index(r)].at[j]; });
+      row_scales_[r] = this->scale_for(top_bits(own_[r]));
+      V sum = 0;
+      unrolled<order>([&](int j) {
+        own_[r][j] = own_[r][j] * row_scales_[r];
+        sum += core::absolute(own_[r][j]);
+      });
+      norm_ = core::larger(norm_, sum);
+      places_[r] = order;
+    });
     __syncwarp();
   }
 
-  __device__ void factor(N (&row)[order]) {
-    place_ = lane_ < n_ ? order : lane_;
-#pragma unroll
-    for (int k = 0; k < order; ++k) {
-      if (k >= n_) break;
-      // The lane's number in the last bits makes the winner unique, and costs the pivot 2⁻¹⁵ of its size at most.
-      const int bits = leading_bits(core::absolute(row[k])) & 0x7FFFFFE0;
-      const int key = place_ == order ? bits | (order - 1 - lane_) : -1;
-      if (largest_of(key) == key) {
-        place_ = k;
-#pragma unroll
-        for (int j = k; j < order; ++j) shared_.tile[k][j] = row[j];
-      }
+  /// Leaves the factors in shared memory, in the pivots' order. What becomes of a row's published part is ignored.
+  __device__ void factor() {
+    unrolled<order>([&](int k) {
+      int keys[share];
+      int winner = -1;
+      unrolled<share>([&](int r) {
+        keys[r] = places_[r] == order ? Base::pivot_key(own_[r][k], index(r)) : -1;
+        winner = core::larger(winner, keys[r]);
+      });
+      winner = over_lanes<lanes>(winner, Larger{});
+      Row& pivot = shared_.rows[k];
+      unrolled<share>([&](int r) {
+        if (keys[r] != winner) return;
+        places_[r] = k;
+        // From an even column, so that all go in pairs.
+        unrolled<order>([&](int j) {
+          if (j >= k / 2 * 2) pivot.at[j] = own_[r][j];
+        });
+      });
       __syncwarp();
-      const N inverse = core::reciprocal(shared_.tile[k][k]);
-      if (place_ == k) inverse_pivot_ = inverse;
-      if (place_ == order) {
-        row[k] = row[k] * inverse;
-#pragma unroll
-        for (int j = k + 1; j < order; ++j) row[j] = row[j] - row[k] * shared_.tile[k][j];
-      }
-    }
-    __syncwarp();
-#pragma unroll
-    for (int j = 0; j < order; ++j) shared_.tile[place_][j] = row[j];
-    shared_.inverse_pivots[place_] = inverse_pivot_;
-    shared_.row_scales[place_] = row_scale_;
-    shared_.origins[place_] = lane_;
+      const N inverse = core::quick_reciprocal(pivot.at[k]);
+      if (lane_ == 0) pivot.inverse_pivot = inverse;
+      unrolled<share>([&](int r) {
+        own_[r][k] = own_[r][k] * inverse;
+        unrolled<order>([&](int j) {
+          if (j > k) own_[r][j] = own_[r][j] - own_[r][k] * pivot.at[j];
+        });
+      });
+    });
+    unrolled<share>([&](int r) {
+      Row& row = shared_.rows[places_[r]];
+      unrolled<order / 2 - 1>([&](int pair) {
+        if (2 * pair + 1 < places_[r]) unrolled<2>([&](int j) { row.at[2 * pair + j] = own_[r][2 * pair + j]; });
+      });
+      row.scale = row_scales_[r];
+      shared_.origins[places_[r]] = index(r);
+    });
     __syncwarp();
   }
 
-  __device__ bool is_singular(const N (&row)[order]) {
-    N sum{};
-#pragma unroll
-    for (int k = order - 1; k > 0; --k) {
-      if (k >= n_) continue;
-      if (place_ == k) shared_.growth[k] = core::grow(sum, inverse_pivot_);
-      __syncwarp();
-      if (place_ < k) sum = sum - row[k] * shared_.growth[k];
-    }
-    return core::is_singular(largest_of(norm_), largest_of(core::peak(core::grow(sum, inverse_pivot_))));
+  /// Substitution down L or up U, in place in `z`, whose entries are dealt out to the lanes. Each unknown is
+  /// `unknown(z, 1/pivot)`.
+  template <bool up, class Unknown>
+  __device__ void substitute(N (&z)[share], const Unknown& unknown) const {
+    const auto own_unknown = [&](int r) { return unknown(z[r], shared_.rows[index(r)].inverse_pivot); };
+    unrolled<order - 1>([&](int step) {
+      const int k = up ? order - 1 - step : step;
+      const N known = from_lane<lanes>(own_unknown(k / lanes), k % lanes);
+      unrolled<share>([&](int r) {
+        if (up ? r > k / lanes : r < k / lanes) return;
+        const N rest = z[r] - shared_.rows[index(r)].at[k] * known;
+        z[r] = core::select(r != k / lanes || (up ? lane_ < k % lanes : lane_ > k % lanes), rest, z[r]);
+      });
+    });
+    unrolled<share>([&](int r) { z[r] = own_unknown(r); });
+  }
+
+  __device__ bool is_singular() const {
+    N growth[share]{};
+    substitute<true>(growth, [](N sum, N inverse_pivot) { return core::grow(sum, inverse_pivot); });
+    return core::is_singular(over_lanes<lanes>(norm_, Larger{}), Base::magnitude_of(top_bits(growth)));
   }
 
   __device__ void solve(Index side) {
-    N x[order];
-    V back = 1;
-    if (chunk_.problem == Problem::inverse) {
-#pragma unroll
-      for (int i = 0; i < order; ++i) {
-        x[i] = core::from_real<N>(shared_.origins[i] == static_cast<int>(side) ? shared_.row_scales[i] : V{0});
-      }
-    } else {
-      const T* column = &chunk_.b(item_, 0, side);
-#pragma unroll
-      for (int i = 0; i < order; ++i) x[i] = i < n_ ? number(column[shared_.origins[i] * chunk_.b.row]) : N{};
-      const V scale = scale_of(x);
-      back = core::unit_scale(scale);
-#pragma unroll
-      for (int i = 0; i < order; ++i) x[i] = core::rescale(x[i], scale, shared_.row_scales[i]);
-    }
-#pragma unroll
-    for (int i = 1; i < order; ++i) {
-#pragma unroll
-      for (int j = 0; j < i; ++j) x[i] = x[i] - shared_.tile[i][j] * x[j];
-    }
-#pragma unroll
-    for (int i = order - 1; i >= 0; --i) {
-#pragma unroll
-      for (int j = order - 1; j > i; --j) x[i] = x[i] - shared_.tile[i][j] * x[j];
-      x[i] = x[i] * shared_.inverse_pivots[i];
-    }
-    T* column = &chunk_.left(item_, 0, side);
-#pragma unroll
-    for (int i = 0; i < order; ++i) {
-      if (i >= n_) break;
-      const N entry = core::rescale(x[i], back, shared_.column_scales[i]);
-      overflow_ = overflow_ || core::is_infinite(core::peak(entry));
-      if (live_) column[i * chunk_.left.row] = core::lane_of(entry, 0);
-    }
+    N z[share];
+    unrolled<share>([&](int r) {
+      const int row = shared_.origins[index(r)];
+      z[r] = row < n ? Base::number(chunk.b(item, row, side)) : N{};
+    });
+    const V scale = this->scale_for(over_lanes<lanes>(top_bits(z), Larger{}));
+    Checksum residual;
+    unrolled<share>([&](int r) {
+      residual.add(z[r] * scale, weight(shared_.origins[index(r)]));
+      z[r] = core::rescale(z[r], scale, shared_.rows[index(r)].scale);
+    });
+    substitute<false>(z, [](N sum, N /*inverse_pivot*/) { return sum; });
+    substitute<true>(z, [](N sum, N inverse_pivot) { return sum * inverse_pivot; });
+    unrolled<share>([&](int r) {
+      residual.subtract(shared_.columns[index(r)], z[r]);
+      this->store(core::rescale(z[r], core::unit_scale(scale), shared_.column_scales[index(r)]),
+                  &chunk.left(item, index(r), side), live && index(r) < n);
+    });
+    this->judge({over_lanes<lanes>(residual.sum, std::plus{}), over_lanes<lanes>(residual.size, std::plus{})});
   }
 
-  const core::Chunk<T>& chunk_;
+  /// Each lane keeps some columns of the inverse, and all read the factors in step.
+  __device__ void invert() {
+    Checksum residuals[share];
+    unrolled<share>([&](int r) {
+      const V one = index(r) < n ? 1 : 0;
+      unrolled<order>([&](int i) { own_[r][i] = core::from_real<N>(places_[r] == i ? one * row_scales_[r] : V{0}); });
+      residuals[r].add(core::from_real<N>(one), weight(index(r)));
+    });
+    const auto eliminate = [&](int i, int j) {
+      unrolled<share>([&](int r) { own_[r][i] = own_[r][i] - shared_.rows[i].at[j] * own_[r][j]; });
+    };
+    unrolled<order>([&](int i) {
+      unrolled<order>([&](int j) {
+        if (j < i) eliminate(i, j);
+      });
+    });
+    unrolled<order>([&](int done) {
+      const int i = order - 1 - done;
+      unrolled<order>([&](int j) {
+        if (j < done) eliminate(i, order - 1 - j);
+      });
+      unrolled<share>([&](int r) {
+        own_[r][i] = own_[r][i] * shared_.rows[i].inverse_pivot;
+        residuals[r].subtract(shared_.columns[i], own_[r][i]);
+      });
+    });
+    unrolled<share>([&](int r) { this->judge(residuals[r]); });
+    walk_columns(chunk.left, live, [&](int r, int i, T* entry, bool exists) {
+      this->store(own_[r][i] * shared_.column_scales[i], entry, exists);
+    });
+  }
+
   Shared& shared_;
-  Index item_;
-  bool live_;
-  int n_;
   int lane_;
-  int place_ = 0;  ///< of this lane's row among the pivots; `order` until it is one
-  N inverse_pivot_{};
-  V row_scale_ = 1;
+  N own_[share][order];  ///< this lane's rows or columns
+  int places_[share];    ///< of each row among the pivots; `order` until it is one
+  V row_scales_[share];
   V norm_ = 0;
-  bool broken_ = false;
-  bool overflow_ = false;
 };
 
 }  // namespace eigenstream::batch

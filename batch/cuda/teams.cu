@@ -2,7 +2,7 @@
 #include "batch/core/steps.hpp"
 #include "batch/cuda/block_team.cuh"
 #include "batch/cuda/cusolver.hpp"
-#include "batch/cuda/register_lu.cuh"
+#include "batch/cuda/fast_lu.hpp"
 #include "batch/kernels.hpp"
 #include "ooc/error.hpp"
 
@@ -14,8 +14,6 @@ using core::Formation;
 using core::Phase;
 using cuda::check;
 using cuda::CudaQueue;
-
-constexpr int register_lu_threads = 64;
 
 extern __shared__ __align__(16) std::byte shared_memory[];
 
@@ -35,34 +33,29 @@ __global__ void __launch_bounds__(largest_team)
   run_block<Use, Index>(chunk, formation, memory, phase, info);
 }
 
-template <Scalar T, int order>
-__global__ void __launch_bounds__(register_lu_threads) in_registers(const Chunk<T> chunk) {
-  constexpr int items = register_lu_threads / order;
-  __shared__ typename RegisterLu<T, order>::Shared shared[items];
-  const unsigned slot = threadIdx.x / order;
-  RegisterLu<T, order>(chunk, shared[slot], Index{blockIdx.x} * items + slot).run();
-}
-
 template <Scalar T>
 class Launcher {
  public:
   Launcher(CudaQueue& queue, std::span<std::byte> workspace) : queue_(queue), workspace_(workspace) {}
 
+  /// Says whether the items have had their probe check.
   template <class Use>
-  void solve(Use use, const Chunk<T>& chunk) const {
+  bool solve(Use use, const Chunk<T>& chunk) const {
     if constexpr (std::same_as<Use, core::Use<core::PlainLu>>) {
-      if (chunk.method == Method::direct && chunk.rows > 8 && chunk.rows <= largest_register_order(scalar_type<T>)) {
-        return solve_in_registers<16>(chunk);
-      }
+      if (chunk.method == Method::direct && launch_fast_lu(queue_, chunk)) return !chunk.mixed;
     }
-    if (chunk.method != Method::vendor) return run(use, chunk, Step::solve);
-    const Index together = items_for_library(chunk);
-    if (together == 0) {
-      Chunk<T> own = chunk;
-      own.method = Method::direct;
-      return run(use, own, Step::solve);
+    Chunk<T> own = chunk;
+    if (const Index together = chunk.method == Method::vendor ? items_for_library(chunk) : 0; together > 0) {
+      for (const Range items : split({0, chunk.count}, together)) solve_by_library(use, chunk.items(items));
+      if (chunk.problem != Problem::eig) return false;
+      // XsyevBatched of CUDA 13.0 gives wrong vectors for items as plain as a matrix of ones, and reports success.
+      if (own.verify == Verify::none) own.verify = Verify::probe;
+      run(core::Use<core::Check>{}, own, Step::check);
+      own.redo = true;
     }
-    for (const Range items : split({0, chunk.count}, together)) solve_by_library(use, chunk.items(items));
+    own.method = Method::direct;
+    run(use, own, Step::solve);
+    return false;
   }
 
   template <class Use>
@@ -94,22 +87,10 @@ class Launcher {
   /// Blocks stay for the whole launch, since a block of one warp is over too soon to be worth starting.
   template <class Function>
   unsigned resident_grid(Function kernel, int threads, Index bytes, Index needed) const {
-    // Always the same limit: other workers may be launching this kernel on this card.
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, narrow(queue_.card().shared_bytes)),
-          "give a kernel shared memory");
+    allow_shared_memory(kernel, queue_);
     int resident = 0;
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, bytes), "size a launch");
     return narrow<unsigned>(std::min(needed, Index{std::max(resident, 1)} * queue_.card().multiprocessors));
-  }
-
-  template <int order>
-  void solve_in_registers(const Chunk<T>& chunk) const {
-    if constexpr (order < largest_register_order(scalar_type<T>)) {
-      if (chunk.rows > order) return solve_in_registers<2 * order>(chunk);
-    }
-    const auto blocks = narrow<unsigned>(ceil_div(chunk.count, register_lu_threads / order));
-    in_registers<T, order><<<blocks, register_lu_threads, 0, queue_.stream()>>>(chunk);
-    check(cudaGetLastError(), "launch the LU kernel");
   }
 
   /// The matrices, and behind them a word for each item.
@@ -158,8 +139,9 @@ template <Scalar T>
 void run_on_gpu(Queue& queue, const Chunk<T>& chunk, std::span<std::byte> workspace) {
   const Launcher<T> launcher(CudaQueue::of(queue), workspace);
   check(cudaMemsetAsync(chunk.tally, 0, sizeof(core::Tally), CudaQueue::of(queue).stream()), "clear a tally");
-  core::for_each_solver(chunk, [&](auto use, const Chunk<T>& items) { launcher.solve(use, items); });
-  launcher.run(core::Use<core::Check>{}, chunk, Step::check);
+  bool probed = false;
+  core::for_each_solver(chunk, [&](auto use, const Chunk<T>& items) { probed = launcher.solve(use, items); });
+  if (!probed || chunk.verify == Verify::full) launcher.run(core::Use<core::Check>{}, chunk, Step::check);
 }
 
 #define INSTANTIATE(T) template void run_on_gpu(Queue&, const Chunk<T>&, std::span<std::byte>);

@@ -1,8 +1,9 @@
 // Times the batch jobs beside the fastest of the vendor's routines, in double precision with vectors.
-//   batch_bench cpu|cuda [table | sizes | stream | frames | svd|eig|solve|inverse ROWS COLS COUNT]
+//   batch_bench cpu|cuda [table | stream | frames | sizes | svd|eig|solve|inverse ROWS COLS COUNT]...
 // With no further words it runs the first four. On the CPU both sides have one thread, and are timed in CPU seconds.
 #include <fmt/core.h>
 #include <lapacke.h>
+#include <omp.h>
 
 #include <ctime>
 #include <random>
@@ -16,88 +17,38 @@ namespace {
 
 constexpr std::array<std::string_view, 4> problem_names{"svd", "eig", "solve", "inverse"};
 
+/// A stack repeats after about this many entries.
+constexpr Index distinct_entries = 1 << 19;
+
 class Bench {
  public:
-  explicit Bench(bool gpu) : gpu_(gpu) {}
+  explicit Bench(bool gpu) : gpu_(gpu), context_(resources(gpu ? 24 * gibibyte : 4 * gibibyte), self_, silent_) {}
 
-  void table() const {
+  void table() {
     using enum Problem;
     const Index million = gpu_ ? 1'000'000 : 20'000;
     for (const Case& work :
          {Case{svd, {million, 9, 8}}, Case{svd, {million, 3, 3}}, Case{svd, {million / (gpu_ ? 10 : 50), 32, 32}},
           Case{svd, {1000, 9, 8}}, Case{eig, {million, 3, 3}}, Case{eig, {million, 8, 8}},
           Case{solve, {million, 16, 16}}, Case{inverse, {million, 16, 16}}}) {
-      compare(work);
+      fmt::print("{}\n", compare(work, long_enough));
     }
   }
 
-  void sizes() const {
-    for (const Problem problem : {Problem::svd, Problem::eig, Problem::solve, Problem::inverse}) {
+  /// With counts that just fill the device, and the fewest runs.
+  void sizes() {
+    for (const Problem problem : {Problem::solve, Problem::inverse, Problem::eig, Problem::svd}) {
       for (Index n = 2; n <= 128; n += gpu_ ? 1 : std::max<Index>(n / 2, 2)) {
-        const bool one_by_one = problem == Problem::svd && n > 32;
-        const Index count =
-            gpu_ ? (one_by_one ? 264 : std::min<Index>(1'000'000, (1 << 25) / (n * n))) : 8 + 40'000 / (n * n);
-        compare({problem, {count, n, n}});
+        Index count = std::min<Index>(1'000'000, (1 << 25) / (n * n));
+        if (problem == Problem::eig) count = std::min<Index>(100'000, (1 << 23) / (n * n));
+        if (problem == Problem::svd) count = n > 32 ? 132 : std::min<Index>(10'000, (1 << 21) / (n * n));
+        fmt::print("{}\n", compare({problem, {gpu_ ? count : 8 + 40'000 / (n * n), n, n}}, 0));
       }
     }
   }
 
-  /// With the data on the device for both sides. The vendor's routines check nothing, so the ratio leaves the check
-  /// out.
-  void compare(const Case& work) const {
-    const auto [count, m, n] = work.shape;
-    const Index entries = count * m * n;
-    Context context(resources(gpu_ ? 24 * gibibyte : 4 * gibibyte), self_, silent_);
-    const Workspace memory(context, (3 * entries + 2 * count * m) * Index{sizeof(double)});
-    auto* a = reinterpret_cast<double*>(memory.memory().data());
-    double* b = a + entries;
-    double* left = b + count * m;
-    double* right = left + entries;
-    double* values = right + entries;
-    std::vector<double> random = gaussian(entries + count * m);
-    for (Index k = 0; work.problem == Problem::eig && k < entries; ++k) {
-      random[k] = random[std::min(k, k - k % (n * n) + k % n * n + k / n % n)];
-    }
-    const Index size = std::ssize(random);
-    context.put(View<double>{random.data(), size, 1, size}, View<double>{a, size, 1, size});
-
-    const auto stack = [&, items = count](double* data, Index rows, Index cols) {
-      return dense_stack(data, {items, rows, cols}, Order::row_major, Place::device);
-    };
-    const auto ours = [&, rows = m, cols = n](const Options& options) {
-      const Input input = stack(a, rows, cols);
-      const Output vectors = stack(left, rows, cols);
-      const Output spectrum = stack(values, cols, 1);
-      return median([] {},
-                    [&] {
-                      Summary summary;
-                      if (work.problem == Problem::svd)
-                        summary = svd(context, input, {vectors, spectrum, stack(right, cols, cols)}, options);
-                      if (work.problem == Problem::eig) summary = eig(context, input, {spectrum, vectors}, options);
-                      if (work.problem == Problem::solve)
-                        summary = solve(context, input, stack(b, rows, 1), {spectrum}, options);
-                      if (work.problem == Problem::inverse) summary = inverse(context, input, {vectors}, options);
-                      if (summary.failed > 0) throw Error(ExitCode::check, describe_failures(summary));
-                    });
-    };
-    const double checked = ours({});
-    const double unchecked = ours({.verify = Verify::none});
-    const double direct = ours({.verify = Verify::none, .method = Method::direct});
-
-    std::pair<double, std::string> best{HUGE_VAL, "none"};
-    const auto time = [&](const Rival& rival) {
-      best = std::min(best, {median(rival.prepare, rival.run), rival.name});
-    };
-    if constexpr (EIGENSTREAM_HAS_CUDA != 0) {
-      if (gpu_) for_each_gpu_rival(context, work, a, b, time);
-    }
-    if (!gpu_) for_each_lapack_rival(work, a, b, left, right, values, time);
-    fmt::print(
-        "{:7} {:3} x {:<3} x {:<8} {:9.3f} ms {:7.2f}x | checked {:9.3f} ms {:7.2f}x | direct {:9.3f} ms | {:9.3f} ms "
-        "{}\n",
-        problem_names.at(static_cast<std::size_t>(work.problem)), m, n, count, 1e3 * unchecked, best.first / unchecked,
-        1e3 * checked, best.first / checked, 1e3 * direct, 1e3 * best.first, best.second);
-  }
+  /// Also times the two methods that `automatic` chooses between.
+  void shape(const Case& work) { fmt::print("{}\n", compare(work, 0, {Method::direct, Method::vendor})); }
 
   /// SVDs from pinned memory to pinned memory, against the time that the link takes for their bytes both ways at once.
   void stream() const {
@@ -109,7 +60,8 @@ class Bench {
     auto* a = reinterpret_cast<double*>(pinned->bytes().data());
     double* u = a + count * in;
     const std::vector<double> random = gaussian(10'000 * in);
-    for (Index k = 0; k < count * in; k += std::ssize(random)) std::ranges::copy(random, a + k);
+#pragma omp parallel for
+    for (Index k = 0; k < count * in; k += 10'000 * in) std::ranges::copy(random, a + k);
     const SvdOutputs outputs{dense_stack(u, {count, 9, 8}), dense_stack(u + count * in, {count, 8, 1}),
                              dense_stack(u + count * (in + 8), {count, 8, 8})};
     const double ours = median([] {}, [&] { svd(context, dense_stack(a, {count, 9, 8}), outputs); });
@@ -166,9 +118,88 @@ class Bench {
   }
 
  private:
+  static constexpr double long_enough = 0.1;
+
+  void fill(double* data, StackShape shape, bool symmetric) {
+    const Index n = shape.cols;
+    const Index entries = shape.item_entries();
+    const Index total = shape.count * entries;
+    Index filled = std::min(total, round_up(distinct_entries, entries));
+    if (std::ssize(random_) < filled) random_ = gaussian(2 * filled);
+    std::vector<double> numbers(random_.end() - filled, random_.end());
+    for (Index row = 0; symmetric && row < filled / n; ++row) {
+      for (Index j = 0; j < row % n; ++j) numbers[row * n + j] = numbers[(row - row % n + j) * n + row % n];
+    }
+    const auto run = [](double* first, Index size) { return View<double>{first, size, 1, size}; };
+    context_.put(run(numbers.data(), filled), run(data, filled));
+    for (; filled < total; filled *= 2) {
+      const Index size = std::min(filled, total - filled);
+      context_.compute().copy(run(data, size), run(data + filled, size));
+    }
+    context_.compute().synchronize();
+  }
+
+  /// A line of whole calls' times, with the data on the device for both sides. The vendor's routines check nothing.
+  std::string compare(const Case& work, double seconds, const std::vector<Method>& others = {}) {
+    const auto [count, m, n] = work.shape;
+    const Index entries = count * m * n;
+    const Workspace memory(context_, (3 * entries + 2 * count * m) * Index{sizeof(double)});
+    auto* a = reinterpret_cast<double*>(memory.memory().data());
+    double* left = a + entries;
+    double* right = left + entries;
+    double* b = right + entries;
+    double* values = b + count * m;
+    fill(a, work.shape, work.problem == Problem::eig);
+    fill(b, {count, m, 1}, false);
+
+    const auto stack = [&, items = count](double* data, Index rows, Index cols) {
+      return dense_stack(data, {items, rows, cols}, Order::row_major, Place::device);
+    };
+    const auto run = [&, rows = m, cols = n](const Options& options) {
+      const Input input = stack(a, rows, cols);
+      const Output vectors = stack(left, rows, cols);
+      const Output spectrum = stack(values, cols, 1);
+      if (work.problem == Problem::eig) return eig(context_, input, {spectrum, vectors}, options);
+      if (work.problem == Problem::solve) return solve(context_, input, stack(b, rows, 1), {spectrum}, options);
+      if (work.problem == Problem::inverse) return inverse(context_, input, {vectors}, options);
+      return svd(context_, input, {vectors, spectrum, stack(right, cols, cols)}, options);
+    };
+    const auto ours = [&](const Options& options) {
+      const auto run_well = [&] {
+        const Summary summary = run(options);
+        if (summary.failed > 0) throw Error(ExitCode::check, describe_failures(summary));
+      };
+      return median([] {}, run_well, seconds);
+    };
+    const double checked = ours({});
+    const double unchecked = ours({.verify = Verify::none});
+
+    std::pair<double, std::string> best{HUGE_VAL, "none"};
+    const auto time = [&](const Rival& rival) {
+      best = std::min(best, {median(rival.prepare, rival.run, seconds), rival.name});
+    };
+    if constexpr (EIGENSTREAM_HAS_CUDA != 0) {
+      if (gpu_) for_each_gpu_rival(context_, work, a, b, time);
+    }
+    if (!gpu_) for_each_lapack_rival(work, a, b, left, right, values, time);
+    std::string line = fmt::format(
+        "{:7} {:3} x {:<3} x {:<7} checked {:8.3f} ms {:7.2f}x | unchecked {:8.3f} ms {:7.2f}x | {:8.3f} ms {}",
+        problem_names.at(static_cast<std::size_t>(work.problem)), m, n, count, 1e3 * checked, best.first / checked,
+        1e3 * unchecked, best.first / unchecked, 1e3 * best.first, best.second);
+    for (const Method method : others) {
+      // But for eigenpairs, the vendor's method takes the items one by one.
+      if (method == Method::vendor && gpu_ && work.problem != Problem::eig && count > 300) continue;
+      line += fmt::format(" | {} {:.3f} ms", method == Method::direct ? "direct" : "vendor",
+                          1e3 * ours({.method = method}));
+    }
+    return line;
+  }
+
   Resources resources(Index device_bytes) const {
-    return {
-        .kind = gpu_ ? DeviceKind::cuda : DeviceKind::cpu, .device_bytes = device_bytes, .host_bytes = 32 * gibibyte};
+    return {.kind = gpu_ ? DeviceKind::cuda : DeviceKind::cpu,
+            .device_bytes = device_bytes,
+            .host_bytes = 32 * gibibyte,
+            .threads = gpu_ ? omp_get_num_procs() : 1};
   }
 
   static std::vector<double> gaussian(Index count) {
@@ -185,14 +216,16 @@ class Bench {
     return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
   }
 
-  /// Of at least three runs and a tenth of a second, after one that warms up.
-  double median(const std::function<void()>& prepare, const std::function<void()>& run) const {
+  /// Of at least three runs and so many `seconds`, after one that warms up.
+  double median(const std::function<void()>& prepare, const std::function<void()>& run,
+                double seconds = long_enough) const {
     std::vector<double> times;
-    for (double total = 0; times.size() < 4 || (total < 0.1 && times.size() < 200); total += times.back()) {
+    for (double total = 0; times.size() < 4 || (total < seconds && times.size() < 200);) {
       prepare();
       const double start = now();
       run();
       times.push_back(now() - start);
+      if (times.size() > 1) total += times.back();
     }
     std::sort(times.begin() + 1, times.end());
     return times[(times.size() + 1) / 2];
@@ -246,28 +279,36 @@ class Bench {
   bool gpu_;
   mutable SelfCommunicator self_;
   mutable Observer silent_;
+  Context context_;
+  std::vector<double> random_;
 };
 
-void run(const std::vector<std::string>& words) {
-  const auto wanted = [&](const char* part) { return words.size() == 1 || (words.size() == 2 && words[1] == part); };
-  const auto problem = std::ranges::find(problem_names, words.size() == 5 ? words[1] : "");
-  const bool known =
-      problem != problem_names.end() || wanted("table") || wanted("sizes") || wanted("stream") || wanted("frames");
-  if (!known || (words[0] != "cpu" && words[0] != "cuda")) {
-    throw usage_error(
-        "usage: batch_bench cpu|cuda [table | sizes | stream | frames | svd|eig|solve|inverse ROWS COLS COUNT]");
+void run(std::vector<std::string> words) {
+  const auto misuse = [] {
+    return usage_error(
+        "usage: batch_bench cpu|cuda [table | stream | frames | sizes | svd|eig|solve|inverse ROWS COLS COUNT]...");
+  };
+  if (words.empty() || (words[0] != "cpu" && words[0] != "cuda")) throw misuse();
+  if (words.size() == 1) words.insert(words.end(), {"table", "stream", "frames", "sizes"});
+  Bench bench(words[0] == "cuda");
+  for (std::size_t k = 1; k < words.size(); ++k) {
+    if (words[k] == "table") {
+      bench.table();
+    } else if (words[k] == "stream") {
+      bench.stream();
+    } else if (words[k] == "frames") {
+      bench.frames();
+    } else if (words[k] == "sizes") {
+      bench.sizes();
+    } else {
+      const auto problem = std::ranges::find(problem_names, words[k]);
+      if (problem == problem_names.end() || k + 3 >= words.size()) throw misuse();
+      const StackShape shape{std::stol(words[k + 3]), std::stol(words[k + 1]), std::stol(words[k + 2])};
+      if (shape.rows < shape.cols) throw usage_error("the benchmark takes tall or square items");
+      bench.shape({static_cast<Problem>(problem - problem_names.begin()), shape});
+      k += 3;
+    }
   }
-  const Bench bench(words[0] == "cuda");
-  if (problem != problem_names.end()) {
-    const Case work{static_cast<Problem>(problem - problem_names.begin()),
-                    {std::stol(words[4]), std::stol(words[2]), std::stol(words[3])}};
-    if (work.shape.rows < work.shape.cols) throw usage_error("the benchmark takes tall or square items");
-    bench.compare(work);
-  }
-  if (wanted("table")) bench.table();
-  if (wanted("stream")) bench.stream();
-  if (wanted("frames")) bench.frames();
-  if (wanted("sizes")) bench.sizes();
 }
 
 }  // namespace

@@ -44,7 +44,11 @@ def test_svd(shape, dtype, method):
     assert report()["method"] == method
 
 
-@pytest.mark.parametrize(("n", "dtype", "method"), cases([1, 8, 3, 6, 17, 32, 2, 5, 50, 4]))
+# A larger item's QL iteration is the CPU's portable method, and a GPU's direct one.
+@pytest.mark.parametrize(
+    ("n", "dtype", "method"),
+    [*cases([1, 8, 3, 6, 17, 32, 2, 5, 50, 4]), (41, "complex64", "portable"), (130, "complex128", "portable")],
+)
 def test_eig(n, dtype, method):
     a = hard_items(n, n, dtype, hermitian=True)
     batch("eig", a, words=["--method", method])
@@ -57,7 +61,7 @@ def test_values_alone(dtype, method):
     batch("svd", a, words=["--values-only", "--method", method])
     assert listing() == ["report.html", "report.json", "s.npy", "status.npy"]
     assert_svd(a, *load("s"))
-    a = hard_items(11, 11, dtype, hermitian=True)
+    a = hard_items(19, 19, dtype, hermitian=True)
     batch("eig", a, words=["--values-only", "--method", method])
     assert listing() == ["report.html", "report.json", "status.npy", "values.npy"]
     assert_eig(a, *load("values"))
@@ -89,7 +93,7 @@ def systems(n, dtype):
     return np.array(good + singular).astype(dtype), len(good)
 
 
-@pytest.mark.parametrize(("n", "dtype", "method"), cases([1, 16, 3, 8, 5, 32, 13, 2, 40, 20]))
+@pytest.mark.parametrize(("n", "dtype", "method"), cases([1, 16, 3, 8, 5, 32, 13, 2, 40, 20, 67, 19, 11, 2]))
 def test_solve_and_inverse(n, dtype, method):
     a, good = systems(n, dtype)
     b = gaussian((len(a), n) if n % 2 == 0 else (len(a), n, 19), dtype, seed=3)
@@ -144,12 +148,12 @@ def test_a_bad_item_spoils_no_other(job, names, method):
     assert (report()["status"], report()["items"]["first_failed"]) == ("failed", [3, 17, 20, 39])
 
 
-def test_the_check_catches_pivot_growth_and_a_bad_side_fails_its_item():
-    n = 64
+@pytest.mark.parametrize(("n", "sides"), [(64, 1), (40, 9)])
+def test_the_check_catches_pivot_growth_and_a_bad_side_fails_its_item(n, sides):
     wilkinson = np.eye(n) - np.tril(np.ones((n, n)), -1)
     wilkinson[:, -1] = 1
-    a, b = np.array([wilkinson, np.eye(n), np.eye(n)]), gaussian((3, n))
-    b[2, 7] = np.nan
+    a, b = np.array([wilkinson, np.eye(n), np.eye(n)]), gaussian((3, n, sides))
+    b[2, 7, -1] = np.nan
     batch("solve", a, b, code=3)
     x, status = load("x", "status")
     assert status.tolist() == [INACCURATE, 0, NOT_FINITE]
