@@ -3,7 +3,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/package_blas.cmake)
 add_library(eigenstream_ooc STATIC
   context.cpp device.cpp emulation.cpp equipment.cpp host_pool.cpp pages.cpp planner.cpp scheduler.cpp scratch_file.cpp
   staging.cpp team.cpp tile_store.cpp timeline.cpp transfer.cpp units.cpp
-  cpu/device.cpp cpu/executor.cpp cpu/lapack.cpp)
+  cpu/device.cpp cpu/executor.cpp cpu/lapack.cpp cpu/product.cpp)
 target_link_libraries(eigenstream_ooc PUBLIC eigenstream_options eigenstream_blas)
 
 if(EIGENSTREAM_HAS_CUDA)

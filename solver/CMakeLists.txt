@@ -9,7 +9,7 @@ add_library(eigenstream_solver STATIC
   overlap/factor.cpp overlap/standard_form.cpp
   svd/bidiagonal_merge.cpp svd/centered.cpp svd/general_reader.cpp svd/general_to_band.cpp svd/tall.cpp svd/tall_qr.cpp
   svd/verify.cpp
-  cpu/fused_chains.cpp cpu/sweeps.cpp)
+  cpu/fused_chains.cpp cpu/panel.cpp cpu/sweeps.cpp)
 target_link_libraries(eigenstream_solver PUBLIC eigenstream_mpi)
 
 if(EIGENSTREAM_HAS_CUDA)

@@ -1,26 +1,10 @@
 #include "solver/panel.hpp"
 
-#include "ooc/cpu/lapack.hpp"
 #include "ooc/launch.hpp"
 #include "solver/algebra.hpp"
 
 namespace eigenstream {
 namespace {
-
-template <Scalar T>
-void factor_on_host(View<T> a, View<T> v, View<T> t) {
-  const Index count = std::min(a.rows, a.cols);
-  cpu::factor_qr(a, t);
-  for (Index j = 0; j < a.cols; ++j) {
-    const Index top = std::min(j, a.rows);
-    std::fill_n(&v(0, j), top, T{0});
-    if (j < count) {
-      v(j, j) = T{1};
-      std::copy_n(&a(j, j) + 1, a.rows - j - 1, &v(j, j) + 1);
-    }
-    for (Index i = j < count ? j + 1 : 0; i < t.rows; ++i) t(i, j) = T{0};
-  }
-}
 
 /// By halves (Elmroth and Gustavson), so that most of the work is in deep products. V's top and T start as zeros.
 void factor_by_halves(Queue& queue, AnyView a, AnyView v, AnyView t, std::span<std::byte> exchange) {
@@ -54,13 +38,7 @@ void factor_by_halves(Queue& queue, AnyView a, AnyView v, AnyView t, std::span<s
 template <Scalar T>
 void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<std::byte> exchange) {
   if (run_if_cuda(queue, [&](auto& q) { cuda::factor_panels(q, a, v, t, exchange); })) return;
-  queue.run_on_host([=] {
-    if (a.count == 1) return factor_on_host(a[0], v[0], t[0]);
-    FirstFailure failure;
-#pragma omp parallel for schedule(dynamic)
-    for (Index k = 0; k < a.count; ++k) failure.guard([&] { factor_on_host(a[k], v[k], t[k]); });
-    failure.rethrow();
-  });
+  queue.run_on_host([=] { cpu::factor_panels(a, v, t); });
 }
 
 Index panel_work_bytes(Index rows, Index width, ScalarType type) {

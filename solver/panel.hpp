@@ -32,6 +32,11 @@ struct QrBuffers {
   std::span<std::byte> work;
 };
 
+namespace cpu {
+template <Scalar T>
+void factor_panels(Stack<T> a, Stack<T> v, Stack<T> t);
+}
+
 namespace cuda {
 
 /// Rows of a panel below which it is not worth another block.

@@ -2,6 +2,7 @@
 
 #include <cblas.h>
 #include <fmt/core.h>
+#include <omp.h>
 
 #define lapack_complex_float eigenstream::Complex64
 #define lapack_complex_double eigenstream::Complex128
@@ -25,23 +26,18 @@ void check(lapack_int info, const char* routine) {
   if (info > 0) throw Error(ExitCode::check, fmt::format("LAPACK's {} did not converge (info {})", routine, info));
 }
 
-template <Scalar T>
-void multiply_item(const Product& p, Index k) {
-  const auto op = [](Op which) { return which == Op::plain ? CblasNoTrans : CblasConjTrans; };
-  const auto gemm = [&](auto alpha, auto beta) {
-    version<T>(cblas_sgemm, cblas_dgemm, cblas_cgemm, cblas_zgemm)(
-        CblasColMajor, op(p.op_a), op(p.op_b), narrow(p.c.rows), narrow(p.c.cols), narrow(p.inner()), alpha,
-        p.a.as<T>().data + k * p.stride_a, narrow(p.a.ld), p.b.as<T>().data + k * p.stride_b, narrow(p.b.ld), beta,
-        p.c.as<T>().data + k * p.stride_c, narrow(p.c.ld));
-  };
-  const T alpha = make_scalar<T>(p.alpha);
-  const T beta = make_scalar<T>(p.beta);
-  if constexpr (is_complex<T>) {
-    gemm(&alpha, &beta);
-  } else {
-    gemm(alpha, beta);
-  }
-}
+/// Keeps the BLAS to the calling thread. Its own teams vary in size, and at every change GCC's OpenMP ends or starts
+/// threads.
+class OneThread {
+ public:
+  OneThread() { omp_set_num_threads(1); }
+  ~OneThread() { omp_set_num_threads(threads_); }
+  OneThread(const OneThread&) = delete;
+  OneThread& operator=(const OneThread&) = delete;
+
+ private:
+  int threads_ = omp_get_max_threads();
+};
 
 /// Entries of each of ?syevd's work arrays.
 struct DenseWork {
@@ -73,22 +69,29 @@ Index bytes_of(const DenseWork& work, ScalarType type) {
 
 }  // namespace
 
-void multiply(const Product& product) {
+void multiply_alone(const Product& product) {
+  const OneThread alone;
   dispatch(product.c.type, [&]<Scalar T>() {
-    FirstFailure failure;
-    // Inside a team OpenBLAS keeps to the calling thread, which suits many small products.
-    constexpr Index items_worth_a_team = 4;
-    if (product.count < items_worth_a_team) {
-      for (Index k = 0; k < product.count; ++k) multiply_item<T>(product, k);
-      return;
+    const auto op = [](Op which) { return which == Op::plain ? CblasNoTrans : CblasConjTrans; };
+    const View<T> c = product.c.as<T>();
+    const auto gemm = [&](auto alpha, auto beta) {
+      version<T>(cblas_sgemm, cblas_dgemm, cblas_cgemm, cblas_zgemm)(
+          CblasColMajor, op(product.op_a), op(product.op_b), narrow(c.rows), narrow(c.cols), narrow(product.inner()),
+          alpha, product.a.as<T>().data, narrow(product.a.ld), product.b.as<T>().data, narrow(product.b.ld), beta,
+          c.data, narrow(c.ld));
+    };
+    const T alpha = make_scalar<T>(product.alpha);
+    const T beta = make_scalar<T>(product.beta);
+    if constexpr (is_complex<T>) {
+      gemm(&alpha, &beta);
+    } else {
+      gemm(alpha, beta);
     }
-#pragma omp parallel for schedule(dynamic)
-    for (Index k = 0; k < product.count; ++k) failure.guard([&] { multiply_item<T>(product, k); });
-    failure.rethrow();
   });
 }
 
 void factor_qr(AnyView a, AnyView triangle) {
+  const OneThread alone;
   dispatch(a.type, [&]<Scalar T>() {
     const Index count = std::min(a.rows, a.cols);
     Matrix<T> work(count, a.cols);

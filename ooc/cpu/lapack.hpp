@@ -8,7 +8,11 @@
 
 namespace eigenstream::cpu {
 
+/// On all of the caller's threads.
 void multiply(const Product& product);
+
+/// The first item, on the calling thread (?gemm).
+void multiply_alone(const Product& product);
 
 /// The Householder QR of `a`, in place, and the triangular factor of its min(rows, cols) reflectors (?geqrt).
 void factor_qr(AnyView a, AnyView triangle);

@@ -1,133 +1,119 @@
-// Stage 3's sweeps on the CPU: a thread each, one behind the other.
-#include <array>
-#include <atomic>
-#include <thread>
+// Stage 3's sweeps on the CPU. A thread runs a convoy of them, each a step behind the one before, so that a window of
+// the band is fetched into its cache once for all. The convoys follow one another down the band.
+#include <omp.h>
 
+#include <array>
+
+#include "solver/cpu/simd.hpp"
+#include "solver/cpu/step_count.hpp"
 #include "solver/final_chase.hpp"
 #include "solver/householder.hpp"
 #include "solver/panel.hpp"
 
-// The build targets any x86-64, so the one hot loop nest outside BLAS is compiled once for each vector width.
-#if defined(__x86_64__) && !defined(__clang__)
-#define EIGENSTREAM_VECTORIZED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), flatten))
-#else
-#define EIGENSTREAM_VECTORIZED
-#endif
-
 namespace eigenstream::cpu {
 namespace {
 
+/// Their window, of 64 KiB each in double precision, stays in the second-level cache.
+constexpr Index longest_convoy = 8;
+
 template <Scalar T>
-using Vector = std::array<T, narrow_panel>;
+struct alignas(64) ShortVector : std::array<T, narrow_panel> {};
 
 template <Scalar T>
 struct Reflector {
-  Vector<T> v{};
+  ShortVector<T> v{};
   T tau{0};
 };
 
-/// xᴴ·y.
-template <Scalar T>
-T dot(const T* x, const T* y, Index count) {
-  Real<T> re = 0;
-  Real<T> im = 0;
-#pragma omp simd reduction(+ : re, im)
-  for (Index i = 0; i < count; ++i) {
-    re += real(conj(x[i]) * y[i]);
-    if constexpr (is_complex<T>) im += imag(conj(x[i]) * y[i]);
-  }
-  return make_scalar<T>(re, im);
-}
-
-/// y += alpha·x.
-template <Scalar T>
-void add(T alpha, const T* x, T* y, Index count) {
-#pragma omp simd
-  for (Index i = 0; i < count; ++i) y[i] += alpha * x[i];
-}
-
-/// Applies `h` to the block from the right, then replaces it with the one that annihilates the block's first column.
-template <Scalar T>
-void chase_block(View<T> block, Reflector<T>& h) {
-  const Index rows = block.rows;
-  const Reflector<T> previous = h;
-  Vector<T> x{};
-  for (Index j = 0; j < block.cols; ++j) add(previous.tau * previous.v[j], &block(0, j), x.data(), rows);
-
-  T* first = block.data;
-  add(T{-1}, x.data(), first, rows);
-  const auto scalars = make_householder(first[0], real(dot(first + 1, first + 1, rows - 1)));
+/// Makes the reflector that takes its own first `count` entries to (beta, 0, ...), and returns beta.
+template <int bytes, Scalar T>
+EIGENSTREAM_INLINE T annihilate(Reflector<T>& h, Index count) {
+  const T alpha = std::exchange(h.v[0], T{0});
+  const auto scalars = make_householder(alpha, real(dot<bytes>(h.v.data(), h.v.data(), count)));
   h.tau = scalars.tau;
-  for (Index i = 0; i < rows; ++i) h.v[i] = first[i] * scalars.scale;
+  for (T& entry : h.v) entry *= scalars.scale;
   h.v[0] = T{1};
-  std::fill_n(first, rows, T{0});
-  first[0] = T{scalars.beta};
+  return T{scalars.beta};
+}
 
+/// tau·A·v.
+template <int bytes, Scalar T>
+EIGENSTREAM_INLINE ShortVector<T> image_of(View<T> a, const Reflector<T>& h) {
+  ShortVector<T> x{};
+  const auto term = [&](Index j) { return Multiple<T>{h.tau * h.v[j], &a(0, j)}; };
+  Index j = 0;
+  for (; j + 4 <= a.cols; j += 4)
+    add_multiples<bytes>(x.data(), a.rows, term(j), term(j + 1), term(j + 2), term(j + 3));
+  for (; j < a.cols; ++j) add_multiples<bytes>(x.data(), a.rows, term(j));
+  return x;
+}
+
+/// Applies `passed` to the block from the right, and from the left the reflector that annihilates its first column.
+template <int bytes, Scalar T>
+EIGENSTREAM_INLINE Reflector<T> chase_block(View<T> block, const Reflector<T>& passed) {
+  const Index rows = block.rows;
+  const ShortVector<T> x = image_of<bytes>(block, passed);
+  Reflector<T> h;
+  std::copy_n(block.data, rows, h.v.data());
+  add_multiples<bytes>(h.v.data(), rows, Multiple<T>{T{-1}, x.data()});
+  std::fill_n(block.data, rows, T{0});
+  block(0, 0) = annihilate<bytes>(h, rows);
+
+  const T overlap = dot<bytes>(h.v.data(), x.data(), rows);
+  ShortVector<T> y;
+  for (Index j = 1; j < block.cols; ++j) y[j] = dot<bytes>(h.v.data(), &block(0, j), rows);
   for (Index j = 1; j < block.cols; ++j) {
-    T* column = &block(0, j);
-    add(-conj(previous.v[j]), x.data(), column, rows);
-    add(-(conj(h.tau) * dot(h.v.data(), column, rows)), h.v.data(), column, rows);
+    const T right = -conj(passed.v[j]);
+    const T left = -conj(h.tau) * (y[j] + right * overlap);
+    add_multiples<bytes>(&block(0, j), rows, Multiple<T>{right, x.data()}, Multiple<T>{left, h.v.data()});
   }
+  return h;
 }
 
 /// D ← Hᴴ·D·H on the lower triangle.
-template <Scalar T>
-void reflect_diagonal_block(View<T> d, const Reflector<T>& h) {
+template <int bytes, Scalar T>
+EIGENSTREAM_INLINE void reflect_diagonal_block(View<T> d, const Reflector<T>& h) {
+  constexpr Index side = Pack<T, bytes>::size;
   const Index rows = d.rows;
   const T* v = h.v.data();
-  Vector<T> product{};
+  ShortVector<T> product{};
   T* w = product.data();
+  // Small triangles on the diagonal go entry by entry, so that the vectors below them keep their places in v and w.
+  const auto below = [&](Index j) { return std::min(round_up(j + 1, side), rows); };
   for (Index j = 0; j < rows; ++j) {
-    const T* below = &d(j, j) + 1;
-    w[j] += real(d(j, j)) * v[j] + dot(below, v + j + 1, rows - j - 1);
-    add(v[j], below, w + j + 1, rows - j - 1);
+    const Index top = below(j);
+    T sum = real(d(j, j)) * v[j];
+    for (Index i = j + 1; i < top; ++i) {
+      sum += conj(d(i, j)) * v[i];
+      w[i] += d(i, j) * v[j];
+    }
+    w[j] += sum + dot<bytes>(&d(top, j), v + top, rows - top);
+    add_multiples<bytes>(w + top, rows - top, Multiple<T>{v[j], &d(top, j)});
   }
-  for (Index i = 0; i < rows; ++i) w[i] *= h.tau;
-  add(conj(h.tau) * dot(v, w, rows) * Real<T>{-0.5}, v, w, rows);
+  for (T& entry : product) entry *= h.tau;
+  add_multiples<bytes>(w, rows, Multiple<T>{conj(h.tau) * dot<bytes>(v, w, rows) * Real<T>{-0.5}, v});
   for (Index j = 0; j < rows; ++j) {
-    T* column = &d(0, j);
-    const T v_j = conj(v[j]);
-    const T w_j = conj(w[j]);
-#pragma omp simd
-    for (Index i = j; i < rows; ++i) column[i] -= v[i] * w_j + w[i] * v_j;
+    add_multiples<bytes>(&d(j, j), rows - j, Multiple<T>{-conj(w[j]), v + j}, Multiple<T>{-conj(v[j]), w + j});
   }
 }
 
 /// D ← Hᴴ·D·G on the whole block, where G annihilates the first row of Hᴴ·D.
-template <Scalar T>
-Reflector<T> reflect_and_annihilate_row(View<T> d, const Reflector<T>& h) {
+template <int bytes, Scalar T>
+EIGENSTREAM_INLINE Reflector<T> reflect_and_annihilate_row(View<T> d, const Reflector<T>& h) {
   const Index rows = d.rows;
   Reflector<T> g;
   for (Index j = 0; j < rows; ++j) {
-    add(-(conj(h.tau) * dot(h.v.data(), &d(0, j), rows)), h.v.data(), &d(0, j), rows);
-    g.v[j] = conj(d(0, j));
+    const T left = -conj(h.tau) * dot<bytes>(h.v.data(), &d(0, j), rows);
+    g.v[j] = conj(d(0, j) + left);
+    add_multiples<bytes>(&d(0, j), rows, Multiple<T>{left, h.v.data()});
   }
-  const auto scalars = make_householder(g.v[0], real(dot(&g.v[1], &g.v[1], rows - 1)));
-  g.tau = scalars.tau;
-  for (Index j = 0; j < rows; ++j) g.v[j] *= scalars.scale;
-  g.v[0] = T{1};
-
-  Vector<T> x{};
-  for (Index j = 0; j < rows; ++j) add(g.tau * g.v[j], &d(0, j), x.data(), rows);
+  const T beta = annihilate<bytes>(g, rows);
+  const ShortVector<T> x = image_of<bytes>(d, g);
   for (Index j = 0; j < rows; ++j) {
-    add(-conj(g.v[j]), x.data(), &d(0, j), rows);
-    d(0, j) = T{j == 0 ? scalars.beta : 0};
+    add_multiples<bytes>(&d(0, j), rows, Multiple<T>{-conj(g.v[j]), x.data()});
+    d(0, j) = j == 0 ? beta : T{0};
   }
   return g;
-}
-
-/// `passed` is the reflector that the last step applied to its diagonal block from the right, and then this step's.
-template <Scalar T>
-EIGENSTREAM_VECTORIZED void run_step(View<T> block, View<T> diagonal, bool singular, Reflector<T>& h,
-                                     Reflector<T>& passed) {
-  h = passed;
-  chase_block(block, h);
-  if (singular) {
-    passed = reflect_and_annihilate_row(diagonal, h);
-  } else {
-    reflect_diagonal_block(diagonal, h);
-    passed = h;
-  }
 }
 
 template <Scalar T>
@@ -137,36 +123,50 @@ void store_reflector(const Reflector<T>& h, View<T> reflectors, Range rows, Inde
   reflectors(rows.begin, column) = h.tau;
 }
 
+/// `passed` is the reflector that the last step applied to its diagonal block from the right, and then this step's.
+template <Scalar T>
+void run_step(const SweepArguments<T>& arguments, Index sweep, Index step, Reflector<T>& passed) {
+  const View<T> a = arguments.a;
+  const Index top = sweep + 1 + step * arguments.band;
+  if (step < 0 || top >= a.rows) return;
+  const Range rows{top, std::min(top + arguments.band, a.rows)};
+  const Range cols{step == 0 ? sweep : top - arguments.band, top};
+  Reflector<T> h;
+  with_widest_vectors([&]<int bytes>() {
+    h = chase_block<bytes>(a(rows, cols), passed);
+    if (arguments.singular) {
+      passed = reflect_and_annihilate_row<bytes>(a(rows, rows), h);
+    } else {
+      reflect_diagonal_block<bytes>(a(rows, rows), h);
+      passed = h;
+    }
+  });
+  store_reflector(h, arguments.reflectors, rows, sweep - arguments.sweeps.begin);
+  store_reflector(passed, arguments.second_reflectors, rows, sweep - arguments.sweeps.begin);
+}
+
 }  // namespace
 
 template <Scalar T>
 void run_sweeps(const SweepArguments<T>& arguments) {
-  const View<T> a = arguments.a;
-  const Index band = arguments.band;
-  const Range sweeps = arguments.sweeps;
-  constexpr Index finished = std::numeric_limits<Index>::max();
-  struct alignas(64) Progress {
-    std::atomic<Index> steps;
-  };
-  std::vector<Progress> progress(sweeps.size());
+  const auto steps_of = [&](Index sweep) { return ceil_div(arguments.a.rows - sweep - 1, arguments.band); };
+  const Index longest = steps_of(arguments.sweeps.begin);
+  // All threads' convoys must fit on the band, with a step between them.
+  const auto convoys =
+      split(arguments.sweeps, std::clamp<Index>(longest / omp_get_max_threads() - 1, 1, longest_convoy));
+  std::vector<StepCount> progress(convoys.size());  // of each convoy's last sweep
   std::atomic<Index> next = 0;
 
-#pragma omp parallel if (a.rows - sweeps.begin > 8 * band)
-  for (Index k = next++; k < sweeps.size(); k = next++) {
-    const Index sweep = sweeps.begin + k;
-    Reflector<T> h;
-    Reflector<T> passed;
-    Range cols{sweep, sweep + 1};
-    for (Index step = 0; cols.end < a.rows; ++step) {
-      while (k > 0 && progress[k - 1].steps.load(std::memory_order_acquire) < step + 2) std::this_thread::yield();
-      const Range rows{cols.end, std::min(cols.end + band, a.rows)};
-      run_step(a(rows, cols), a(rows, rows), arguments.singular, h, passed);
-      store_reflector(h, arguments.reflectors, rows, k);
-      store_reflector(passed, arguments.second_reflectors, rows, k);
-      progress[k].steps.store(step + 1, std::memory_order_release);
-      cols = rows;
+#pragma omp parallel if (longest > 8)
+  for (Index k = next++; k < std::ssize(convoys); k = next++) {
+    const Range sweeps = convoys[k];
+    std::array<Reflector<T>, longest_convoy> passed;
+    for (Index wave = 0; wave < steps_of(sweeps.begin) + sweeps.size() - 1; ++wave) {
+      if (k > 0) progress[k - 1].wait_for(wave + 2);
+      for (Index i = 0; i < sweeps.size(); ++i) run_step(arguments, sweeps.begin + i, wave - i, passed[i]);
+      progress[k].publish(wave + 2 - sweeps.size());
     }
-    progress[k].steps.store(finished, std::memory_order_release);
+    progress[k].publish(std::numeric_limits<Index>::max());
   }
 }
 
