@@ -63,7 +63,11 @@ void gather_part(const Input& from, Index entry, Index item, AnyView block) {
 }
 
 void gather(const Input& from, Index entry, Index item, AnyView block) {
-  for_each_part(block, [&](Index i, Index j, AnyView part) { gather_part(from, entry + i, item + j, part); });
+  if (from.file != nullptr) {
+    from.file->read_in_parts(entry, item, block);
+  } else {
+    for_each_part(block, [&](Index i, Index j, AnyView part) { gather_part(from, entry + i, item + j, part); });
+  }
   if (is_single(block.type) && !is_single(from.view.type) && block.rows == from.view.shape.item_entries()) {
     mark_underflow(from, item, block);
   }

@@ -2,94 +2,116 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+
+#include "ooc/device.hpp"
 #include "ooc/error.hpp"
 #include "ooc/io/dense.hpp"
 
 namespace eigenstream::batch {
 namespace {
 
-/// Leaves room in 64 bits for every later product with an element's size. Empty axes count as 1 in the limit.
-Index count_entries(const std::string& name, const std::vector<Index>& shape) {
-  constexpr Index most_entries = Index{1} << 56;
-  Index entries = 1;
-  for (const Index length : shape) {
-    if (length > most_entries / entries) {
-      throw usage_error(fmt::format("{} has the shape {}, beyond the limit of 2^56 entries", name, format_shape(shape)),
-                        "check its header or sizes");
-    }
-    entries *= std::max<Index>(length, 1);
-  }
-  return std::ranges::count(shape, 0) > 0 ? 0 : entries;
-}
-
-NpyHeader describe_raw_stack(const std::string& name, const Hints& hints) {
-  if (hints.shape.empty() || !hints.element) {
-    throw usage_error(name + " is not a .npy file, and a stack is read from one or from raw numbers",
-                      "save it with numpy.save, or describe it as in --shape 1000x9x8 --dtype float64");
-  }
-  return {*hints.element, hints.order.value_or(Order::row_major), hints.shape, hints.offset.value_or(0)};
-}
+/// What a thread reads at a time.
+constexpr Index part_entries = Index{1} << 17;
 
 }  // namespace
 
-std::string format_shape(const std::vector<Index>& shape) {
-  std::string lengths;
-  for (const Index length : shape) lengths += fmt::format("{}{}", lengths.empty() ? "" : ", ", length);
-  return fmt::format("({}{})", lengths, shape.size() == 1 ? "," : "");
-}
-
-StackFile::StackFile(const std::filesystem::path& path, const Hints& hints) {
-  File file(path, File::Mode::read);
-  const std::string name = path.string();
-  const bool npy = file.read_text(0, std::ssize(npy_magic)) == npy_magic;
-  const NpyHeader header = npy ? read_npy_header(file) : describe_raw_stack(name, hints);
-  shape_ = header.shape;
+StackFile::StackFile(const std::string& input, const ReadOptions& options)
+    : array_(open_array(input, options)),
+      has_pages_(array_.info.dimensions.size() > 1 && counts_last(array_.info, options.hints)),
+      shape_(array_.info.dimensions),
+      info_(array_.info) {
   if (shape_.empty() || shape_.size() > 3) {
-    throw usage_error(fmt::format("{} has the shape {}, and a stack has one to three axes", name, format_shape(shape_)),
-                      "reshape it to (count, rows, columns)");
+    throw usage_error(
+        fmt::format("{} has the shape {}, and a stack has one to three axes", info_.name, format_shape(shape_)),
+        "reshape it to (count, rows, columns)");
   }
-  const Index needed = count_entries(name, shape_) * header.element.size;
-  if (needed == 0) {
-    throw usage_error(fmt::format("{} has the shape {}, so it has no entries", name, format_shape(shape_)));
-  }
-  if (const Index held = file.size() - header.data_start; npy ? held < needed : held != needed) {
-    throw usage_error(fmt::format("{} holds {} bytes of numbers, but a {} array of shape {} takes {}", name, held,
-                                  header.element.name(), format_shape(shape_), needed),
-                      npy ? "it is truncated: copy or save it again" : "check --shape, --dtype and --offset");
-  }
-  const bool c_order = header.order == Order::row_major;
-  layout_ = {.element = header.element, .order = c_order ? Order::column_major : Order::row_major};
-  info_ = {.name = name,
-           .format = npy ? "npy" : "raw",
-           .type = header.element.scalar(),
-           .storage = fmt::format("{}, {} order", header.element.name(), c_order ? "C" : "Fortran")};
-  bytes_ = std::make_unique<FileBytes>(std::move(file), header.data_start);
+  info_.row_labels.clear();
+  if (has_pages_) std::ranges::rotate(shape_, shape_.end() - 1);
   std::vector<Index> padded = shape_;
   padded.resize(3, 1);
   set_items(padded[0], padded[1], padded[2]);
 }
 
 void StackFile::as_one_item() {
-  if (shape_.size() < 3) set_items(1, shape_.front(), shape_.size() == 2 ? shape_.back() : 1);
+  if (shape_.size() == 3) return;
+  has_pages_ = false;
+  shape_ = array_.info.dimensions;
+  set_items(1, shape_.front(), shape_.size() == 2 ? shape_.back() : 1);
 }
 
 void StackFile::set_items(Index count, Index rows, Index cols) {
   rows_ = rows;
   cols_ = cols;
-  layout_.rows = info_.rows = rows * cols;
-  layout_.cols = info_.cols = count;
+  info_.rows = rows * cols;
+  info_.cols = count;
+  const bool interleaved = count > 1 && has_pages_ == (array_.order == Order::row_major);
+  layout_ = {rows * cols, count, array_.element, interleaved ? Order::row_major : Order::column_major};
 }
 
 void StackFile::read(Index entry, Index item, AnyView block) const {
-  if (layout_.order == Order::column_major || rows_ == 1 || cols_ == 1) {
-    read_dense(layout_, *bytes_, entry, item, block);
-    return;
+  if (array_.order == Order::row_major || rows_ == 1 || cols_ == 1) {
+    return read_dense(layout_, *array_.bytes, entry, item, block);
   }
   // In Fortran order an item's entries come column by column.
+  if (layout_.order == Order::column_major) return read_transposed(entry, item, block);
   for (Index i = 0; i < block.rows; ++i) {
     const Index stored = (entry + i) / cols_ + (entry + i) % cols_ * rows_;
-    read_dense(layout_, *bytes_, stored, item, block({i, i + 1}, {0, block.cols}));
+    read_dense(layout_, *array_.bytes, stored, item, block.row_range({i, i + 1}));
   }
+}
+
+/// Side by side, the items are one matrix stored by columns. A column of its transpose has a row of each item.
+void StackFile::read_transposed(Index entry, Index item, AnyView block) const {
+  const FileLayout stacked{cols_ * count(), rows_, array_.element, Order::row_major};
+  const Range entries{entry, entry + block.rows};
+  const Range all_rows{entry / cols_, ceil_div(entries.end, cols_)};
+  const Index size = size_of(block.type);
+  const auto run_of = [&](Index row) { return intersect({row * cols_, (row + 1) * cols_}, entries); };
+  if (cols_ > block.rows) {
+    for (Index k = 0; k < block.cols; ++k) {
+      for (Index i = all_rows.begin; i < all_rows.end; ++i) {
+        read_dense(stacked, *array_.bytes, (item + k - i) * cols_ + run_of(i).begin, i,
+                   block(run_of(i) - entry, {k, k + 1}));
+      }
+    }
+    return;
+  }
+  std::vector<std::byte> memory;
+  for (const Range rows : split(all_rows, ceil_div(part_entries, cols_))) {
+    for (const Range items : split({0, block.cols}, ceil_div(part_entries, rows.size() * cols_))) {
+      const Index height = items.size() * cols_;
+      memory.resize(height * rows.size() * size);
+      read_dense(stacked, *array_.bytes, (item + items.begin) * cols_, rows.begin,
+                 {memory.data(), height, rows.size(), height, block.type});
+      for (Index k = 0; k < items.size(); ++k) {
+        for (Index i = rows.begin; i < rows.end; ++i) {
+          const Range run = run_of(i);
+          std::memcpy(block.data + (run.begin - entry + (items.begin + k) * block.ld) * size,
+                      &memory[(run.begin - i * cols_ + k * cols_ + (i - rows.begin) * height) * size],
+                      run.size() * size);
+        }
+      }
+    }
+  }
+}
+
+void StackFile::read_in_parts(Index entry, Index item, AnyView block) const {
+  if (block.empty()) return;
+  constexpr Index longest_run = 2048;
+  const Index height =
+      layout_.order == Order::column_major ? part_entries : part_entries / std::min(block.cols, longest_run);
+  const auto entries = split({0, block.rows}, height);
+  const auto items = split({0, block.cols}, part_entries / entries.front().size());
+  const Index parts = std::ssize(entries) * std::ssize(items);
+  FirstFailure failure;
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
+  for (Index part = 0; part < parts; ++part) {
+    const Range down = entries[part % std::ssize(entries)];
+    const Range across = items[part / std::ssize(entries)];
+    failure.guard([&] { read(entry + down.begin, item + across.begin, block(down, across)); });
+  }
+  failure.rethrow();
 }
 
 StackWriter::StackWriter(const std::filesystem::path& path, const std::vector<Index>& shape, Index item_entries,

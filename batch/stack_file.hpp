@@ -7,43 +7,52 @@
 #include <span>
 #include <vector>
 
-#include "ooc/io/bytes.hpp"
-#include "ooc/io/hints.hpp"
+#include "ooc/io/array.hpp"
 #include "ooc/io/npy.hpp"
+#include "ooc/io/shape.hpp"
 
 namespace eigenstream::batch {
 
-/// As NumPy prints a shape: "(1000, 9, 8)".
-std::string format_shape(const std::vector<Index>& shape);
+using eigenstream::format_shape;
 
-/// A .npy file of any order, byte order and number type; or a raw file, if the hints give its shape and type.
-/// info() is the (rows·cols) × count matrix, and read() gives its blocks.
+/// An input of any format. info() is the (rows·cols) × count matrix, and read() gives its blocks.
 class StackFile final : public Source {
  public:
   /// An array of fewer than three dimensions has ones appended: (count, n) is count items of n × 1.
-  explicit StackFile(const std::filesystem::path& path, const Hints& hints = {});
+  explicit StackFile(const std::string& input, const ReadOptions& options = {});
 
   /// Takes an array of one or two dimensions as a single item instead.
   void as_one_item();
 
-  /// As the file gives it.
+  /// With the count first, if it has one.
   const std::vector<Index>& shape() const { return shape_; }
   Index count() const { return info_.cols; }
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
 
+  /// Whether the file's last axis counts the items.
+  bool has_pages() const { return has_pages_; }
+
+  /// Those of shape()'s first axis, if the file has any.
+  std::vector<std::string> labels() const { return has_pages_ ? std::vector<std::string>{} : array_.info.row_labels; }
+
   const MatrixInfo& info() const override { return info_; }
   void read(Index entry, Index item, AnyView block) const override;
 
+  /// The same on the calling thread's OpenMP team, in the parts that the file gives fastest.
+  void read_in_parts(Index entry, Index item, AnyView block) const;
+
  private:
   void set_items(Index count, Index rows, Index cols);
+  void read_transposed(Index entry, Index item, AnyView block) const;
 
+  StoredArray array_;
+  bool has_pages_;
   std::vector<Index> shape_;
   Index rows_ = 0;
   Index cols_ = 0;
-  FileLayout layout_;
+  FileLayout layout_;  ///< a column for each item, with its entries in the file's order
   MatrixInfo info_;
-  std::unique_ptr<Bytes> bytes_;
 };
 
 /// Writes a .npy file in C order under partial_path(path). Several processes may write disjoint items: one starts

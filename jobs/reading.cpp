@@ -19,6 +19,9 @@ Hints hints_of(const Arguments& arguments) {
               .header_lines = arguments.integer("header-lines"),
               .label_columns = arguments.integer("label-columns")};
   hints.flatten = find_option(arguments.command(), "flatten") != nullptr && arguments.has("flatten");
+  if (find_option(arguments.command(), "count-axis") != nullptr && arguments.has("count-axis")) {
+    hints.count_last = arguments.text("count-axis") == "last";
+  }
   if (arguments.has("input-format")) hints.format = static_cast<Format>(place("input-format"));
   if (arguments.has("order")) hints.order = arguments.text("order") == "C" ? Order::row_major : Order::column_major;
   if (arguments.has("packed")) hints.packed = arguments.text("packed") == "lower" ? Part::lower : Part::upper;
@@ -43,6 +46,24 @@ Hints hints_of(const Arguments& arguments) {
 
 ReadOptions reading_for(const Arguments& arguments, const Resources& worker, const std::filesystem::path& scratch) {
   return {worker.threads, worker.host_bytes / reader_share, scratch, hints_of(arguments)};
+}
+
+std::vector<ReadOptions> share_reading(const std::vector<std::string>& inputs, const ReadOptions& reading) {
+  const auto fits = [&](const std::string& input) {
+    try {
+      format_of(input, reading.hints);
+    } catch (const Error&) {
+      return false;  // it is reported when the input is opened
+    }
+    return true;
+  };
+  const auto described = std::ranges::find_if(inputs, fits);
+  std::vector shares(
+      inputs.size(),
+      ReadOptions{reading.threads, reading.host_bytes / 8, reading.scratch, {.count_last = reading.hints.count_last}});
+  shares.front().host_bytes = reading.host_bytes - (std::ssize(inputs) - 1) * (reading.host_bytes / 8);
+  shares[described == inputs.end() ? 0 : described - inputs.begin()].hints = reading.hints;
+  return shares;
 }
 
 ReadOptions reading_alone(const Arguments& arguments, const std::filesystem::path& usual_scratch) {

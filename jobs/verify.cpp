@@ -2,7 +2,9 @@
 #include "solver/verify.hpp"
 
 #include <fmt/core.h>
+#include <omp.h>
 
+#include "jobs/batch/problems.hpp"
 #include "jobs/commands.hpp"
 #include "jobs/console.hpp"
 #include "jobs/disk.hpp"
@@ -27,7 +29,10 @@ namespace fs = std::filesystem;
 StoredReport finished_report(const fs::path& directory) {
   const fs::path path = directory / "report.json";
   const auto stored = fs::exists(path) ? parse_report(read_file(path), {}) : std::nullopt;
-  if (!stored || !stored->ok || !stored->job.contains("input") || !stored->job.contains("command")) {
+  // A batch keeps its result though some items failed, and so does a stream that was cut short.
+  const bool kept =
+      stored && (stored->ok || stored->files.contains(status_file) || stored->files.contains(product_file));
+  if (!kept || !stored->job.contains("input") || !stored->job.contains("command")) {
     throw usage_error(directory.string() + " holds no finished result", "name the -o directory of a run that exited 0");
   }
   return *stored;
@@ -46,7 +51,7 @@ Arguments original_arguments(const JobKey& job) {
 }
 
 std::string still_there(const std::string& name, const char* option) {
-  if (name.starts_with(gallery_prefix) || file_of(name)) return name;
+  if (name.starts_with(gallery_prefix) || file_of(name) || fs::is_directory(name)) return name;
   throw usage_error(fmt::format("the input {} is no longer there", name),
                     fmt::format("give {} with its new name", option));
 }
@@ -55,13 +60,16 @@ std::vector<std::string> input_names(const Arguments& arguments, const JobKey& j
   if (arguments.has("input")) return arguments.texts("input");
   std::vector<std::string> names;
   for (std::string entry = "input"; job.contains(entry); entry = fmt::format("input {}", names.size() + 1)) {
+    if (job.contains(entry + " read from a pipe at")) {
+      throw usage_error("an input came through a pipe", "give --input for each input, with a file in its place");
+    }
     names.push_back(still_there(job.at(entry), "--input"));
   }
   return names;
 }
 
 std::vector<double> read_values(const fs::path& path, Index count, bool descending) {
-  const auto source = open_npy(path);
+  const auto source = open_or_fail_check([&] { return open_npy(path); });
   const MatrixInfo& info = source->info();
   if (info.rows != count || info.cols != 1 || is_complex_type(info.type)) {
     throw Error(ExitCode::check,
@@ -86,7 +94,7 @@ struct Archive {
 
   ScalarType type() const { return make_scalar_type(is_complex_type(matrix.info().type), report.single); }
   std::unique_ptr<Source> open_if(bool there, const char* name) const {
-    return there ? open_npy(directory / name) : nullptr;
+    return there ? open_or_fail_check([&] { return open_npy(directory / name); }) : nullptr;
   }
 };
 
@@ -107,23 +115,11 @@ CheckResult verify_stored_svd(Context& context, const Archive& archive) {
                               archive.report.tolerance});
 }
 
-void verify_directory(const Arguments& arguments, Communicator& processes) {
+Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, const Arguments& original,
+                        const Placement& placement, ReadOptions reading, Communicator& processes) {
   const fs::path directory = arguments.operands().front();
-  const StoredReport report = finished_report(directory);
-  const std::string& command = report.job.at("command");
-  if (command != "eig" && command != "svd") {
-    throw usage_error(
-        fmt::format("verify checks results of eig and svd, and {} holds one of {}", directory.string(), command),
-        "that command's own check is in its report.json");
-  }
   if (report.value_count == 0)
     throw usage_error(directory.string() + " holds no eigenvalues, so there is nothing to check");
-  const Arguments original = original_arguments(report.job);
-  // The directory is only read: it may be an archive, or someone else's.
-  const fs::path scratch = arguments.has("scratch") ? fs::path(arguments.text("scratch")) : fs::temp_directory_path();
-  const Placement placement = place_workers(processes, resource_request(arguments, scratch));
-
-  ReadOptions reading = reading_for(original, placement.smallest, scratch);
   std::unique_ptr<Source> overlap;
   if (report.job.contains("--overlap")) {
     reading.host_bytes /= 2;
@@ -140,14 +136,59 @@ void verify_directory(const Arguments& arguments, Communicator& processes) {
     std::optional<Progress> progress;
     if (workers.rank() == 0) progress.emplace(std::vector<StageEstimate>{{stage::verify, 0, 1}}, ProgressListener());
     Context context(placement.workers[local_index], workers, progress ? *progress : silent);
-    const CheckResult found =
-        command == "svd" ? verify_stored_svd(context, archive) : verify_stored_eig(context, archive, overlap.get());
+    const CheckResult found = report.job.at("command") == "svd" ? verify_stored_svd(context, archive)
+                                                                : verify_stored_eig(context, archive, overlap.get());
     if (local_index == 0) result = found;
   });
-  if (processes.rank() == 0) print(fmt::format("{}: {}\n", directory.string(), describe_check(result)));
-  if (!result.passed) {
-    throw Error(ExitCode::check, fmt::format("{} is not a solution for {}", directory.string(), matrix->info().name),
-                "the result or the input has changed since the run");
+  return {.check = result, .fault = "it is not a solution for " + matrix->info().name};
+}
+
+/// On the host alone, which has the memory and the threads of all of this process's workers.
+Verdict verify_arrays(const Arguments& arguments, const StoredReport& report, Arguments original,
+                      const Placement& placement, const ReadOptions& reading, Communicator& processes) {
+  original.erase("initial");
+  const auto inputs = input_names(arguments, report.job);
+  if (inputs.size() != original.command().operands.size()) {
+    throw usage_error(fmt::format("--input is given {} time(s)", inputs.size()),
+                      "give it once for each input of " + usage_of(original.command()));
+  }
+  for (const std::string& input : inputs) original.add_operand(input);
+  const auto problem = original.command().open(original, reading);
+
+  std::optional<Progress> progress;
+  if (processes.rank() == 0) progress.emplace(std::vector<StageEstimate>{{stage::verify, 0, 1}}, ProgressListener());
+  Audit audit{arguments.operands().front(), report, processes, 0, 0, [&](double fraction) {
+                if (progress) progress->advanced(stage::verify, fraction);
+              }};
+  for (const Resources& worker : placement.workers) {
+    audit.host_bytes += beside_reader(problem->matrix(), worker).host_bytes;
+    audit.threads += worker.threads;
+  }
+  omp_set_num_threads(audit.threads);
+  if (progress) progress->stage_started(stage::verify);
+  return dynamic_cast<const AuditedProblem&>(*problem).verify(audit);
+}
+
+void verify_directory(const Arguments& arguments, Communicator& processes) {
+  const std::string directory = arguments.operands().front();
+  const StoredReport report = finished_report(directory);
+  const Arguments original = original_arguments(report.job);
+  // The directory is only read: it may be an archive, or someone else's.
+  const fs::path scratch = arguments.has("scratch") ? fs::path(arguments.text("scratch")) : fs::temp_directory_path();
+  const Placement placement = place_workers(processes, resource_request(arguments, scratch));
+  const ReadOptions reading = reading_for(original, placement.smallest, scratch);
+
+  const std::string& command = report.job.at("command");
+  const Verdict verdict = command == "eig" || command == "svd"
+                              ? verify_spectrum(arguments, report, original, placement, reading, processes)
+                              : verify_arrays(arguments, report, original, placement, reading, processes);
+  if (processes.rank() == 0) {
+    print(fmt::format("{}: {}{}{}\n", directory, describe_check(verdict.check), verdict.extent.empty() ? "" : "; ",
+                      verdict.extent));
+  }
+  if (!verdict.check.passed) {
+    throw Error(ExitCode::check, fmt::format("{} fails its check: {}", directory, verdict.fault),
+                "the result or an input has changed since the run");
   }
 }
 
@@ -160,7 +201,8 @@ Command verify_command() {
           .summary = "Check a finished result again, in full, against its input",
           .details =
               "It computes every residual and every inner product of the .npy files in double precision, under any\n"
-              "budget, and exits 3 if one is beyond the bound. Values alone are checked by their sum and norm.\n",
+              "budget, and exits 3 if one is beyond the bound. Values alone are checked by their sum and norm.\n"
+              "Of a batch, it checks each item that status.npy calls good, and that the others are NaN.\n",
           .examples =
               "  eigenstream verify result\n"
               "  mpirun -n 4 eigenstream verify result --input /archive/matrix.npy\n",

@@ -21,20 +21,26 @@ constexpr Option batch_check{Group::accuracy,
                              "probe|full|none",
                              "The check of every item: probe tests one mixture of its columns, full each of them",
                              "probe"};
-constexpr Option batch_shape{Group::reading, "shape", Option::Kind::text, "COUNTxNxM", "The size of a raw STACK"};
+constexpr Option batch_shape{Group::reading, "shape", Option::Kind::text, "COUNTxNxM",
+                             "The size of a raw or Fortran file's stack"};
 constexpr Option batch_values_only{Group::problem, "values-only", Option::Kind::flag, "", "Compute no vectors"};
 
-constexpr Option batch_svd_options[] = {batch_values_only, batch_method, batch_shape, batch_check};
+constexpr Option batch_svd_options[] = {batch_values_only, batch_method,        batch_shape,
+                                        count_axis_option, array_format_option, batch_check};
 
 constexpr Option batch_eig_options[] = {
     batch_values_only,
     {Group::problem, "triangle", Option::Kind::choice, "lower|upper", "Use this triangle of each item alone"},
     batch_method,
     batch_shape,
+    count_axis_option,
+    array_format_option,
     batch_check};
 
 constexpr Option batch_solve_options[] = {batch_method,
                                           batch_shape,
+                                          count_axis_option,
+                                          array_format_option,
                                           {Group::accuracy, "precision", Option::Kind::choice, "single|double|mixed",
                                            "The working precision; mixed factors in single and refines to double "
                                            "(default: the inputs'; double for integers)"},
@@ -43,19 +49,10 @@ constexpr Option batch_solve_options[] = {batch_method,
 constexpr Option batch_multiply_options[] = {
     {Group::results, "output", Option::Kind::path, "DIR", "The directory for the results, or - for standard output"},
     {Group::reading, "shape", Option::Kind::text, "NxM", "The size of one raw frame"},
+    count_axis_option,
+    array_format_option,
     {Group::accuracy, "verify", Option::Kind::choice, "probe|full|none",
      "The result check: probe tests one column of each product, full all of them", "probe"}};
-
-/// Options for text files and triangles would otherwise be taken and ignored.
-void check_batch(const Arguments& arguments) {
-  for (const char* name : {"input-format", "packed", "delimiter", "decimal", "header-lines", "label-columns"}) {
-    if (arguments.has(name)) {
-      throw usage_error(std::string("--") + name + " does not apply to a stack, which is a .npy file or raw numbers",
-                        "leave it out");
-    }
-  }
-  hints_of(arguments);
-}
 
 }  // namespace
 
@@ -104,11 +101,11 @@ std::vector<Command> batch_commands() {
            "  receiver | eigenstream batch multiply weights.npy - -o - --shape 1024x1000 --dtype complex64 | display\n",
        .run = run_multiply,
        .open = open_multiply,
-       .result_names = [](const Arguments& /*arguments*/) { return std::vector<std::string>{product_file}; }}};
+       .result_names = [](const Arguments& arguments) { return with_copies(arguments, {product_file}); }}};
   for (Command& command : rows) {
     command.groups = {Group::results,   Group::problem,  Group::reading, Group::accuracy,
                       Group::resources, Group::planning, Group::cluster};
-    command.check = check_batch;
+    command.check = [](const Arguments& arguments) { hints_of(arguments); };
     if (command.run != nullptr) continue;
     command.run = run_job;
     command.open = open_batch;

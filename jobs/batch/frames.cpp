@@ -9,12 +9,23 @@
 
 namespace eigenstream {
 
-Frames::Frames(const std::string& name, const Hints& hints) : name_(name == "-" ? "standard input" : name) {
+bool Frames::is_stream(const std::string& name, const Hints& hints) {
   std::error_code missing;
-  const bool pipe = name == "-" || std::filesystem::is_other(name, missing);
-  if (!pipe && (hints.shape.empty() || hints.shape.size() == 3 ||
-                File(name, File::Mode::read).read_text(0, std::ssize(npy_magic)) == npy_magic)) {
-    stack_.emplace(name, hints).as_one_item();
+  if (name == "-" || std::filesystem::is_other(name, missing)) return true;
+  if (hints.shape.size() != 2 || hints.packed != Part::whole) return false;
+  if (hints.format) return hints.format == Format::raw;
+  try {
+    const Format format = format_of(name, {});
+    return format != Format::npy && format != Format::hdf5;
+  } catch (const Error&) {
+    return std::filesystem::is_regular_file(name, missing);  // raw numbers may begin like anything
+  }
+}
+
+Frames::Frames(const std::string& name, const ReadOptions& reading) : name_(name == "-" ? "standard input" : name) {
+  const Hints& hints = reading.hints;
+  if (!is_stream(name, hints)) {
+    stack_.emplace(name, reading).as_one_item();
     rows_ = stack_->rows();
     cols_ = stack_->cols();
     element_ = Element::of(stack_->info().type);
@@ -23,6 +34,10 @@ Frames::Frames(const std::string& name, const Hints& hints) : name_(name == "-" 
   if (hints.shape.empty() || hints.shape.size() > 2 || !hints.element) {
     throw usage_error(fmt::format("the frames in {} are raw numbers, and one frame must be described", name_),
                       "give --shape and --dtype, as in --shape 1024x1000 --dtype complex64");
+  }
+  if (hints.format.value_or(Format::raw) != Format::raw || hints.packed != Part::whole || hints.count_last) {
+    throw usage_error(fmt::format("the frames in {} are raw numbers, one whole frame after another", name_),
+                      "leave out --input-format, --packed and --count-axis");
   }
   frame_shape_ = hints.shape;
   rows_ = hints.shape.front();

@@ -14,7 +14,13 @@ namespace eigenstream {
 class Frames {
  public:
   /// Opens no pipe yet, since that would wait for its writer.
-  Frames(const std::string& name, const Hints& hints);
+  Frames(const std::string& name, const ReadOptions& reading);
+
+  /// A pipe, or a file of which the hints describe one frame.
+  static bool is_stream(const std::string& name, const Hints& hints);
+
+  /// Null for a stream.
+  const batch::StackFile* stack() const { return stack_ ? &*stack_ : nullptr; }
 
   const std::string& name() const { return name_; }
   Index rows() const { return rows_; }

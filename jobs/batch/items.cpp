@@ -2,16 +2,16 @@
 #include <fmt/core.h>
 
 #include "batch/batch.hpp"
+#include "jobs/batch/item_errors.hpp"
 #include "jobs/batch/problems.hpp"
 #include "jobs/commands.hpp"
+#include "jobs/reading.hpp"
 #include "jobs/result_directory.hpp"
 #include "jobs/values.hpp"
 #include "ooc/io/words.hpp"
 
 namespace eigenstream {
 namespace {
-
-constexpr const char* status_file = "status.npy";
 
 // In the order of the enumerations.
 constexpr std::string_view batch_problem_names = "batch svd|batch eig|batch solve|batch inverse";
@@ -21,23 +21,43 @@ batch::Problem batch_problem(const Arguments& arguments) {
   return static_cast<batch::Problem>(parse_choice(arguments.command().name, batch_problem_names));
 }
 
-class BatchProblem final : public Problem {
+std::vector<std::string> batch_arrays(const Arguments& arguments) {
+  const bool vectors = !arguments.has("values-only");
+  switch (batch_problem(arguments)) {
+    case batch::Problem::svd:
+      if (vectors) return {"u.npy", "vh.npy", "s.npy", status_file};
+      return {"s.npy", status_file};
+    case batch::Problem::eig:
+      if (vectors) return {"vectors.npy", "values.npy", status_file};
+      return {"values.npy", status_file};
+    case batch::Problem::solve:
+      return {"x.npy", status_file};
+    default:
+      return {"inverse.npy", status_file};
+  }
+}
+
+class BatchProblem final : public AuditedProblem {
  public:
-  BatchProblem(const Arguments& arguments, const Hints& hints)
-      : problem_(batch_problem(arguments)), names_(batch_results(arguments)), a_(arguments.operands().front(), hints) {
+  BatchProblem(const Arguments& arguments, const std::vector<ReadOptions>& reading)
+      : problem_(batch_problem(arguments)), a_(arguments.operands().front(), reading.front()) {
     if (a_.shape().size() == 1) {
-      throw usage_error(fmt::format("{} has the shape {}, and is no stack of matrices", a_.info().name,
-                                    batch::format_shape(a_.shape())),
-                        "reshape it to (count, rows, columns)");
+      throw usage_error(
+          fmt::format("{} has the shape {}, and is no stack of matrices", a_.info().name, format_shape(a_.shape())),
+          "reshape it to (count, rows, columns)");
     }
     a_.as_one_item();
     if (problem_ == batch::Problem::solve) {
-      b_.emplace(arguments.operands().back());
+      b_.emplace(arguments.operands().back(), reading.back());
       if (!has_count_axis()) b_->as_one_item();
     }
     info_ = a_.info();
     info_.rows = a_.rows();
     info_.cols = a_.cols();
+    info_.row_labels = a_.labels();
+    if (b_) info_.decoded = info_.decoded + b_->info().decoded;
+    if (b_ && info_.row_labels.empty()) info_.row_labels = b_->labels();
+    warnings_ = warn_of_pages(reading.front().hints, {&a_, b_ ? &*b_ : nullptr});
     options_ = {.type = batch_type(arguments, info_.type, b_ ? b_->info().type : info_.type),
                 .vectors = !arguments.has("values-only"),
                 .mixed = arguments.text("precision") == "mixed",
@@ -45,9 +65,12 @@ class BatchProblem final : public Problem {
                 .method = static_cast<batch::Method>(parse_choice(arguments.text("method"), batch_method_names))};
     if (arguments.has("triangle"))
       options_.triangle = arguments.text("triangle") == "lower" ? Part::lower : Part::upper;
+    for (const std::string& file : batch_arrays(arguments)) arrays_.push_back(describe_result(file));
+    copies_ = {arguments, reading.front(), arrays_};
   }
 
   const MatrixInfo& matrix() const override { return info_; }
+  std::vector<std::string> warnings() const override { return warnings_; }
 
   Plan plan(const Machine& machine, const StopOptions& /*stop*/, const CheckpointNumbers& /*resume*/) override {
     const batch::Estimate estimate = batch::estimate(problem_, a_, sides(), options_, machine.worker, machine.workers);
@@ -57,7 +80,7 @@ class BatchProblem final : public Problem {
               .streamed = estimate.chunk * machine.workers < a_.count(),
               .blocking = {{"chunk", estimate.chunk}},
               .usage = estimate.usage,
-              .result_bytes = estimate.usage.from_device};
+              .result_bytes = estimate.usage.from_device + copies_.bytes()};
     time_batch(plan, machine, estimate.flops, estimate.seconds);
     return plan;
   }
@@ -65,32 +88,46 @@ class BatchProblem final : public Problem {
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
                 Checkpoints& /*checkpoints*/) const override {
     std::map<std::string, batch::StackWriter> files;
-    for (const std::string& name : names_) {
-      auto [shape, element] = describe_item(name);
-      const Index entries = shape.empty() ? 1 : shape.front() * (shape.size() == 2 ? shape.back() : 1);
-      if (has_count_axis() || shape.empty()) shape.insert(shape.begin(), a_.count());
-      files.emplace(name, open_together(workers, directory.path() / name, shape, entries, element));
+    for (const ResultArray& array : arrays_) {
+      files.emplace(array.file, open_together(workers, directory.path(), array, a_.count()));
     }
     const batch::Summary summary = run(context, files);
     for (auto& [name, file] : files) file.flush();
-    workers.barrier();
+    copies_.write(workers, directory.path(), info_.row_labels);
     return assess(summary);
+  }
+
+  Verdict verify(const Audit& audit) const override {
+    const bool solves = problem_ == batch::Problem::solve || problem_ == batch::Problem::inverse;
+    if ((problem_ != batch::Problem::svd && a_.rows() != a_.cols()) ||
+        (b_ && (b_->count() != a_.count() || b_->rows() != a_.rows()))) {
+      throw usage_error("the inputs do not have the shapes that they had in the run", "name those with --input");
+    }
+    const Index columns = b_ ? b_->cols() : a_.cols();
+    const ItemKind kind{problem_,         a_.rows(),        a_.cols(), solves ? columns : 0, options_.type.value(),
+                        options_.vectors, options_.triangle};
+    std::vector<const Source*> inputs{&a_};
+    if (b_) inputs.push_back(&*b_);
+    return audit_items(audit, {inputs, arrays_, kind.type, std::max(a_.rows(), a_.cols()), !solves && kind.vectors,
+                               kind.work_bytes(), std::bind_front(&ItemKind::measure, kind)});
   }
 
  private:
   bool has_count_axis() const { return a_.shape().size() == 3; }
   batch::Input sides() const { return b_ ? batch::Input(*b_) : batch::Input(); }
 
-  /// The shape and the type of one item's part of a result file.
-  std::pair<std::vector<Index>, Element> describe_item(const std::string& name) const {
+  ResultArray describe_result(const std::string& file) const {
+    if (file == status_file) return {file, {a_.count()}, status_element, has_count_axis()};
     const ScalarType type = options_.type.value();
+    if (b_) return {file, b_->shape(), Element::of(type)};
     const Index k = std::min(a_.rows(), a_.cols());
-    if (name == status_file) return {{}, Element{'i', 1}};
-    if (name == "s.npy" || name == "values.npy") return {{k}, Element::of(make_scalar_type(false, is_single(type)))};
-    if (name == "vh.npy") return {{k, a_.cols()}, Element::of(type)};
-    if (name == "x.npy")
-      return {{b_->shape().begin() + (has_count_axis() ? 1 : 0), b_->shape().end()}, Element::of(type)};
-    return {{a_.rows(), k}, Element::of(type)};
+    ResultArray array{file, {a_.rows(), k}, Element::of(type)};
+    if (file == "vh.npy") array = {file, {k, a_.cols()}, array.element, has_count_axis()};
+    if (file == "s.npy" || file == "values.npy") {
+      array = {file, {k}, Element::of(make_scalar_type(false, is_single(type))), has_count_axis()};
+    }
+    if (has_count_axis()) array.shape.insert(array.shape.begin(), a_.count());
+    return array;
   }
 
   batch::Summary run(Context& context, std::map<std::string, batch::StackWriter>& files) const {
@@ -123,11 +160,13 @@ class BatchProblem final : public Problem {
   }
 
   batch::Problem problem_;
-  std::vector<std::string> names_;
   batch::StackFile a_;
   std::optional<batch::StackFile> b_;
   MatrixInfo info_;
   batch::Options options_;
+  std::vector<std::string> warnings_;
+  std::vector<ResultArray> arrays_;
+  ResultCopies copies_;
 };
 
 }  // namespace
@@ -164,33 +203,24 @@ void time_batch(Plan& plan, const Machine& machine, double flops, double arithme
   plan.stages = {{batch::stage_name, flops, plan.seconds}};
 }
 
-batch::StackWriter open_together(Communicator& workers, const std::filesystem::path& path,
-                                 const std::vector<Index>& shape, Index item_entries, Element element) {
-  const bool leads = workers.rank() == 0;
-  if (!leads) workers.barrier();
-  batch::StackWriter file(path, shape, item_entries, element, leads ? NpySink::Start::fresh : NpySink::Start::attach);
-  if (leads) workers.barrier();
-  return file;
+std::vector<std::string> warn_of_pages(const Hints& hints, std::initializer_list<const batch::StackFile*> stacks) {
+  std::vector<std::string> warnings;
+  for (const batch::StackFile* stack : stacks) {
+    if (stack == nullptr || !stack->has_pages() || hints.count_last) continue;
+    warnings.push_back(fmt::format(
+        "{} is taken as {} item(s) of {} x {} along its last axis, as MATLAB keeps pages; --count-axis first or last "
+        "settles it",
+        stack->info().name, stack->count(), stack->rows(), stack->cols()));
+  }
+  return warnings;
 }
 
 std::vector<std::string> batch_results(const Arguments& arguments) {
-  const bool vectors = !arguments.has("values-only");
-  switch (batch_problem(arguments)) {
-    case batch::Problem::svd:
-      if (vectors) return {"u.npy", "vh.npy", "s.npy", status_file};
-      return {"s.npy", status_file};
-    case batch::Problem::eig:
-      if (vectors) return {"vectors.npy", "values.npy", status_file};
-      return {"values.npy", status_file};
-    case batch::Problem::solve:
-      return {"x.npy", status_file};
-    default:
-      return {"inverse.npy", status_file};
-  }
+  return with_copies(arguments, batch_arrays(arguments));
 }
 
 std::unique_ptr<Problem> open_batch(const Arguments& arguments, const ReadOptions& reading) {
-  return std::make_unique<BatchProblem>(arguments, reading.hints);
+  return std::make_unique<BatchProblem>(arguments, share_reading(arguments.operands(), reading));
 }
 
 }  // namespace eigenstream

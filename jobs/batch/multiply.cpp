@@ -1,8 +1,8 @@
 // batch multiply: frames from a file or a pipe, through a Multiplier, to product.npy or standard output.
 #include <fmt/core.h>
 
-#include "jobs/batch/frames.hpp"
 #include "jobs/batch/problems.hpp"
+#include "jobs/batch/product_audit.hpp"
 #include "jobs/console.hpp"
 #include "jobs/job.hpp"
 #include "jobs/machine.hpp"
@@ -20,13 +20,29 @@ constexpr Index frames_step_bytes = 4 * mebibyte;
 /// Takes the products of the frames from `first` on.
 using Answer = std::function<void(Index first, batch::ConstStackView products)>;
 
-class MultiplyProblem final : public Problem {
+/// For FIXED and for FRAMES.
+std::pair<ReadOptions, ReadOptions> multiply_reading(const Arguments& arguments, const ReadOptions& reading) {
+  const auto& inputs = arguments.operands();
+  auto shares = share_reading({inputs.back(), inputs.front()}, reading);
+  if (Frames::is_stream(inputs.back(), reading.hints)) {
+    shares[0].hints = reading.hints;
+    shares[1].hints = {};
+  }
+  shares[0].host_bytes = shares[1].host_bytes = reading.host_bytes / 2;
+  return {shares[1], shares[0]};
+}
+
+class MultiplyProblem final : public AuditedProblem {
  public:
-  MultiplyProblem(const Arguments& arguments, const ReadOptions& reading)
-      : fixed_(open_source(arguments.operands().front(), {reading.threads, reading.host_bytes, reading.scratch})),
-        frames_(std::make_unique<Frames>(arguments.operands().back(), reading.hints)),
-        type_(batch_type(arguments, matrix().type, frames_->type())),
-        verify_(batch_verify(arguments)) {
+  MultiplyProblem(const Arguments& arguments, const std::pair<ReadOptions, ReadOptions>& reading)
+      : fixed_(open_source(arguments.operands().front(), reading.first)),
+        frames_(std::make_unique<Frames>(arguments.operands().back(), reading.second)),
+        info_(fixed_->info()),
+        type_(batch_type(arguments, info_.type, frames_->type())),
+        verify_(batch_verify(arguments)),
+        warnings_(warn_of_pages(reading.second.hints, {frames_->stack()})),
+        copies_(arguments, reading.first, {product(frames_->count().value_or(0))}) {
+    if (frames_->stack() != nullptr) info_.decoded = info_.decoded + frames_->stack()->info().decoded;
     if (frames_->rows() != matrix().cols) {
       throw usage_error(fmt::format("{} has {} columns, but a frame of {} is {} x {}", matrix().name, matrix().cols,
                                     frames_->name(), frames_->rows(), frames_->cols()),
@@ -34,7 +50,8 @@ class MultiplyProblem final : public Problem {
     }
   }
 
-  const MatrixInfo& matrix() const override { return fixed_->info(); }
+  const MatrixInfo& matrix() const override { return info_; }
+  std::vector<std::string> warnings() const override { return warnings_; }
 
   Plan plan(const Machine& machine, const StopOptions& /*stop*/, const CheckpointNumbers& /*resume*/) override {
     const Index count = frames_->count().value_or(1);
@@ -50,7 +67,7 @@ class MultiplyProblem final : public Problem {
                   .host_peak = frames_per_step(machine.worker) * frame_bytes() + staging_bytes(machine.worker),
                   .to_device = (rows * machine.workers + count * frames_->cols()) * matrix().cols * size,
                   .from_device = count * rows * frames_->cols() * size}};
-    plan.result_bytes = plan.usage.from_device;
+    plan.result_bytes = plan.usage.from_device + copies_.bytes();
     const double usual_rate = machine.worker.kind == DeviceKind::cuda ? 4e13 : 3e10 * machine.worker.threads;
     const double rate = machine.gemm_flops > 0 ? machine.gemm_flops : usual_rate;
     time_batch(plan, machine, flops(count), flops(count) / rate / machine.workers);
@@ -60,9 +77,8 @@ class MultiplyProblem final : public Problem {
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
                 Checkpoints& /*checkpoints*/) const override {
     const Index entries = matrix().rows * frames_->cols();
-    const auto shape = [&](Index count) { return frames_->product_shape(count, matrix().rows); };
-    batch::StackWriter file = open_together(workers, directory.path() / product_file,
-                                            shape(frames_->count().value_or(0)), entries, Element::of(type_));
+    const Index count = frames_->count().value_or(0);
+    batch::StackWriter file = open_together(workers, directory.path(), product(count), count);
     Index written = 0;
     std::vector<std::byte> reordered;
     Outcome outcome = answer_all(context, [&](Index first, batch::ConstStackView products) {
@@ -75,10 +91,16 @@ class MultiplyProblem final : public Problem {
                    {ready ? products.data : reordered.data(), part.size(), products.shape.count, part.size(), type_});
       }
     });
-    if (!frames_->count() && workers.rank() == 0) file.set_shape(shape(written));
+    if (!frames_->count() && workers.rank() == 0) file.set_shape(product(written).shape);
     file.flush();
-    workers.barrier();
+    copies_.write(workers, directory.path(), info_.row_labels);
     return outcome;
+  }
+
+  Verdict verify(const Audit& audit) const override {
+    const Index count = frames_->count().value_or(audit.report.frames);
+    if (count == 0) throw usage_error(audit.directory.string() + " holds no products, so there is nothing to check");
+    return audit_products(audit, *fixed_, *frames_, *open_result(audit, product(count), count));
   }
 
   /// Collective. The workers share a stack's frames; a stream is worker 0's alone.
@@ -109,6 +131,10 @@ class MultiplyProblem final : public Problem {
   }
 
  private:
+  ResultArray product(Index count) const {
+    return {product_file, frames_->product_shape(count, info_.rows), Element::of(type_)};
+  }
+
   Index frame_bytes() const { return (matrix().rows + matrix().cols) * frames_->cols() * size_of(type_); }
 
   double flops(Index frames) const {
@@ -175,8 +201,11 @@ class MultiplyProblem final : public Problem {
 
   std::unique_ptr<Source> fixed_;
   std::unique_ptr<Frames> frames_;
+  MatrixInfo info_;
   ScalarType type_;
   batch::Verify verify_;
+  std::vector<std::string> warnings_;
+  ResultCopies copies_;
 };
 
 void write_product_to_pipe(Index /*first*/, batch::ConstStackView products) {
@@ -193,11 +222,14 @@ std::unique_ptr<Problem> open_multiply(const Arguments& arguments, const ReadOpt
     throw usage_error("-o - is for a command that runs on its own, not for a plan, a job file or a server",
                       "name a directory");
   }
-  return std::make_unique<MultiplyProblem>(arguments, reading);
+  return std::make_unique<MultiplyProblem>(arguments, multiply_reading(arguments, reading));
 }
 
 void run_multiply(const Arguments& arguments, Communicator& processes) {
   if (arguments.text("output") != "-") return run_job(arguments, processes);
+  if (arguments.text("output-format") != "npy") {
+    throw usage_error("with -o - the products are raw numbers", "name a directory, or leave out --output-format");
+  }
   if (arguments.has("dry-run") || describes_cluster(arguments)) {
     Arguments planned = arguments;
     planned.erase("output");
@@ -212,7 +244,9 @@ void run_multiply(const Arguments& arguments, Communicator& processes) {
   const std::filesystem::path scratch = arguments.text("scratch");
   const Placement placement = place_workers(self, resource_request(arguments, scratch));
   for (const auto& note : placement.notes) log_line(note);
-  const MultiplyProblem problem(arguments, reading_for(arguments, placement.workers.front(), scratch));
+  const MultiplyProblem problem(
+      arguments, multiply_reading(arguments, reading_for(arguments, placement.workers.front(), scratch)));
+  for (const auto& warning : problem.warnings()) log_line("warning: " + warning);
   Observer silent;
   Context context(beside_reader(problem.matrix(), placement.workers.front()), self, silent);
   const Outcome outcome = problem.answer_all(context, write_product_to_pipe);

@@ -4,12 +4,12 @@
 #include <memory>
 
 #include "batch/batch.hpp"
-#include "batch/stack_file.hpp"
-#include "jobs/arguments.hpp"
-#include "jobs/problem.hpp"
-#include "ooc/io/open.hpp"
+#include "jobs/batch/audit.hpp"
 
 namespace eigenstream {
+
+constexpr Option count_axis_option{Group::reading, "count-axis", Option::Kind::choice, "first|last",
+                                   "The axis that counts the items of the inputs (default: first; last in a MAT file)"};
 
 std::unique_ptr<Problem> open_batch(const Arguments& arguments, const ReadOptions& reading);
 std::vector<std::string> batch_results(const Arguments& arguments);
@@ -32,8 +32,7 @@ batch::Verify batch_verify(const Arguments& arguments);
 /// The plan's time: the slowest of the arithmetic, the link and the disk, which work side by side.
 void time_batch(Plan& plan, const Machine& machine, double flops, double arithmetic_seconds);
 
-/// Collective. Worker 0 makes the file, and then the others open it.
-batch::StackWriter open_together(Communicator& workers, const std::filesystem::path& path,
-                                 const std::vector<Index>& shape, Index item_entries, Element element);
+/// Says which of the stacks are taken as pages for no other reason than that they are MATLAB's.
+std::vector<std::string> warn_of_pages(const Hints& hints, std::initializer_list<const batch::StackFile*> stacks);
 
 }  // namespace eigenstream

@@ -9,6 +9,7 @@
 #include "jobs/reading.hpp"
 #include "jobs/result_directory.hpp"
 #include "jobs/sparse/commands.hpp"
+#include "jobs/sparse/residuals.hpp"
 #include "jobs/values.hpp"
 #include "ooc/context.hpp"
 #include "ooc/io/scattered.hpp"
@@ -24,6 +25,7 @@ constexpr Option cg_options[] = {
     {Group::problem, "storage", Option::Kind::choice, storage_names,
      "The matrix's format on the device; auto times those that fit and takes the fastest", "auto"},
     {Group::problem, "initial", Option::Kind::input, "X0", "A first guess, shaped like RHS (default: zero)"},
+    array_format_option,
     precision_option,
     verify_option};
 
@@ -48,11 +50,6 @@ CgOptions cg_options_of(const Arguments& arguments) {
   return options;
 }
 
-/// Matrix Market and MAT files have no arrays of one dimension, and text cannot tell.
-bool has_one_axis(const MatrixInfo& info) {
-  return info.cols == 1 && info.dimensions.size() < 2 && info.format != "mtx" && info.format != "mat";
-}
-
 std::string describe_trial(const StorageTrial& trial, Storage chosen) {
   std::string text = fmt::format("{:<5}", storage_name(trial.storage));
   if (trial.bytes > 0)
@@ -62,19 +59,22 @@ std::string describe_trial(const StorageTrial& trial, Storage chosen) {
   return text + (trial.storage == chosen ? "  <- used" : "");
 }
 
-class CgProblem final : public Problem {
+class CgProblem final : public AuditedProblem {
  public:
-  CgProblem(const Arguments& arguments, ReadOptions reading)
-      : matrix_(open_source(arguments.operands().at(0), reading)),
-        options_(cg_options_of(arguments)),
-        preconditioner_(arguments.text("preconditioner")) {
-    reading.hints = {};
-    rhs_ = open_source(arguments.operands().at(1), reading);
-    if (arguments.has("initial")) initial_ = open_source(arguments.text("initial"), reading);
+  CgProblem(const Arguments& arguments, const ReadOptions& reading)
+      : options_(cg_options_of(arguments)), preconditioner_(arguments.text("preconditioner")) {
+    auto shares = share_reading(arguments.operands(), reading);
+    shares.back().host_bytes /= 2;
+    matrix_ = open_source(arguments.operands().front(), shares.front());
+    rhs_ = open_source(arguments.operands().back(), shares.back());
+    shares.back().hints = {};
+    if (arguments.has("initial")) initial_ = open_source(arguments.text("initial"), shares.back());
     info_ = matrix_->info();
     info_.decoded = info_.decoded + rhs_->info().decoded + (initial_ ? initial_->info().decoded : DecodedSize{});
     options_.type = batch_type(arguments, matrix().type, rhs_->info().type);
     check_cg(matrix(), rhs_->info(), initial_ ? &initial_->info() : nullptr, options_);
+    if (info_.row_labels.empty()) info_.row_labels = rhs_->info().row_labels;
+    copies_ = {arguments, reading, {solution()}};
   }
 
   const MatrixInfo& matrix() const override { return info_; }
@@ -104,7 +104,7 @@ class CgProblem final : public Problem {
             .usage = {worker.device_bytes - arena_bytes(worker) + vector_bytes + matrix_bytes - streamed_bytes,
                       std::min(worker.host_bytes, 3 * matrix_bytes),
                       machine.workers * (matrix_bytes + iterations * streamed_bytes), result_bytes},
-            .result_bytes = result_bytes,
+            .result_bytes = result_bytes + copies_.bytes(),
             .stages = {{"load", 0, reading},
                        {"storage", 0, reading},
                        {"preconditioner", 0, 0},
@@ -117,10 +117,9 @@ class CgProblem final : public Problem {
                 Checkpoints& /*checkpoints*/) const override {
     const MatrixInfo& rhs = rhs_->info();
     const auto path = directory.path() / solution_name;
-    const Element element = Element::of(options_.type);
     std::unique_ptr<Sink> x;
     if (has_one_axis(rhs)) {
-      x = std::make_unique<batch::StackWriter>(open_together(workers, path, {rhs.rows}, rhs.rows, element));
+      x = std::make_unique<batch::StackWriter>(open_together(workers, directory.path(), solution(), 1));
     } else {
       if (workers.rank() == 0) x = std::make_unique<NpySink>(path, rhs.rows, rhs.cols, options_.type);
       workers.barrier();
@@ -128,11 +127,22 @@ class CgProblem final : public Problem {
     }
     const CgResult result = solve_cg(context, *matrix_, *rhs_, initial_.get(), *x, options_);
     x->flush();
-    workers.barrier();
+    copies_.write(workers, directory.path(), info_.row_labels);
     return assess(result);
   }
 
+  Verdict verify(const Audit& audit) const override {
+    open_result(audit, solution(), 1);
+    return audit_cg(audit, *matrix_, *rhs_, *open_npy(audit.directory / solution_name));
+  }
+
  private:
+  ResultArray solution() const {
+    const MatrixInfo& rhs = rhs_->info();
+    return {solution_name, has_one_axis(rhs) ? std::vector{rhs.rows} : std::vector{rhs.rows, rhs.cols},
+            Element::of(options_.type)};
+  }
+
   std::string describe_failure(const CgResult& result, const CgColumn& column) const {
     const bool single = is_single(options_.type);
     const std::string state = fmt::format(
@@ -202,6 +212,7 @@ class CgProblem final : public Problem {
   MatrixInfo info_;
   CgOptions options_;
   std::string preconditioner_;
+  ResultCopies copies_;
 };
 
 }  // namespace
@@ -217,7 +228,7 @@ Command cg_command() {
       .details =
           "MATRIX is a Matrix Market file, a sparse MAT 7.3 variable or any other matrix file; it is never made\n"
           "dense. RHS is (n) or (n, k). DIR gets x.npy, shaped like RHS, and report.json with the residual history.\n"
-          "Success is judged on the true residual. The options that describe a file are for MATRIX.\n",
+          "Success is judged on the true residual. Options that describe a file are for MATRIX, or else RHS.\n",
       .examples =
           "  eigenstream cg stiffness.mtx load.npy -o displacement\n"
           "  eigenstream cg model.mat:/K model.mat:/f -o result --preconditioner ic0 --precision mixed\n",
@@ -230,7 +241,7 @@ Command cg_command() {
       .open = [](const Arguments& arguments, const ReadOptions& reading) -> std::unique_ptr<Problem> {
         return std::make_unique<CgProblem>(arguments, reading);
       },
-      .result_names = [](const Arguments&) { return std::vector<std::string>{solution_name}; }};
+      .result_names = [](const Arguments& arguments) { return with_copies(arguments, {solution_name}); }};
 }
 
 }  // namespace eigenstream::sparse

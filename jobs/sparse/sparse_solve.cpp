@@ -7,19 +7,23 @@
 #include "batch/stack_file.hpp"
 #include "jobs/batch/problems.hpp"
 #include "jobs/job.hpp"
+#include "jobs/reading.hpp"
 #include "jobs/result_directory.hpp"
 #include "jobs/sparse/commands.hpp"
+#include "jobs/sparse/residuals.hpp"
 #include "ooc/io/write.hpp"
 
 namespace eigenstream::sparse {
 namespace {
 
-constexpr const char* statuses_name = "status.npy";
 constexpr const char* systems_name = "systems.txt";
 
 constexpr Option sparse_solve_options[] = {
     {Group::problem, "missing-as-zero", Option::Kind::flag, "",
      "The files of a VALUES directory may leave out entries of the pattern, which are then zero"},
+    {Group::reading, "shape", Option::Kind::text, "COUNTxN", "The size of a raw or Fortran file's array"},
+    count_axis_option,
+    array_format_option,
     precision_option,
     verify_option};
 
@@ -28,24 +32,35 @@ bool has_system_files(const Arguments& arguments) {
   return std::filesystem::is_directory(arguments.operands().at(1), missing);
 }
 
-class SparseSolveProblem final : public Problem {
+class SparseSolveProblem final : public AuditedProblem {
  public:
-  SparseSolveProblem(const Arguments& arguments, const ReadOptions& reading)
-      : rhs_(arguments.operands().at(2)), mixed_(arguments.text("precision") == "mixed") {
+  SparseSolveProblem(const Arguments& arguments, const std::vector<ReadOptions>& reading)
+      : rhs_(arguments.operands().at(2), reading.back()), mixed_(arguments.text("precision") == "mixed") {
     PatternFile file = read_pattern(arguments.operands().at(0));
     info_ = file.info;
+    const batch::StackFile* stack = nullptr;
     if (has_system_files(arguments)) {
-      systems_ = open_system_files(arguments.operands()[1], file.pattern, arguments.has("missing-as-zero"), reading);
+      // The options that describe a file must suit RHS, since they suit no directory.
+      format_of(arguments.operands()[2], hints_of(arguments));
+      systems_ =
+          open_system_files(arguments.operands()[1], file.pattern, arguments.has("missing-as-zero"), reading.front());
     } else {
-      auto values = std::make_unique<batch::StackFile>(arguments.operands()[1]);
+      auto values = std::make_unique<batch::StackFile>(arguments.operands()[1], reading.front());
       if (values->shape().size() == 1) values->as_one_item();
+      stack = values.get();
       systems_ = {.pattern = std::move(file.pattern), .values = std::move(values)};
     }
-    info_.decoded = values().info().decoded;
+    info_.decoded = values().info().decoded + rhs_.info().decoded;
     if (count() == 1 && rhs_.count() != 1) rhs_.as_one_item();
     check_value_count(values().info(), std::ssize(systems_.pattern.places));
     check_right_sides({rhs_.count(), rhs_.rows(), rhs_.cols()}, info_.rows, count());
     type_ = batch_type(arguments, values().info().type, rhs_.info().type);
+    const bool counted = rhs_.shape().front() == count();
+    if (counted && stack != nullptr && stack->shape().front() == count()) info_.row_labels = stack->labels();
+    if (info_.row_labels.empty()) info_.row_labels = rhs_.labels();
+    pages_ = warn_of_pages(reading.front().hints, {stack, &rhs_});
+    arrays_ = {{solution_name, rhs_.shape(), Element::of(type_)}, {status_file, {count()}, status_element, counted}};
+    copies_ = {arguments, reading.front(), arrays_};
   }
 
   const MatrixInfo& matrix() const override { return info_; }
@@ -53,9 +68,12 @@ class SparseSolveProblem final : public Problem {
   std::vector<std::string> warnings() const override {
     const auto& names = systems_.names;
     const auto later = std::ranges::is_sorted_until(names);
-    if (later == names.end()) return {};
-    return {fmt::format("{} is taken before {}, by number and not by alphabet; the rows of RHS must follow that order",
-                        *std::prev(later), *later)};
+    auto warnings = pages_;
+    if (later == names.end()) return warnings;
+    warnings.push_back(
+        fmt::format("{} is taken before {}, by number and not by alphabet; the rows of RHS must follow that order",
+                    *std::prev(later), *later));
+    return warnings;
   }
 
   /// From the pattern alone: reading the values is left to the run.
@@ -79,7 +97,7 @@ class SparseSolveProblem final : public Problem {
         .method = sizes.on_device ? "direct" : "klu",
         .type = type_,
         .streamed = sizes.chunk < share,
-        .result_bytes = solution_bytes + count(),
+        .result_bytes = solution_bytes + count() + copies_.bytes(),
         .stages = {{"analysis", 0, 1e-7 * terms + parsing / rates.parsed_entries},
                    {"solve", 3 * terms * static_cast<double>(count()),
                     terms * static_cast<double>(share) / term_rate +
@@ -99,9 +117,8 @@ class SparseSolveProblem final : public Problem {
     const batch::StackShape share{batch::share_of(count(), 0, workers.size()).size(), rhs_.rows(), rhs_.cols()};
     const bool on_device =
         plan_sparse(analysis, share, type_, mixed_, context.resources(), context.scheduler().cache_bytes()).on_device;
-    auto x =
-        open_together(workers, directory.path() / solution_name, rhs_.shape(), rhs_.info().rows, Element::of(type_));
-    auto status = open_together(workers, directory.path() / statuses_name, {count()}, 1, Element{'i', 1});
+    auto x = open_together(workers, directory.path(), arrays_.front(), count());
+    auto status = open_together(workers, directory.path(), arrays_.back(), count());
     const batch::Summary summary = context.stage("solve", [&] {
       return solve_sparse(context, analysis, values(), rhs_, {x, status}, {.type = type_, .mixed = mixed_});
     });
@@ -110,8 +127,17 @@ class SparseSolveProblem final : public Problem {
     if (workers.rank() == 0 && !systems_.names.empty()) {
       write_atomically(partial_path(directory.path() / systems_name), label_list(systems_.names));
     }
-    workers.barrier();
+    copies_.write(workers, directory.path(), info_.row_labels);
     return assess(analysis, summary, on_device);
+  }
+
+  Verdict verify(const Audit& audit) const override {
+    return audit_items(audit, {.inputs = {&values(), &rhs_},
+                               .results = arrays_,
+                               .type = type_,
+                               .order = info_.rows,
+                               .work_bytes = 3 * info_.rows * Index{sizeof(long double)},
+                               .measure = std::bind_front(measure_system, std::cref(systems_.pattern), type_)});
   }
 
  private:
@@ -153,34 +179,39 @@ class SparseSolveProblem final : public Problem {
   batch::StackFile rhs_;
   ScalarType type_ = ScalarType::float64;
   bool mixed_;
+  std::vector<std::string> pages_;
+  std::vector<ResultArray> arrays_;
+  ResultCopies copies_;
 };
 
 }  // namespace
 
 Command sparse_solve_command() {
-  return {
-      .name = "batch sparse-solve",
-      .operands = {"PATTERN.mtx", "VALUES", "RHS"},
-      .groups = {Group::results, Group::problem, Group::accuracy, Group::resources, Group::planning, Group::cluster},
-      .options = sparse_solve_options,
-      .summary = "Solve many sparse systems that have one pattern",
-      .details =
-          "VALUES is a .npy array (count, entries) in the order of the pattern file's entries, or a directory\n"
-          "with a Matrix Market file for each system. RHS is a .npy array (count, n) or (count, n, k). DIR gets\n"
-          "x.npy, shaped like RHS, and status.npy, with 0 for each good system. A singular one spoils no other.\n",
-      .examples =
-          "  eigenstream batch sparse-solve jacobian.mtx values.npy mismatch.npy -o steps\n"
-          "  eigenstream batch sparse-solve base.mtx outages/ mismatch.npy -o steps --missing-as-zero\n",
-      .run = run_job,
-      .open = [](const Arguments& arguments, const ReadOptions& reading) -> std::unique_ptr<Problem> {
-        return std::make_unique<SparseSolveProblem>(arguments, reading);
-      },
-      .result_names =
-          [](const Arguments& arguments) {
-            std::vector<std::string> names{solution_name, statuses_name};
-            if (has_system_files(arguments)) names.emplace_back(systems_name);
-            return names;
-          }};
+  return {.name = "batch sparse-solve",
+          .operands = {"PATTERN.mtx", "VALUES", "RHS"},
+          .groups = {Group::results, Group::problem, Group::reading, Group::accuracy, Group::resources, Group::planning,
+                     Group::cluster},
+          .options = sparse_solve_options,
+          .summary = "Solve many sparse systems that have one pattern",
+          .details =
+              "VALUES is an array (count, entries) in the order of the pattern file's entries, or a directory\n"
+              "with a Matrix Market file for each system. RHS is an array (count, n) or (count, n, k). DIR gets\n"
+              "x.npy, shaped like RHS, and status.npy, with 0 for each good system. A singular one spoils no other.\n",
+          .examples =
+              "  eigenstream batch sparse-solve jacobian.mtx values.npy mismatch.npy -o steps\n"
+              "  eigenstream batch sparse-solve base.mtx outages/ mismatch.npy -o steps --missing-as-zero\n",
+          .run = run_job,
+          .check = [](const Arguments& arguments) { hints_of(arguments); },
+          .open = [](const Arguments& arguments, const ReadOptions& reading) -> std::unique_ptr<Problem> {
+            return std::make_unique<SparseSolveProblem>(
+                arguments, share_reading({arguments.operands().at(1), arguments.operands().at(2)}, reading));
+          },
+          .result_names =
+              [](const Arguments& arguments) {
+                auto names = with_copies(arguments, {solution_name, status_file});
+                if (has_system_files(arguments)) names.emplace_back(systems_name);
+                return names;
+              }};
 }
 
 }  // namespace eigenstream::sparse

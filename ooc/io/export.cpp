@@ -88,7 +88,7 @@ void Export::write(const std::filesystem::path& directory, std::span<const doubl
   const FileNames files = names_of(format_);
 
   if (format_ == ResultFormat::hdf5) {
-    std::vector<NamedArray> arrays{{"values", &column, for_values.type, true}};
+    std::vector<NamedArray> arrays{{"values", &column, for_values.type, {count}}};
     if (vectors_) arrays.push_back({"vectors", &columns, options_.type});
     write_hdf5(partial(files.values), arrays, labels, options_);
   } else if (format_ == ResultFormat::mtx) {

@@ -80,29 +80,30 @@ Contents list_records(const File& file, Index offset, bool big_endian) {
 }
 
 /// The pieces that hold the matrix.
-Range find_matrix(const std::string& name, const Contents& contents, const FileLayout& layout, bool offset_given) {
-  if (contents.size == layout.bytes()) return {0, std::ssize(contents.pieces)};
+Range find_matrix(const std::string& name, const Contents& contents, Index bytes, const std::string& summary,
+                  bool offset_given) {
+  if (contents.size == bytes) return {0, std::ssize(contents.pieces)};
   std::vector<Record> fitting;
   std::ranges::copy_if(contents.records, std::back_inserter(fitting),
-                       [&](const Record& record) { return record.size == layout.bytes(); });
-  if (fitting.size() == 1 || (offset_given && contents.records.front().size == layout.bytes())) {
+                       [&](const Record& record) { return record.size == bytes; });
+  if (fitting.size() == 1 || (offset_given && contents.records.front().size == bytes)) {
     return fitting.front().pieces;
   }
   if (!fitting.empty()) {
-    throw usage_error(fmt::format("{} has {} records of the size of {}", name, fitting.size(), summarize(layout)),
+    throw usage_error(fmt::format("{} has {} records of the size of {}", name, fitting.size(), summary),
                       fmt::format("choose one: --offset {} is the first and --offset {} the second",
                                   contents.offset_of(fitting[0]), contents.offset_of(fitting[1])));
   }
   std::string fix = "check --shape, --dtype and --packed";
   Index rest = contents.size;
   for (const Record& record : contents.records) {
-    if (rest == layout.bytes()) {
+    if (rest == bytes) {
       fix = fmt::format("if the records before byte {0} are a header, give --offset {0}", contents.offset_of(record));
     }
     rest -= record.size;
   }
   throw usage_error(fmt::format("{} holds {} bytes in {} Fortran record(s), but {} takes {}", name, contents.size,
-                                contents.records.size(), summarize(layout), layout.bytes()),
+                                contents.records.size(), summary, bytes),
                     fix);
 }
 
@@ -140,19 +141,22 @@ bool has_fortran_record(const File& file, Index offset) {
   return begins_record(file, offset, false) || begins_record(file, offset, true);
 }
 
+std::unique_ptr<Bytes> open_records(File file, const Hints& hints, Index bytes, const std::string& summary,
+                                    Element& element) {
+  const Index offset = hints.offset.value_or(0);
+  // A compiler's option for byte order applies to the lengths and the numbers alike.
+  element.big_endian |= !begins_record(file, offset, false) && begins_record(file, offset, true);
+  const Contents contents = list_records(file, offset, element.big_endian);
+  const Range chosen = find_matrix(file.path(), contents, bytes, summary, hints.offset.has_value());
+  return std::make_unique<RecordBytes>(std::move(file),
+                                       std::span(contents.pieces).subspan(chosen.begin, chosen.size()));
+}
+
 std::unique_ptr<Source> open_fortran(const std::filesystem::path& path, const Hints& hints) {
   File file(path, File::Mode::read);
   FileLayout layout = described_layout(path, hints, Order::column_major);
-  const Index offset = hints.offset.value_or(0);
-  // A compiler's option for byte order applies to the lengths and the numbers alike.
-  const bool big_endian =
-      layout.element.big_endian || (!begins_record(file, offset, false) && begins_record(file, offset, true));
-  layout.element.big_endian = big_endian;
-  const Contents contents = list_records(file, offset, big_endian);
-  const Range chosen = find_matrix(path, contents, layout, hints.offset.has_value());
-  const auto pieces = std::span(contents.pieces).subspan(chosen.begin, chosen.size());
-  return dense_source(describe(path, "fortran", layout), layout,
-                      std::make_unique<RecordBytes>(std::move(file), pieces));
+  auto bytes = open_records(std::move(file), hints, layout.bytes(), summarize(layout), layout.element);
+  return dense_source(describe(path, "fortran", layout), layout, std::move(bytes));
 }
 
 }  // namespace eigenstream

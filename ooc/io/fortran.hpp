@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "ooc/io/file.hpp"
+#include "ooc/io/bytes.hpp"
 #include "ooc/io/hints.hpp"
 #include "ooc/io/source.hpp"
 
@@ -17,7 +17,11 @@ constexpr Index longest_fortran_piece = 2'147'483'639;
 /// Whether a record, in either byte order, begins at `offset`.
 bool has_fortran_record(const File& file, Index offset);
 
-/// The matrix is all the records from the hinted offset on, or else the only one of its size.
+/// All the records from the hinted offset on, or else the only one of that many bytes. `summary` names what they are to
+/// hold, for messages. `element` takes the file's byte order.
+std::unique_ptr<Bytes> open_records(File file, const Hints& hints, Index bytes, const std::string& summary,
+                                    Element& element);
+
 std::unique_ptr<Source> open_fortran(const std::filesystem::path& path, const Hints& hints);
 
 }  // namespace eigenstream

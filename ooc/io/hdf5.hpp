@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ooc/io/open.hpp"
+#include "ooc/io/array.hpp"
 #include "ooc/io/write.hpp"
 
 namespace eigenstream {
@@ -18,11 +18,16 @@ void require_hdf5();
 std::unique_ptr<Source> open_hdf5(const std::filesystem::path& path, const std::string& dataset,
                                   const ReadOptions& options);
 
+/// Empty for a sparse variable.
+std::optional<StoredArray> open_hdf5_array(const std::filesystem::path& path, const std::string& dataset,
+                                           const ReadOptions& options);
+
 struct NamedArray {
   std::string name;
   const Source* source;
   ScalarType type;
-  bool is_vector = false;  ///< a single column, to be stored with one dimension
+  std::vector<Index> shape;  ///< if it is not the source's: each row of that is then one a[i], in C order
+  bool as_int8 = false;
 };
 
 /// Writes to `path` itself. Labels, if there are any, become the strings "row_labels".

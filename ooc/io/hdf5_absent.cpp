@@ -14,6 +14,12 @@ std::unique_ptr<Source> open_hdf5(const std::filesystem::path& /*path*/, const s
   return nullptr;
 }
 
+std::optional<StoredArray> open_hdf5_array(const std::filesystem::path& /*path*/, const std::string& /*dataset*/,
+                                           const ReadOptions& /*options*/) {
+  require_hdf5();
+  return std::nullopt;
+}
+
 void write_hdf5(const std::filesystem::path& /*path*/, const std::vector<NamedArray>& /*arrays*/,
                 const std::vector<std::string>& /*labels*/, const WriteOptions& /*options*/) {
   require_hdf5();

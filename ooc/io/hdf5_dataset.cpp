@@ -41,18 +41,6 @@ struct Axes {
   }
 };
 
-void fetch_box(const Object& dataset, const std::vector<Range>& box, std::byte* to) {
-  const auto held = lock();
-  const Checker& check = dataset.check;
-  const Handle type = check.own(H5Dget_type(dataset.handle));
-  if (box.empty()) {
-    check(H5Dread(dataset.handle, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, to));
-    return;
-  }
-  const Selection selection(check, dataset.handle, box);
-  check(H5Dread(dataset.handle, type, selection.in_memory, selection.in_file, H5P_DEFAULT, to));
-}
-
 /// Reads through the library, one thread at a time.
 class LibrarySource final : public Source {
  public:
@@ -103,23 +91,15 @@ std::unique_ptr<Source> unpack(const Object& dataset, Axes axes, const FileLayou
   return dense_source({}, {layout.rows, layout.cols, Element::of(type), order}, std::move(spool));
 }
 
-/// A dataset of any rank as its bytes in order, read a box at a time. Each is whole along the last dimensions.
-std::unique_ptr<Bytes> spool_array(const Object& dataset, const std::vector<Index>& dimensions,
-                                   const FileLayout& layout, const ReadOptions& options) {
-  const Index most = std::clamp(options.host_bytes / 4, 64 * kibibyte, 64 * mebibyte) / layout.element.size;
+std::unique_ptr<Bytes> spool_array(const Object& dataset, const FileLayout& layout, const ReadOptions& options) {
+  const Index size = layout.element.size;
+  const auto stored = bytes_by_library(dataset, size);
   auto spool = std::make_unique<SpooledBytes>(options.host_bytes / 2, options.scratch);
-  std::vector<Range> box(dimensions.size());
   std::vector<std::byte> bytes;
-  for (Index done = 0, count = 0; done < layout.count(); done += count) {
-    count = 1;
-    Index stride = 1;
-    for (Index axis = std::ssize(box) - 1; axis >= 0; stride *= dimensions[axis--]) {
-      const Index at = done / stride % dimensions[axis];
-      box[axis] = {at, std::min(at + std::max<Index>(most / stride, 1), dimensions[axis])};
-      count *= box[axis].size();
-    }
-    bytes.resize(count * layout.element.size);
-    fetch_box(dataset, box, bytes.data());
+  const Index most = round_down(std::clamp(options.host_bytes / 4, 64 * kibibyte, 64 * mebibyte), size);
+  for (const Range piece : split({0, layout.bytes()}, most)) {
+    bytes.resize(piece.size());
+    stored->read(piece.begin, bytes);
     spool->append(bytes);
   }
   return spool;
@@ -135,21 +115,13 @@ std::unique_ptr<Source> open_chunked(Object dataset, hid_t creation, Axes axes, 
   const bool compressed = check(H5Pget_nfilters(creation)) > 0;
   info.storage += fmt::format(", in {}chunks of {} x {}", compressed ? "compressed " : "", sides.rows, sides.cols);
 
-  const Index cache_bytes = std::max(options.host_bytes / 2, 4 * mebibyte);
-  if (compressed && sides.rows > cache_bytes / layout.element.size / sides.cols) {
+  if (compressed && sides.rows > most_cached(options) / layout.element.size / sides.cols) {
     throw usage_error(fmt::format("{} is compressed in chunks of {} x {}, too large for the memory budget", info.name,
                                   sides.rows, sides.cols),
                       "raise --host-memory, or rewrite it with h5repack -l CHUNK=256x256");
   }
-  // A dataset keeps the cache with which it was first opened.
-  constexpr std::size_t cache_slots = 65521;
-  const Handle access = check.own(H5Pcreate(H5P_DATASET_ACCESS));
   const Index chunk_bytes = compressed ? sides.rows * sides.cols * layout.element.size : 0;
-  const Index cached = compressed ? std::min(cache_bytes, std::max(4 * chunk_bytes, 256 * mebibyte)) : 0;
-  check(H5Pset_chunk_cache(access, cache_slots, cached, 1));
-  info.decoded.memory = std::min(cached, layout.bytes());
-  dataset.handle = {};
-  dataset.handle = check.own(H5Dopen2(dataset.file, dataset.location.c_str(), access));
+  info.decoded.memory = std::min(set_cache(dataset, chunk_bytes, options), layout.bytes());
 
   const auto [shorter, longer] = std::minmax(sides.rows, sides.cols);
   if (!compressed || longer <= thin_chunk_length || longer <= thin_chunk_ratio * shorter) {
@@ -246,30 +218,18 @@ std::unique_ptr<Source> open_dataset(Object dataset, Element element, std::vecto
   if (std::ssize(labels) == info.rows) info.row_labels = std::move(labels);
 
   const Handle creation = check.own(H5Dget_create_plist(dataset.handle));
-  const H5D_layout_t kind = check(H5Pget_layout(creation));
-  if (kind != H5D_VIRTUAL && H5Dget_storage_size(dataset.handle) == 0) {
-    throw usage_error(info.name + " was declared but never written", "write the file again");
+  if (auto bytes = bytes_in_place(dataset, creation, layout.bytes())) {
+    return dense_source(std::move(info), layout, std::move(bytes));
   }
-  const haddr_t address = kind == H5D_CONTIGUOUS ? H5Dget_offset(dataset.handle) : HADDR_UNDEF;
-  const bool in_place = address != HADDR_UNDEF && check(H5Pget_external_count(creation)) == 0;
-  if (flat && !in_place) {
+  if (flat) {
     info.decoded = SpooledBytes::plan(options.host_bytes / 2, layout.bytes());
     return std::make_unique<LazySource>(
-        std::move(info), [=] { return dense_source({}, layout, spool_array(dataset, dimensions, layout, options)); });
+        std::move(info), [=] { return dense_source({}, layout, spool_array(dataset, layout, options)); });
   }
-  if (kind == H5D_CHUNKED) {
+  if (check(H5Pget_layout(creation)) == H5D_CHUNKED) {
     return open_chunked(std::move(dataset), creation, Axes(dimensions), std::move(info), layout, options);
   }
-  if (!in_place) return std::make_unique<LibrarySource>(std::move(dataset), Axes(dimensions), std::move(info), layout);
-  // An external link may have led to another file.
-  std::string holder(check(H5Fget_name(dataset.handle, nullptr, 0)), '\0');
-  check(H5Fget_name(dataset.handle, holder.data(), holder.size() + 1));
-  File file(holder, File::Mode::read);
-  if (file.size() - narrow<Index>(address) < layout.bytes()) {
-    throw usage_error(fmt::format("{} is truncated: it is too short for {}", holder, summarize(layout)),
-                      "copy or save the file again");
-  }
-  return dense_source(std::move(info), layout, std::make_unique<FileBytes>(std::move(file), narrow<Index>(address)));
+  return std::make_unique<LibrarySource>(std::move(dataset), Axes(dimensions), std::move(info), layout);
 }
 
 std::unique_ptr<Source> open_sparse(const Object& group, const ReadOptions& options) {

@@ -1,10 +1,10 @@
-// One matrix in an open HDF5 file, as a source: contiguous, chunked, or sparse as MATLAB keeps it.
+// One matrix or array in an open HDF5 file: contiguous, chunked, or sparse as MATLAB keeps it.
 #pragma once
 
 #include <filesystem>
 
+#include "ooc/io/array.hpp"
 #include "ooc/io/hdf5_library.hpp"
-#include "ooc/io/open.hpp"
 
 namespace eigenstream::hdf5 {
 
@@ -19,7 +19,25 @@ struct Object {
   bool has_attribute(const char* attribute) const { return check(H5Aexists(handle, attribute)) > 0; }
 };
 
-// Both are called with the lock held.
+/// `box` has a range for each dimension.
+void fetch_box(const Object& dataset, const std::vector<Range>& box, std::byte* to);
+
+/// They are read in whole elements, by one thread at a time.
+std::unique_ptr<Bytes> bytes_by_library(Object dataset, Index element_size);
+
+/// The limit on a dataset's cache of chunks.
+inline Index most_cached(const ReadOptions& options) { return std::max(options.host_bytes / 2, 4 * mebibyte); }
+
+// The rest are called with the lock held.
+
+/// Null unless the dataset's `count` bytes are one run of a file. Throws a usage error if they are not all there.
+std::unique_ptr<Bytes> bytes_in_place(const Object& dataset, hid_t creation, Index count);
+
+/// Opens the dataset again with a cache of at least `needed` bytes, or with none for 0, and returns its size.
+Index set_cache(Object& dataset, Index needed, const ReadOptions& options);
+
+StoredArray open_dataset_array(Object dataset, Element element, std::vector<std::string> labels,
+                               const ReadOptions& options);
 
 std::unique_ptr<Source> open_dataset(Object dataset, Element element, std::vector<std::string> labels,
                                      const ReadOptions& options);

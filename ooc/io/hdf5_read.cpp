@@ -75,13 +75,14 @@ std::string offer(const Object& root, const std::vector<std::string>& candidates
 }
 
 /// As write_hdf5 leaves them. Each string takes some bytes of the file, which bounds their number.
-std::vector<std::string> read_labels(const Object& root, Index file_size) {
+std::vector<std::string> read_labels(const Object& root) {
   const Checker& check = root.check;
   if (check(H5Lexists(root.file, hdf5::labels_name, H5P_DEFAULT)) == 0) return {};
   const Handle dataset = open_object(root, hdf5::labels_name).handle;
   if (H5Iget_type(dataset) != H5I_DATASET) return {};
   const Handle type = check.own(H5Dget_type(dataset));
   const auto dimensions = hdf5::dimensions_of(check, dataset);
+  const Index file_size = File(root.path, File::Mode::read).size();
   if (dimensions.size() != 1 || dimensions.front() > file_size / 8 || H5Tis_variable_str(type) <= 0) return {};
   std::vector<char*> strings(dimensions.front());
   check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, strings.data()));
@@ -93,12 +94,8 @@ std::vector<std::string> read_labels(const Object& root, Index file_size) {
   return labels;
 }
 
-}  // namespace
-
-std::unique_ptr<Source> open_hdf5(const std::filesystem::path& path, const std::string& dataset,
-                                  const ReadOptions& options) {
-  const Index file_size = File(path, File::Mode::read).size();
-  const auto held = hdf5::lock();
+Object find_object(const std::filesystem::path& path, const std::string& dataset) {
+  const File readable(path, File::Mode::read);
   const Checker check{"read " + path.string(), ExitCode::usage};
   const Object root{check, path, check.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::file_access(check)))};
 
@@ -113,12 +110,34 @@ std::unique_ptr<Source> open_hdf5(const std::filesystem::path& path, const std::
     throw usage_error(fmt::format("{} has no dataset {}", path.string(), quote(location)),
                       offer(root, list_candidates(root)));
   }
+  return open_object(root, location);
+}
 
-  Object object = open_object(root, location);
+Element required_element(const Object& object) {
+  if (const auto element = element_of(object)) return *element;
+  throw usage_error(object.name() + " is not a matrix of numbers", offer(object, list_candidates(object)));
+}
+
+}  // namespace
+
+std::unique_ptr<Source> open_hdf5(const std::filesystem::path& path, const std::string& dataset,
+                                  const ReadOptions& options) {
+  const auto held = hdf5::lock();
+  Object object = find_object(path, dataset);
   if (is_sparse(object)) return hdf5::open_sparse(object, options);
-  const auto element = element_of(object);
-  if (!element) throw usage_error(object.name() + " is not a matrix of numbers", offer(root, list_candidates(root)));
-  return hdf5::open_dataset(std::move(object), *element, read_labels(root, file_size), options);
+  const Element element = required_element(object);
+  auto labels = read_labels(object);
+  return hdf5::open_dataset(std::move(object), element, std::move(labels), options);
+}
+
+std::optional<StoredArray> open_hdf5_array(const std::filesystem::path& path, const std::string& dataset,
+                                           const ReadOptions& options) {
+  const auto held = hdf5::lock();
+  Object object = find_object(path, dataset);
+  if (is_sparse(object)) return std::nullopt;
+  const Element element = required_element(object);
+  auto labels = read_labels(object);
+  return hdf5::open_dataset_array(std::move(object), element, std::move(labels), options);
 }
 
 }  // namespace eigenstream

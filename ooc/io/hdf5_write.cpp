@@ -33,16 +33,17 @@ Handle write_array(const Checker& check, hid_t file, const NamedArray& array, bo
   const Handle type = type_of(check, array.type, matlab);
   std::vector lengths{narrow<hsize_t>(info.rows), narrow<hsize_t>(info.cols)};
   if (matlab) std::swap(lengths[0], lengths[1]);
-  if (array.is_vector) lengths.pop_back();
-  Handle dataset = create_dataset(check, file, array.name.c_str(), type, lengths);
+  if (!array.shape.empty()) lengths.assign(array.shape.begin(), array.shape.end());
+  Handle dataset =
+      create_dataset(check, file, array.name.c_str(), array.as_int8 ? H5T_NATIVE_INT8 : hid_t{type}, lengths);
   held.unlock();
 
   options.type = array.type;
   for_each_slab(*array.source, matlab ? Order::column_major : Order::row_major, options,
                 [&](Index first, AnyView slab) {
                   const auto writing = hdf5::lock();
-                  std::vector<Range> box{{first, first + slab.cols}, {0, slab.rows}};
-                  box.resize(lengths.size());
+                  std::vector<Range> box{{first, first + slab.cols}};
+                  for (const hsize_t length : std::span(lengths).subspan(1)) box.push_back({0, narrow<Index>(length)});
                   const hdf5::Selection selection(check, dataset, box);
                   check(H5Dwrite(dataset, type, selection.in_memory, selection.in_file, H5P_DEFAULT, slab.data));
                 });

@@ -18,7 +18,8 @@ constexpr std::string_view format_names = "npy|mtx|raw|fortran|gcta|plink|hdf5|m
 /// Whatever is left empty is found from the file, or asked for.
 struct Hints {
   std::optional<Format> format;
-  bool flatten = false;  ///< an array of any dimensions is one column, in the order of numpy.ravel
+  bool flatten = false;            ///< an array of any dimensions is one column, in the order of numpy.ravel
+  std::optional<bool> count_last;  ///< of a stack: the last axis counts its items, and not the first
 
   std::vector<Index> shape;  ///< raw and Fortran files: the array's dimensions
   std::optional<Element> element;

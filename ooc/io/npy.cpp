@@ -84,11 +84,9 @@ class Dictionary {
 }  // namespace
 
 std::string make_npy_header(Element element, Order order, const std::vector<Index>& shape) {
-  std::string lengths;
-  for (const Index length : shape) lengths += fmt::format("{}{}", lengths.empty() ? "" : ", ", length);
   const std::string dictionary =
-      fmt::format("{{'descr': '<{}{}', 'fortran_order': {}, 'shape': ({}{}), }}", element.kind, element.size,
-                  order == Order::column_major ? "True" : "False", lengths, shape.size() == 1 ? "," : "");
+      fmt::format("{{'descr': '<{}{}', 'fortran_order': {}, 'shape': {}, }}", element.kind, element.size,
+                  order == Order::column_major ? "True" : "False", format_shape(shape));
   constexpr Index preamble = 10;
   const Index length = round_up(preamble + std::ssize(dictionary) + 1, 64) - preamble;
   return fmt::format("{}\x01{}{}{}{:<{}}\n", npy_magic, '\0', static_cast<char>(length), '\0', dictionary, length - 1);

@@ -14,6 +14,7 @@
 #include "ooc/io/matrix_market.hpp"
 #include "ooc/io/npy.hpp"
 #include "ooc/io/raw.hpp"
+#include "ooc/io/shape.hpp"
 #include "ooc/io/text.hpp"
 #include "ooc/io/words.hpp"
 
@@ -64,8 +65,9 @@ Format detect_described(const File& file, const Hints& hints) {
   const Index offset = hints.offset.value_or(0);
   if (!has_fortran_record(file, offset)) return Format::raw;
   if (hints.shape.empty() || !hints.element) return Format::fortran;
-  return described_layout(file.path(), hints, Order::row_major).bytes() == file.size() - offset ? Format::raw
-                                                                                                : Format::fortran;
+  const Index bytes = hints.packed == Part::whole ? count_entries(file.path(), hints.shape) * hints.element->size
+                                                  : described_layout(file.path(), hints, Order::row_major).bytes();
+  return bytes == file.size() - offset ? Format::raw : Format::fortran;
 }
 
 Format detect(const fs::path& path, const Hints& hints) {
@@ -109,21 +111,17 @@ void check_hints_apply(const std::string& name, Format format, const Hints& hint
     stray = "--packed describes raw, Fortran and text files";
   }
   if (stray == nullptr) return;
-  throw usage_error(fmt::format("{}, and {} is in the format {}", stray, name,
-                                split_at(format_names, '|').at(static_cast<std::size_t>(format))),
-                    "leave the option out, or give --input-format");
+  throw usage_error(
+      fmt::format("{}, so that does not apply to {}, which is in the format {}", stray, name, format_name(format)),
+      "leave the option out, or give --input-format");
 }
 
 std::unique_ptr<Source> open_as_stored(const std::string& input, const ReadOptions& options) {
   if (input.starts_with(gallery_prefix)) return open_gallery(input);
   const auto [path, dataset] = split_input_name(input);
   const Hints& hints = options.hints;
-  const Format format = hints.format ? *hints.format : detect(path, hints);
-  check_hints_apply(input, format, hints);
+  const Format format = format_of(input, hints);
   if (format == Format::hdf5 || format == Format::mat) return open_hdf5(path, dataset, options);
-  if (!dataset.empty()) {
-    throw usage_error(fmt::format("{} is not an HDF5 file, so it has no dataset {}", path.string(), quote(dataset)));
-  }
   switch (format) {
     case Format::npy:
       return open_npy(path, hints.flatten);
@@ -152,6 +150,18 @@ InputName split_input_name(const std::string& input) {
     if (is_file(input.substr(0, colon))) return {input.substr(0, colon), input.substr(colon + 1)};
   }
   return {input};
+}
+
+std::string_view format_name(Format format) { return split_at(format_names, '|').at(static_cast<std::size_t>(format)); }
+
+Format format_of(const std::string& input, const Hints& hints) {
+  const auto [path, dataset] = split_input_name(input);
+  const Format format = hints.format ? *hints.format : detect(path, hints);
+  check_hints_apply(input, format, hints);
+  if (!dataset.empty() && format != Format::hdf5 && format != Format::mat) {
+    throw usage_error(fmt::format("{} is not an HDF5 file, so it has no dataset {}", path.string(), quote(dataset)));
+  }
+  return format;
 }
 
 std::unique_ptr<Source> open_source(const std::string& input, const ReadOptions& options) {

@@ -26,6 +26,11 @@ struct InputName {
 /// Takes "FILE:/dataset" apart, unless a file has that whole name.
 InputName split_input_name(const std::string& input);
 
+std::string_view format_name(Format format);
+
+/// Of a file. Throws a usage error for one that is not read, and for hints that its format would ignore.
+Format format_of(const std::string& input, const Hints& hints);
+
 /// Cheap: reads headers and checks sizes. Work that grows with the file waits for the first read, but for counting
 /// the rows of delimited text.
 std::unique_ptr<Source> open_source(const std::string& input, const ReadOptions& options);

@@ -16,6 +16,12 @@ struct Shape {
 /// Throws unless the matrix has entries, at most 2³¹ − 1 rows and columns, and at most 2⁵⁶ entries.
 void check_shape(const std::string& name, Shape shape);
 
+/// Throws beyond 2⁵⁶, which leaves room in 64 bits for every later product with an element's size.
+Index count_entries(const std::string& name, const std::vector<Index>& dimensions);
+
+/// As NumPy prints a shape: "(1000, 9, 8)".
+std::string format_shape(const std::vector<Index>& dimensions);
+
 /// The matrix that an array of these dimensions is. One dimension makes a column; of more than two, those of length 1
 /// are dropped.
 Shape matrix_shape(const std::string& name, std::vector<Index> dimensions);
