@@ -23,6 +23,7 @@ constexpr Index largest_gpu_svd = 256;
 constexpr Index largest_gpu_lu = 512;
 
 constexpr Index largest_jacobi_eig = 16;
+constexpr Index largest_plain_svd = 40;
 
 /// Two blocks for each multiprocessor of a large card.
 constexpr Index resident_blocks = 264;
@@ -54,7 +55,9 @@ Method usual_method(const core::Recipe& recipe, DeviceKind kind) {
 
 bool uses_tridiagonal(const core::Recipe& recipe, DeviceKind kind) {
   const bool one_at_a_time = kind == DeviceKind::cuda || recipe.method == Method::portable;
-  return recipe.problem == Problem::eig && recipe.cols > largest_jacobi_eig && one_at_a_time;
+  if (recipe.solves() || !one_at_a_time) return false;
+  if (recipe.problem == Problem::eig) return recipe.cols > largest_jacobi_eig;
+  return recipe.cols > largest_plain_svd && recipe.method != Method::vendor;
 }
 
 core::Formation gpu_formation(const core::Recipe& recipe, Step step) {
@@ -76,13 +79,13 @@ core::Formation gpu_formation(const core::Recipe& recipe, Step step) {
         std::min(1 << (std::bit_width(static_cast<unsigned>(threads)) / 2), power_within(recipe.rows, warp));
     return fill_warps(threads / width, width);
   }
-  if (recipe.tridiagonal) {
+  if (recipe.tridiagonal && recipe.problem == Problem::eig) {
     // Narrow groups leave registers for several items' chains of rotations, until shared memory holds just one item.
     const int width = entries * size > 100 * kibibyte ? 4 : 2;
     return fill_warps(std::max<Index>(recipe.cols, warp / width), width);
   }
   const Index pairs = std::max<Index>(recipe.cols / 2, 1);
-  const Index bytes = (entries + (recipe.vectors ? recipe.cols * recipe.cols : 0)) * size;
+  const Index bytes = (entries + (recipe.vectors || recipe.tridiagonal ? recipe.cols * recipe.cols : 0)) * size;
   return fill_warps(pairs, power_within(ceil_div(bytes, pairs * bytes_per_thread), warp));
 }
 

@@ -48,7 +48,7 @@ struct Recipe {
   bool vectors = true;
   bool transposed = false;
   bool mixed = false;
-  bool tridiagonal = false;  ///< the project's own eigensolver is QL, and not Jacobi
+  bool tridiagonal = false;  ///< the project's own eigensolver is QL, and its SVD starts with that
   Part triangle = Part::whole;
   Verify verify = Verify::probe;
   Method method = Method::direct;  ///< never `automatic`

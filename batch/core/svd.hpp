@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batch/core/jacobi.hpp"
+#include "batch/core/tridiagonal.hpp"
 
 namespace eigenstream::batch::core {
 
@@ -13,14 +14,20 @@ class Svd : public Jacobi<Crew, T> {
   using typename Base::Int, typename Base::N, typename Base::V;
 
   EIGENSTREAM_PORTABLE Svd(Crew& crew, const Chunk<T>& items)
-      : Base(crew, items, items.vectors), weights(crew.template take<N>(items.vectors ? n : 0)) {}
+      : Base(crew, items, items.vectors || items.tridiagonal),
+        weights(crew.template take<N>(items.vectors || items.tridiagonal ? n : 0)),
+        tridiagonal(crew, v, values, items.tridiagonal ? n : 0) {}
 
   /// A library leaves U in `a`, Vᴴ in `v` and the values.
   EIGENSTREAM_PORTABLE void run(Phase phase) const {
     if (phase != Phase::finish) this->load_scaled();
     if (phase == Phase::load) return;
     if (phase == Phase::whole) {
-      this->start_vectors();
+      if (!chunk.tridiagonal) {
+        this->start_vectors();
+      } else if constexpr (Crew::lanes == 1) {
+        precondition();
+      }
       const V tolerance = splat<V>(Base::epsilon * Base::epsilon * static_cast<Real<T>>(m < 9 ? 9 : m));
       this->iterate([&](Int round) { return play(round, tolerance); });
       normalize();
@@ -41,6 +48,35 @@ class Svd : public Jacobi<Crew, T> {
   EIGENSTREAM_PORTABLE static V negligible() {
     constexpr double size = double{headroom} * Base::epsilon;
     return splat<V>(size * size * (sizeof(Real<T>) == 4 ? 0x1p-11 : 0x1p-26));
+  }
+
+  /// Starts V from the eigenvectors of AᴴA, which leaves two or three sweeps of ten. The result needs only that they
+  /// are orthonormal: what squaring has lost of the small values, or the iteration has left undone, the sweeps find.
+  EIGENSTREAM_PORTABLE void precondition() const {
+    const V unit = reciprocal(splat<V>(m) * headroom);
+    for (const Int j : team.across(n)) {
+      for (const Int k : below(j + 1)) {
+        N product{};
+        for (const Int i : team.down(m)) product = product + conjugate(a(i, k)) * a(i, j);
+        product = team.sum(product) * unit;
+        if (team.member != 0) continue;
+        v(j, k) = conjugate(product);
+        v(k, j) = k == j ? from_real<N>(real_part(product)) : product;
+      }
+    }
+    team.sync();
+    tridiagonal.solve(true, unit * headroom * headroom * Base::epsilon / 4);
+    for (const Int i : below(m)) {
+      for (const Int k : team.each(n)) weights[k] = a(i, k);
+      team.sync();
+      for (const Int j : team.across(n)) {
+        N product{};
+        for (const Int k : team.down(n)) product = product + weights[k] * v(k, j);
+        product = team.sum(product);
+        if (team.member == 0) a(i, j) = product;
+      }
+      team.sync();
+    }
   }
 
   /// `tolerance` bounds the squared cosine between two columns.
@@ -166,6 +202,7 @@ class Svd : public Jacobi<Crew, T> {
   }
 
   Cells<N, Int> weights;
+  Tridiagonal<Crew, T> tridiagonal;
 };
 
 }  // namespace eigenstream::batch::core

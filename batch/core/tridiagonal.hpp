@@ -112,24 +112,30 @@ class Tridiagonal {
   }
 
   /// One QL step with Wilkinson's shift on an unreduced block. The shift is explicit, as in EISPACK's tql2, so no
-  /// rotation comes from numbers that could underflow. Returns the end of the new leading block.
-  EIGENSTREAM_PORTABLE int chase(Sweep block, V tolerance, Pair<V>* __restrict__ rotations) const {
-    V* __restrict__ d = diagonal_;
-    V* __restrict__ e = beside_;
+  /// rotation comes from numbers that could underflow. Returns the end of the first block below row `block.first`.
+  /// Here and in `rotate` each turn loads the next one's operands, since no load can pass the stores between them.
+  EIGENSTREAM_PORTABLE int chase(Sweep block, V tolerance, Pair<V>* rotations) const {
+    V* d = diagonal_;
+    V* e = beside_;
     const auto [first, last] = block;
     const V gap = (d[first + 1] - d[first]) / 2;
-    const V radius = root(gap * gap + e[first] * e[first]);
+    const V distance = gap * gap + e[first] * e[first];
+    const V radius = distance * inverse_root(distance);
     const V shift = d[first] - e[first] * e[first] * quick_reciprocal(gap < 0 ? gap - radius : gap + radius);
     int end = last;
     V c = 1;
     V s = 0;
     V p = d[last] - shift;
+    V next_entry = e[last - 1];
+    V next_diagonal = d[last - 1];
 #ifdef __CUDA_ARCH__
 #pragma unroll 4
 #endif
     for (int i = last - 1; i >= first; --i) {
-      const V entry = e[i];
-      const V shifted = d[i] - shift;
+      const V entry = next_entry;
+      const V shifted = next_diagonal - shift;
+      next_entry = e[larger(i - 1, 0)];
+      next_diagonal = d[larger(i - 1, 0)];
       const V g = c * entry;
       const V h = c * p + shift;
       const V squares = p * p + entry * entry;
@@ -145,7 +151,7 @@ class Tridiagonal {
     }
     e[first] = s * p;
     d[first] = c * p + shift;
-    return absolute(s * p) > tolerance ? end : first;
+    return end;
   }
 
   /// The last threads take the rows, so that the leader's warp has none if there are enough.
@@ -154,9 +160,15 @@ class Tridiagonal {
     for (const Int row : Steps<Int>{threads - 1 - team_.group * team_.width - team_.member, n_, threads}) {
       N* entry = column(sweep.last) + row;
       N carried = *entry;
+      N ahead = *(entry - ld_);
+      Pair<V> rotation = rotations[sweep.last - 1];
       for (int i = sweep.last - 1; i >= sweep.first; --i, entry -= ld_) {
-        const auto [c, s] = rotations[i];
-        const N next = *(entry - ld_);
+        const auto [c, s] = rotation;
+        const N next = ahead;
+        if (i > sweep.first) {
+          ahead = *(entry - 2 * ld_);
+          rotation = rotations[i - 1];
+        }
         *entry = next * s + carried * c;
         carried = next * c - carried * s;
       }
@@ -182,7 +194,10 @@ class Tridiagonal {
           while (absolute(beside_[block.last]) > tolerance) ++block.last;
         }
         sweeps_[step % 2] = block;
-        if (block.first < block.last) block.last = chase(block, tolerance, rotations_ + step % 2 * n);
+        if (block.first < block.last) {
+          block.last = chase(block, tolerance, rotations_ + step % 2 * n);
+          if (!(absolute(beside_[block.first]) > tolerance)) ++block.first;
+        }
       }
       if (vectors && step > 0) rotate(previous, rotations_ + (1 - step % 2) * n);
       team_.sync();

@@ -41,7 +41,7 @@ class Bench {
       for (Index n = 2; n <= 128; n += gpu_ ? 1 : std::max<Index>(n / 2, 2)) {
         Index count = std::min<Index>(1'000'000, (1 << 25) / (n * n));
         if (problem == Problem::eig) count = std::min<Index>(100'000, (1 << 23) / (n * n));
-        if (problem == Problem::svd) count = n > 32 ? 132 : std::min<Index>(10'000, (1 << 21) / (n * n));
+        if (problem == Problem::svd) count = std::min<Index>(10'000, (1 << (n > 32 ? 23 : 21)) / (n * n));
         fmt::print("{}\n", compare({problem, {gpu_ ? count : 8 + 40'000 / (n * n), n, n}}, 0));
       }
     }

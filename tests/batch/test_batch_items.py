@@ -32,9 +32,13 @@ def cases(sizes):
     return fastest + [(sizes[k + 2], dtype, method) for k, dtype in enumerate(TYPES[::-1]) for method in METHODS[1:]]
 
 
+# The start from AᴴA of a larger item is the CPU's portable method, and a GPU's direct one.
 @pytest.mark.parametrize(
     ("shape", "dtype", "method"),
-    cases([(1, 1), (9, 8), (3, 3), (8, 9), (2, 40), (33, 32), (70, 5), (7, 1), (47, 47), (2, 2)]),
+    [
+        *cases([(1, 1), (9, 8), (3, 3), (8, 9), (2, 40), (33, 32), (70, 5), (7, 1), (47, 47), (2, 2)]),
+        *zip([(41, 300), (125, 125), (70, 64), (50, 50)], TYPES, ["portable"] * 4, strict=True),
+    ],
 )
 def test_svd(shape, dtype, method):
     a = hard_items(*shape, dtype)
@@ -57,7 +61,7 @@ def test_eig(n, dtype, method):
 
 @pytest.mark.parametrize(("dtype", "method"), [*zip(TYPES, ["direct", "vendor", "portable", "direct"], strict=True)])
 def test_values_alone(dtype, method):
-    a = hard_items(7, 12, dtype)
+    a = hard_items(*((45, 60) if method == "portable" else (7, 12)), dtype)
     batch("svd", a, words=["--values-only", "--method", method])
     assert listing() == ["report.html", "report.json", "s.npy", "status.npy"]
     assert_svd(a, *load("s"))
