@@ -36,7 +36,8 @@ void for_each_part(AnyView block, const ReadBlock& work, Grain grain) {
   const auto cols = split({0, block.cols}, grain == Grain::rows ? along : across);
   const Index count = std::ssize(rows) * std::ssize(cols);
   FirstFailure failure;
-#pragma omp parallel for schedule(dynamic) if (count > 1)
+  // A team that has just worked spins for milliseconds, and slows the thread that launches kernels beside it.
+#pragma omp parallel for schedule(dynamic) if (block.rows * block.cols > side * side)
   for (Index part = 0; part < count; ++part) {
     const Range r = rows[part % std::ssize(rows)];
     const Range c = cols[part / std::ssize(rows)];

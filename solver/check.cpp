@@ -10,7 +10,9 @@ std::uint64_t probe_seed(Side side) { return side == Side::left ? 0xA0761D6478BD
 
 AnyMatrix orthogonality_weights(Index first, Index count, ScalarType type) {
   AnyMatrix weights(probe_count, count, type);
-  if (count > 0) fill_gaussian(weights.view(), 0, first, 0xD1B54A32D192ED03);
+  // As one column, since the generator makes a long run of each.
+  const AnyView all{weights.view().data, probe_count * count, 1, probe_count * count, type};
+  if (count > 0) fill_gaussian(all, probe_count * first, 0, 0xD1B54A32D192ED03);
   return weights;
 }
 

@@ -18,7 +18,9 @@ StageEstimate vendor_stage(const CostModel& model, double rows, double n, bool v
   // Xgesvd, with its QR iteration, takes 4 times as long as Xsyevd for values and 16 times with vectors.
   const bool cuda = model.machine.worker.kind == DeviceKind::cuda;
   const double slowdown = !singular ? 1 : cuda && vectors ? 16 : 4;
-  const double bound = n * rates.vendor_column + n * n * n / 6 * model.entry / rates.one_stage;
+  // On an H100, Xsyevd's columns take this much longer once the matrix has left the cache.
+  const double uncached = cuda ? 2.5e-5 * std::max(n - 2500, 0.0) : 0;
+  const double bound = n * rates.vendor_column + uncached + n * n * n / 6 * model.entry / rates.one_stage;
   return {stage::vendor, reduction + qr + back, slowdown * bound + (reduction / 2 + 2 * qr + back) / rates.gemm};
 }
 

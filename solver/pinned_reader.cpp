@@ -12,6 +12,11 @@ namespace {
 constexpr Index points_per_column = 2;
 constexpr Index most_points_down = 128;
 
+/// A small Hermitian matrix is one block, whose survey hides behind no copy.
+Index survey_points(const ProblemSize& problem, Index mirror_entries) {
+  return std::max(points_per_column * problem.n, std::min<Index>(mirror_entries / 64, 8192));
+}
+
 View<double> side_by_side(const Stack<double>& tallies) {
   return {tallies.first.data, tallies.first.rows, tallies.first.cols * tallies.count, tallies.first.ld};
 }
@@ -20,7 +25,8 @@ View<double> side_by_side(const Stack<double>& tallies) {
 
 SurveyBuffers::SurveyBuffers(Layout& layout, const ProblemSize& problem, Index mirror_entries)
     : tallies(layout.take<double>(std::min(problem.rows(), most_points_down),
-                                  ceil_div(points_per_column * problem.n, most_points_down), kernels::tally_count)),
+                                  ceil_div(survey_points(problem, mirror_entries), most_points_down),
+                                  kernels::tally_count)),
       mirror(layout.take(mirror_entries, 1, problem.type)) {}
 
 bool PinnedReader::takes(Context& context, const Source& input, const ProblemSize& problem) {

@@ -1,4 +1,7 @@
 // The eigensolver beside Xsyevd or LAPACK's syevd.
+#include <fmt/core.h>
+
+#include "ooc/io/open.hpp"
 #include "solver/algebra.hpp"
 #include "solver/dense.hpp"
 #include "solver/verify.hpp"
@@ -42,12 +45,18 @@ void run_eig_case(Run& run, Case settings) {
                         settings.take("slab", b.slab),   b.slab_copies};
   }
   const bool minij = settings.take("minij") != 0;
+  const bool generated = settings.take("generated") != 0;
   settings.reject_the_rest();
+  if (generated && setup.vendor) throw usage_error("the vendor's solver needs the matrix in memory");
 
   const SolverPlan plan = plan_eig({.rows = n, .cols = n}, options, {setup.budgeted});
-  const auto input = setup.matrix(n, n, minij ? "minij" : is_complex_type(setup.type) ? "gue" : "goe");
+  const std::string gallery = minij ? "minij" : is_complex_type(setup.type) ? "gue" : "goe";
+  const Index held = generated ? std::min(n, warm_up_order) : n;
+  const auto input = setup.matrix(held, held, gallery);
   const auto output = setup.matrix(n, setup.vendor && setup.vectors ? n : plan.vector_count);
-  const MemorySource matrix(input->view());
+  const MemorySource in_memory(input->view());
+  const auto generator = open_source(fmt::format("gallery:{}:{}", gallery, n), {});
+  const Source& matrix = generated ? *generator : static_cast<const Source&>(in_memory);
   MemorySink sink(output->view());
   const auto open_vectors = [&](Index /*count*/) -> Sink& { return sink; };
   const auto warm_up = [&](Context& context) {

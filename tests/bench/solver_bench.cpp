@@ -21,7 +21,7 @@ FILE gets a line of figures for each case. A case is a comma-separated list of:
   iterative=D      to a tolerance of 1e-D         auto         the automatic method; the default is direct
   single, complex  the scalar type                cpu          even if there is a GPU
   budget=MIB       the device budget              host=MIB     the host budget
-  repeat=R         the median of R runs
+  repeat=R         the median of R runs           generated    make the matrix as it is loaded, and not beforehand
   vendor           time cuSOLVER or LAPACK too    accuracy     check every result in full
   tile=, wide=, band=, block=, chunk=, leaf=, slab=   override an eigenproblem's plan
   product          time a product of order n instead, whose rate is the ceiling

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 SMALL_ORDERS = (100, 200, 400, 700, 1000, 1500, 2048, 3000, 4096, 6000, 8192, 12000, 16384)
-ITERATED = "n=100000,minij,largest=20,budget=8192"
+# The direct method's reflectors take 112 GiB, which leaves no room for the matrix.
+ITERATED = "n=100000,minij,generated,largest=20,budget=8192,host=116736"
 
 # Each measurement is one run of one program. `eigenstream` gets its output directory, and `file:` inputs are generated.
 MEASUREMENTS: dict[str, list[str]] = {
