@@ -36,8 +36,9 @@ def main():
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     given = parser.parse_args()
 
-    a = np.random.default_rng(0).standard_normal((given.order, given.order), given.dtype)
-    a += a.T
+    torch.manual_seed(0)
+    a = torch.randn(given.order, given.order, dtype=getattr(torch, given.dtype), device=given.device)
+    a = (a + a.T).contiguous().cpu().numpy()
     name = torch.cuda.get_device_name() if given.device == "cuda" else "CPU"
     print(
         f"{name}, order {given.order}, {given.dtype}; eigenstream {eigenstream.__version__}, torch {torch.__version__}"
