@@ -16,14 +16,14 @@ constexpr Index largest_cpu_lu = 48;
 /// A taller item's SIMD vectors would leave the second-level cache, and LAPACK starts with a QR factorization.
 constexpr Index most_cpu_entries = 8192;
 
-/// A GPU's crossovers to cuSOLVER are estimates: from the traffic that a sweep causes in shared memory, against the
-/// measured times of its batched eigensolver; and, where it has only one call for each item, from their latency.
+/// A GPU's crossovers to cuSOLVER. That to its batched eigensolver is measured on an H100; where it has only one call
+/// for each item, they are estimated from the calls' latency.
 constexpr Index largest_gpu_eig = 128;
 constexpr Index largest_gpu_svd = 256;
 constexpr Index largest_gpu_lu = 512;
 
 constexpr Index largest_jacobi_eig = 16;
-constexpr Index largest_plain_svd = 40;
+constexpr Index largest_plain_svd = 32;
 
 /// Two blocks for each multiprocessor of a large card.
 constexpr Index resident_blocks = 264;
@@ -86,7 +86,9 @@ core::Formation gpu_formation(const core::Recipe& recipe, Step step) {
   }
   const Index pairs = std::max<Index>(recipe.cols / 2, 1);
   const Index bytes = (entries + (recipe.vectors || recipe.tridiagonal ? recipe.cols * recipe.cols : 0)) * size;
-  return fill_warps(pairs, power_within(ceil_div(bytes, pairs * bytes_per_thread), warp));
+  // Before its few sweeps such an SVD has a QL iteration, which is quicker with fewer threads.
+  const Index share = (recipe.tridiagonal ? 2 : 1) * bytes_per_thread;
+  return fill_warps(pairs, power_within(ceil_div(bytes, pairs * share), warp));
 }
 
 Index working_bytes(const core::Recipe& recipe, Step step, core::Formation formation) {

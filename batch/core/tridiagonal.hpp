@@ -49,9 +49,44 @@ class Tridiagonal {
 
   EIGENSTREAM_PORTABLE N* column(Int j) const { return a_ + j * ld_; }
 
+  /// Calls `use(i, make(i))` for this member's rows. Several are made before any is used, since too few warps run here
+  /// to hide the time of their loads.
+  template <class Make, class Use>
+  EIGENSTREAM_PORTABLE void for_rows(Int length, const Make& make, const Use& use) const {
+    const Int step = team_.width;
+    Int i = team_.member;
+    for (const Int first : Steps<Int>{i, length - 3 * step, 4 * step}) {
+      const auto a = make(first);
+      const auto b = make(first + step);
+      const auto c = make(first + 2 * step);
+      const auto d = make(first + 3 * step);
+      use(first, a);
+      use(first + step, b);
+      use(first + 2 * step, c);
+      use(first + 3 * step, d);
+      i += 4 * step;
+    }
+    for (const Int rest : Steps<Int>{i, length, step}) use(rest, make(rest));
+  }
+
+  template <class Make>
+  EIGENSTREAM_PORTABLE void assign(N* y, Int length, const Make& make) const {
+    for_rows(length, make, [y](Int i, N entry) { y[i] = entry; });
+  }
+
+  /// Calls `use(x[i], y[i])`.
+  template <class Use>
+  EIGENSTREAM_PORTABLE void for_pairs(const N* x, const N* y, Int length, const Use& use) const {
+    struct Both {
+      N of_x;
+      N of_y;
+    };
+    for_rows(length, [&](Int i) { return Both{x[i], y[i]}; }, [&](Int /*i*/, Both both) { use(both.of_x, both.of_y); });
+  }
+
   EIGENSTREAM_PORTABLE N dot(const N* x, const N* y, Int length) const {
     N sum{};
-    for (const Int i : team_.down(length)) sum = sum + conjugate(x[i]) * y[i];
+    for_pairs(x, y, length, [&](N left, N right) { sum = sum + conjugate(left) * right; });
     return team_.sum(sum);
   }
 
@@ -63,10 +98,10 @@ class Tridiagonal {
       const N* y = column(j);
       V squares = 0;
       N product{};
-      for (const Int i : team_.down(k)) {
-        squares += square(x[i]);
-        product = product + conjugate(y[i]) * x[i];
-      }
+      for_pairs(y, x, k, [&](N left, N right) {
+        squares += square(right);
+        product = product + conjugate(left) * right;
+      });
       squares = team_.sum(squares);
       product = team_.sum(product);
       if (team_.member != 0) continue;
@@ -87,7 +122,7 @@ class Tridiagonal {
       N* y = column(j);
       const N of_v = conjugate(p_[j] - v_[j] * (taus_[k] * real_part(dot(v_, p_, k))));
       const N of_p = conjugate(v_[j]);
-      for (const Int i : team_.down(k)) y[i] = y[i] - v_[i] * of_v - p_[i] * of_p;
+      assign(y, k, [&](Int i) { return y[i] - v_[i] * of_v - p_[i] * of_p; });
       if (team_.member == 0) x[j] = v_[j];
     }
     team_.sync();
@@ -103,7 +138,7 @@ class Tridiagonal {
         if (k == n_) continue;
         const N* v = column(k);
         const N overlap = dot(v, y, k) * taus_[k];
-        for (const Int i : team_.down(k)) y[i] = y[i] - v[i] * overlap;
+        assign(y, k, [&](Int i) { return y[i] - v[i] * overlap; });
         if (team_.member == 0) y[k] = N{};
       }
       if (k < n_) phase = N{} - phase * conjugate(phases_[k]);
