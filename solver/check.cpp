@@ -109,7 +109,8 @@ void CheckBuffers::check_orthogonality(Context& context, AnyConstView slab, Inde
   copy(queue, own_sum, sum);
   sum_over_workers(context, sum);
 
-  const AnyView found = products.corner(probe_count, slab.cols);
+  // With no gaps, since a copy takes its time for each run.
+  const AnyView found{products.data, probe_count, slab.cols, probe_count, slab.type};
   gemm(queue, Op::adjoint, Op::plain, 1, sum, slab, 0, found);
   note_orthogonality(errors.orthogonality, fetch(context, found), first, slab.type);
 }

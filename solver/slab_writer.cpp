@@ -42,16 +42,29 @@ Event SlabWriter::write(const BySide<AnyView>& slabs, Index first, double share)
     buffers.phases.observe(queue, leading);
     buffers.phases.apply(queue, leading);
     if (job.outputs.size() > 1) buffers.phases.follow(queue, slabs[job.outputs.back().side]);
-    if (job.overlap == nullptr) check_orthogonality();
-    if (checking()) check_residuals(slabs, first);
-    if (leading.empty()) return;
-    if (job.overlap != nullptr && job.overlap->scale != 1) copy(queue, leading, leading, std::sqrt(job.overlap->scale));
-    for (const VectorOutput& output : job.outputs) {
-      if (output.conjugated) conjugate(queue, slabs[output.side]);
-      sent = write_from_device(context_, slabs[output.side], *output.sink, 0, first - job.wanted.begin);
-    }
+    const auto check = [&] {
+      if (job.overlap == nullptr) check_orthogonality();
+      if (checking()) check_residuals(slabs, first);
+    };
+    // Vectors that leave as they are do so during their check.
+    const bool altered = job.overlap != nullptr || std::ranges::any_of(job.outputs, &VectorOutput::conjugated);
+    if (altered) check();
+    if (!leading.empty()) sent = send(slabs, first);
+    if (!altered) check();
   };
   context_.stage(stage::check_and_write, [&] { context_.scheduler().run(Task{{}, check_and_send, share}); });
+  return sent;
+}
+
+Event SlabWriter::send(const BySide<AnyView>& slabs, Index first) {
+  Queue& queue = context_.compute();
+  Event sent;
+  for (const VectorOutput& output : job.outputs) {
+    const AnyView slab = slabs[output.side];
+    if (job.overlap != nullptr && job.overlap->scale != 1) copy(queue, slab, slab, std::sqrt(job.overlap->scale));
+    if (output.conjugated) conjugate(queue, slab);
+    sent = write_from_device(context_, slab, *output.sink, 0, first - job.wanted.begin);
+  }
   return sent;
 }
 

@@ -54,6 +54,7 @@ class SlabWriter {
   Allocated<WriterBuffers> buffers;
 
  private:
+  Event send(const BySide<AnyView>& slabs, Index first);
   void check_residuals(const BySide<AnyView>& slabs, Index first);
   double residual_unit() const;
 
