@@ -48,7 +48,11 @@ Progress::Stage& Progress::find(const std::string& name) {
   return found != stages_.end() ? *found : stages_.emplace_back(Stage{name});
 }
 
-void Progress::stage_started(const std::string& stage) { update(stage, !std::exchange(find(stage).started, true)); }
+void Progress::stage_started(const std::string& stage) {
+  // Restoring a checkpoint comes before the first stage, and says nothing of the pace.
+  if (std::ranges::none_of(stages_, &Stage::started)) plan_start_ = clock_.seconds();
+  update(stage, !std::exchange(find(stage).started, true));
+}
 
 void Progress::stage_finished(const std::string& stage, double seconds) {
   Stage& finished = find(stage);

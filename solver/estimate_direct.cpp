@@ -70,6 +70,13 @@ class DirectEstimate : public CostModel {
     add(name, flops, loaded / entry / rates.input + panels / rates.network + std::max(compute, move(moved)));
   }
 
+  /// A panel's broadcast and two sums, with their five copies over the link; no product runs meanwhile. Round a ring
+  /// within one node, a core makes both the copy that it sends and the one that it receives.
+  double exchange_seconds(double bytes) const {
+    const double ring = std::max(1.0, 2 - 2.0 / machine.workers_per_card);
+    return bytes * ((1 + 4 * ring) / rates.network + 5 / rates.link);
+  }
+
   void add_dense_to_band() {
     const StageFootprint& stage = footprint_.dense_to_band;
     const auto wide = static_cast<double>(blocking_.wide_band);
@@ -97,7 +104,7 @@ class DirectEstimate : public CostModel {
       const double half = flop * 4 * wide * (singular ? height * order / workers : strips(order) / entry);
       const double compute =
           rates.product_seconds(half, wide <= 256 ? 2 * wide : wide) + rates.product_seconds(half, 4 * wide);
-      seconds += rates.panel_seconds(flop * 12 * height * wide * wide, sweeps * wide) + 5 * panels / rates.network +
+      seconds += rates.panel_seconds(flop * 12 * height * wide * wide, sweeps * wide) + exchange_seconds(panels) +
                  std::max(compute, move(moved));
     }
     held_ += dense_set_;

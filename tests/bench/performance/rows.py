@@ -10,7 +10,6 @@ ITERATED = "n=100000,minij,generated,largest=20,budget=8192,host=116736"
 MEASUREMENTS: dict[str, list[str]] = {
     "ceiling": ["solver_bench", "n=8192,product,repeat=21"],
     "eig32768": ["solver_bench", "n=32768,vendor,accuracy", "n=32768,values,vendor,accuracy"],
-    "eig16384": ["solver_bench", "n=16384,vendor,accuracy"],
     "eig50000": ["solver_bench", "n=50000", "n=50000,budget=4096"],
     "single": ["solver_bench", "n=50000,single,vendor,accuracy"],
     "complex": ["solver_bench", "n=24000,complex,vendor,accuracy"],
@@ -49,7 +48,7 @@ class Comparison:
 COMPARISONS = [
     Comparison("n = 32,768, all vectors", "eig32768", 0, 3),
     Comparison("n = 32,768, values only", "eig32768", 1, 7),
-    Comparison("n = 16,384, all vectors", "eig16384", 0, 1.8),
+    Comparison("n = 16,384, all vectors", "auto", SMALL_ORDERS.index(16384), 1.8),
     Comparison("n = 50,000, single, all vectors", "single", 0, 1.7),
     Comparison("n = 24,000, complex, all vectors", "complex", 0, 2),
     Comparison("n = 50,000, all vectors, in 4 GiB", "eig50000", 1, 1 / 1.5, other=(0, "itself, uncapped")),
