@@ -107,6 +107,7 @@ class Sniffer {
     while (!hints_.header_lines && first + 1 < std::ssize(lines_) && is_heading(first)) {
       dialect_.header_lines = lines_[first++].number;
     }
+    refuse_broken_label(first);
     dialect_.label_columns = hints_.label_columns ? *hints_.label_columns : count_labels(first);
     return dialect_;
   }
@@ -193,6 +194,17 @@ class Sniffer {
         fmt::format("if it is a header, give --header-lines {}, and --label-columns 1 if the rows begin with "
                     "labels; if the file holds a triangle, give --packed",
                     number));
+  }
+
+  /// Where the first row's label has a line break, its beginning looks like a title.
+  void refuse_broken_label(Index first) const {
+    const auto quotes = [](const Sample& line) { return std::ranges::count(line.text, '"'); };
+    Index above = 0;
+    for (const Sample& line : std::span(lines_).first(first)) above += quotes(line);
+    if (above % 2 == 0 || quotes(lines_[first]) % 2 == 0) return;
+    throw line_error(name_, lines_[first].number, "this row closes a quoted cell that began on an earlier line",
+                     fmt::format("take the line break out of the cell, or give --header-lines {} if it has none",
+                                 dialect_.header_lines));
   }
 
   Index count_labels(Index first) {

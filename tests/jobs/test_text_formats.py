@@ -90,6 +90,7 @@ def test_public_matrix_market_files():
         ('"V1" "V2"\n"1" 4.5 -1\n"2" -1 2000\n', ["1", "2"]),
         ('"";"a";"b"\n"x; ""y""";4,5;-1\n"Müller";-1;2000\n', ['x; "y"', "Müller"]),
         ("gene\tp\tq\ngene 1\t4.5\t-1\n#2\t-1\t2000\n", ["gene 1", "#2"]),
+        ('id,"mass\n(kg)",b\nx,4.5,-1\n5",-1,2000\n', ["x", '5"']),
         ("f x 4.5 -1\nf y -1 2000\n", ["f\tx", "f\ty"]),
     ],
 )
@@ -116,6 +117,7 @@ def test_table_spellings(text, labels):
         ),
         ("4.5\n-1 2000\n", ["line 1", "--packed"], ["--packed", "lower"], A),
         ("4.5 -1\n2000\n", ["--packed"], ["--packed", "upper"], A),
+        ('id,a,b\n"x\ny",4.5,-1\nz,-1,2000\n', ["line 3", "line break"], ["--header-lines", 2], A),
         ("7,4.5,-1\nX,-1,2000\n", ["line 2", "--label-columns 1"], ["--label-columns", 1], A),
     ],
 )
