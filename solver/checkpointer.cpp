@@ -21,12 +21,17 @@ class InterruptibleSource final : public Source {
   InterruptibleSource(const Source& source, const std::atomic<int>& signal) : source_(source), signal_(signal) {}
   const MatrixInfo& info() const override { return source_.info(); }
   Grain grain(Range rows, Range cols) const override { return source_.grain(rows, cols); }
-  void read(Index row, Index col, AnyView block) const override {
-    if (signal_ != 0) throw interruption(NextMove::stop_for_signal, {});
-    source_.read(row, col, block);
+  void read(Index row, Index col, AnyView block) const override { unless_signalled().read(row, col, block); }
+  void read_adjoint(Index row, Index col, AnyView block) const override {
+    unless_signalled().read_adjoint(row, col, block);
   }
 
  private:
+  const Source& unless_signalled() const {
+    if (signal_ != 0) throw interruption(NextMove::stop_for_signal, {});
+    return source_;
+  }
+
   const Source& source_;
   const std::atomic<int>& signal_;
 };

@@ -30,12 +30,14 @@ inline bool squares_are_exact(double squares, double largest) {
   return std::isfinite(squares) && (largest == 0 || largest > 1e-140);
 }
 
-/// One of three buffers of the calling thread. An odd leading dimension spares transposed reads cache conflicts.
+/// One of three buffers of the calling thread. Columns of an odd number of cache lines spare transposed reads
+/// conflicts.
 template <Scalar T>
 View<T> thread_buffer(int which, Index rows, Index cols) {
   thread_local std::array<std::vector<T>, 3> buffers;
   auto& buffer = buffers.at(which);
-  const Index ld = rows | 1;
+  constexpr Index line = 64 / sizeof(T);
+  const Index ld = (ceil_div(rows, line) | 1) * line;
   if (std::ssize(buffer) < ld * cols) buffer.resize(ld * cols);
   return {buffer.data(), rows, cols, ld};
 }

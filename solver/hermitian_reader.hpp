@@ -24,8 +24,6 @@ class HermitianReader {
   Invariants finish(Communicator& workers) const;
 
  private:
-  static constexpr Index smallest_halved = 256;
-
   struct Statistics {
     double largest = 0;
     long double trace = 0;
@@ -35,17 +33,30 @@ class HermitianReader {
     Index worst_col = 0;
   };
 
+  /// A Hermitian matrix is its own adjoint, so of the two we read the one whose columns run along the file's lines.
+  /// Below, "stored" entries are those of that one.
+  struct Approach {
+    bool adjoint;
+    bool trusts_mirror;  ///< the stored entries to use are those above the diagonal
+    bool has_grain;
+    bool crossed;  ///< a block and its mirror image are both read, and no shape of part suits the two
+  };
+
   bool compares() const { return triangle_ == Triangle::both && !source_.info().hermitian; }
-  void read_square(Index first, AnyView square);
-  void read_piece_below_diagonal(Index row, Index col, AnyView piece);
+  bool rounds(ScalarType type) const { return is_single(type) && !is_single(source_.info().type); }
+  Approach choose_approach() const;
+  void read_stored(Approach approach, Index row, Index col, AnyView block) const;
+  void read_part(Approach approach, Index row, Index col, AnyView block);
+  void read_square(Approach approach, Index first, AnyView square);
+  void read_piece_below_diagonal(Approach approach, Index row, Index col, AnyView piece);
 
   /// `filled`: the block holds its stored entries already.
+  void read_below_diagonal(Approach approach, Index row, Index col, AnyView block, bool filled);
+  bool settle_below_diagonal(Approach approach, Index row, Index col, AnyView block, AnyConstView mirror);
+  void read_entry_by_entry(Index row, Index col, AnyView block);
   template <Scalar T>
-  void read_as(Index row, Index col, View<T> block, bool filled = false);
-  template <Scalar T>
-  bool read_below_diagonal(Index row, Index col, View<T> block, bool filled, Statistics& found) const;
-  template <Scalar T>
-  void read_entry_by_entry(Index row, Index col, View<T> block, Statistics& found) const;
+  void settle_entry_by_entry(Index row, Index col, View<T> block, View<T> mirror);
+  void count(const Statistics& found);
 
   const Source& source_;
   Triangle triangle_;

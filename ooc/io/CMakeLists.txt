@@ -5,7 +5,8 @@ find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 target_sources(eigenstream_ooc PRIVATE
   array.cpp bytes.cpp cells.cpp columns.cpp dense.cpp dialect.cpp element.cpp export.cpp file.cpp flatten.cpp
   fortran.cpp gallery.cpp genetics.cpp lines.cpp matrix_market.cpp npy.cpp number.cpp open.cpp print.cpp quantities.cpp
-  random.cpp raw.cpp scattered.cpp shape.cpp slabs.cpp source.cpp survey.cpp text.cpp words.cpp write.cpp)
+  random.cpp raw.cpp scattered.cpp shape.cpp slabs.cpp source.cpp survey.cpp text.cpp transpose.cpp words.cpp
+  write.cpp)
 target_include_directories(eigenstream_ooc SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(eigenstream_ooc PRIVATE ZLIB::ZLIB)
 # Position-independent code could otherwise not inline the parsers' small functions.

@@ -1,10 +1,13 @@
 #include "ooc/io/bytes.hpp"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
+#include "ooc/error.hpp"
 #include "ooc/units.hpp"
 #include "ooc/view.hpp"
 
@@ -33,6 +36,27 @@ FileBytes::FileBytes(File file, Index start)
 void FileBytes::read(Index offset, std::span<std::byte> bytes) const {
   if (kept_open_) return kept_open_->read(start_ + offset, bytes);
   hold()->read(start_ + offset, bytes);
+}
+
+void FileBytes::read_runs(std::span<const ByteRun> runs) const {
+  constexpr std::size_t most_runs = UIO_MAXIOV / 2;
+  const auto file = hold();
+  std::array<std::byte, call_bytes> discarded;
+  std::vector<iovec> targets;
+  for (std::size_t count = 0; !runs.empty(); runs = runs.subspan(count)) {
+    targets.clear();
+    for (count = 0; count < std::min(runs.size(), most_runs); ++count) {
+      const Index gap = count == 0 ? 0 : runs[count].offset - runs[count - 1].end();
+      if (gap > call_bytes) break;
+      if (gap > 0) targets.push_back({discarded.data(), static_cast<std::size_t>(gap)});
+      targets.push_back({runs[count].bytes.data(), runs[count].bytes.size()});
+    }
+    const Index first = runs.front().offset;
+    const bool whole = count > 1 && ::preadv(file->descriptor(), targets.data(), narrow(targets.size()),
+                                             start_ + first) == runs[count - 1].end() - first;
+    // Read singly, they also finish a short read or report its failure.
+    if (!whole) Bytes::read_runs(runs.first(count));
+  }
 }
 
 // Advice that is not taken costs only time, so its status is of no use.

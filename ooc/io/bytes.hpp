@@ -15,11 +15,26 @@
 
 namespace eigenstream {
 
+/// A system call costs as much as copying this, so smaller gaps are read and thrown away.
+constexpr Index call_bytes = 4096;
+
+/// Where some of a sequence's bytes are to go.
+struct ByteRun {
+  Index offset;
+  std::span<std::byte> bytes;
+
+  Index end() const { return offset + std::ssize(bytes); }
+};
+
 class Bytes {
  public:
   virtual ~Bytes() = default;
   /// Several threads may read at once.
   virtual void read(Index offset, std::span<std::byte> bytes) const = 0;
+  /// The runs ascend, and do not overlap.
+  virtual void read_runs(std::span<const ByteRun> runs) const {
+    for (const ByteRun& run : runs) read(run.offset, run.bytes);
+  }
   /// Says that these bytes will soon be read, so that a disk can fetch many pieces at once.
   virtual void expect(Index /*offset*/, Index /*count*/) const {}
 
@@ -34,6 +49,7 @@ class FileBytes final : public Bytes {
  public:
   FileBytes(File file, Index start);
   void read(Index offset, std::span<std::byte> bytes) const override;
+  void read_runs(std::span<const ByteRun> runs) const override;
   void expect(Index offset, Index count) const override;
   bool close_between_reads() override;
   std::shared_ptr<const File> hold() const override;

@@ -6,7 +6,7 @@
 
 #include "ooc/error.hpp"
 #include "ooc/io/shape.hpp"
-#include "ooc/units.hpp"
+#include "ooc/io/transpose.hpp"
 
 namespace eigenstream {
 namespace {
@@ -15,11 +15,6 @@ namespace {
 constexpr Index patch_lines = 32;
 constexpr Index patch_positions = 2048;
 
-/// A system call costs as much as copying this, so lines with smaller gaps between them are read in one piece.
-constexpr Index call_bytes = 4 * kibibyte;
-
-/// A transposed patch touches a few cache lines in each of many columns, a pattern that no processor fetches ahead.
-constexpr Index columns_ahead = 16;
 constexpr Index cache_line = 64;
 
 /// Kept between reads: fresh pages would cost more than filling them does.
@@ -39,9 +34,10 @@ class Gatherer {
       : layout_(layout), bytes_(bytes), mirror_(mirror), across_((layout.order == Order::row_major) != mirror) {}
 
   void gather(Index row, Index col, View<T> block) {
+    if (block.empty()) return;
     const Range rows{row, row + block.rows};
     const Range cols{col, col + block.cols};
-    const bool in_place = !across_ && !mirror_ && layout_.element == Element::of(scalar_type<T>);
+    const bool in_place = !across_ && !reflects() && layout_.element == Element::of(scalar_type<T>);
     const Index size = layout_.element.size;
     const Index run_length =
         std::min(across_ ? block.cols : block.rows, in_place ? call_bytes / size : patch_positions);
@@ -49,14 +45,13 @@ class Gatherer {
     const Index short_lines = close_ ? patch_lines * patch_positions / 2 / layout_.line_length() : 0;
     announce(across_ ? rows : cols, across_ ? cols : rows);
     for (const Range lines : split(across_ ? rows : cols, std::max(patch_lines, short_lines))) {
+      const Range span = across_ ? cols : rows;
+      if (wanted(lines.begin, span).empty() && wanted(lines.end - 1, span).empty()) continue;
       if (in_place && !close_) {
-        for (Index line = lines.begin; line < lines.end; ++line) {
-          const Range run = wanted(line, rows);
-          if (!run.empty()) load(layout_.index(line, run.begin), run.size(), &block(run.begin - row, line - col));
-        }
+        read_in_place(lines, rows, block.col_range(lines - col));
         continue;
       }
-      for (const Range positions : split(across_ ? cols : rows, patch_positions)) {
+      for (const Range positions : split(span, patch_positions)) {
         stage(lines, positions);
         if (across_) {
           place_across(lines, positions, block(lines - row, positions - col));
@@ -68,6 +63,8 @@ class Gatherer {
   }
 
  private:
+  bool reflects() const { return mirror_ && !layout_.hermitian(); }
+
   /// The diagonal is not its own mirror image: it is skipped in that pass.
   Range wanted(Index line, Range positions) const {
     Range stored = layout_.stored(line);
@@ -83,6 +80,18 @@ class Gatherer {
       const Index size = layout_.element.size;
       if (!run.empty()) bytes_.expect(layout_.index(line, run.begin) * size, run.size() * size);
     }
+  }
+
+  void read_in_place(Range lines, Range positions, View<T> patch) const {
+    std::vector<ByteRun> runs;
+    runs.reserve(lines.size());
+    for (Index k = 0; k < lines.size(); ++k) {
+      const Range run = wanted(lines.begin + k, positions);
+      if (run.empty()) continue;
+      runs.push_back({layout_.index(lines.begin + k, run.begin) * layout_.element.size,
+                      std::as_writable_bytes(std::span(&patch(run.begin - positions.begin, k), run.size()))});
+    }
+    bytes_.read_runs(runs);
   }
 
   void load(Index first, Index count, T* to) {
@@ -116,7 +125,7 @@ class Gatherer {
           load(layout_.index(lines.begin + k, run.begin), run.size(), &staged_[origins_[k] + run.begin]);
       }
     }
-    if (mirror_ && !layout_.hermitian()) {
+    if (reflects()) {
       for (T& entry : staged_) entry = reflect(entry, layout_.symmetry);
     }
   }
@@ -130,17 +139,13 @@ class Gatherer {
   }
 
   void place_across(Range lines, Range positions, View<T> patch) const {
-    const Range shared = intersect(wanted(lines.begin, positions), wanted(lines.end - 1, positions));
-    const Index count = lines.size();
-    const Index* origins = origins_.data();
-    for (Index p = shared.begin; p < shared.end; ++p) {
-      T* column = &patch(0, p - positions.begin);
-      for (Index k = 0; p + columns_ahead < shared.end && k < count; k += cache_line / Index{sizeof(T)}) {
-        __builtin_prefetch(column + columns_ahead * patch.ld + k, 1, 2);
-      }
-      const T* staged = staged_.data();
-#pragma GCC unroll 4
-      for (Index k = 0; k < count; ++k) column[k] = staged[origins[k] + p];
+    // Packed lines that were read in one piece are unevenly spaced.
+    const bool even = lines.size() > 1 && (!close_ || layout_.part == Part::whole || !layout_.packed);
+    const Range shared = intersect(wanted(lines.begin, positions), even ? wanted(lines.end - 1, positions) : Range{});
+    if (!shared.empty()) {
+      copy_transposed(
+          View<T>{&staged_[origins_[0] + shared.begin], shared.size(), lines.size(), origins_[1] - origins_[0]},
+          patch.col_range(shared - positions.begin));
     }
     for (Index k = 0; k < lines.size(); ++k) {
       const Range run = wanted(lines.begin + k, positions);
@@ -159,6 +164,22 @@ class Gatherer {
   std::vector<Index> origins_;
 };
 
+/// Fills the rest of a square on the diagonal from its stored triangle.
+template <Scalar T>
+void reflect_square(const FileLayout& layout, View<T> square) {
+  // Real numbers in a complex block keep their +0, so that an entry has the same bits in any block.
+  const Symmetry symmetry = layout.hermitian() ? Symmetry::symmetric : layout.symmetry;
+  for (const Range strip : split({0, square.rows}, cache_line / Index{sizeof(T)})) {
+    for (Index j = 0; j < strip.end; ++j) {
+      if (j >= strip.begin && layout.symmetry == Symmetry::skew) square(j, j) = T{0};
+      for (Index i = std::max(strip.begin, j + 1); i < strip.end; ++i) {
+        const auto [row, col] = layout.part == Part::lower ? std::pair(i, j) : std::pair(j, i);
+        square(col, row) = reflect(square(row, col), symmetry);
+      }
+    }
+  }
+}
+
 class DenseSource final : public Source {
  public:
   DenseSource(MatrixInfo info, const FileLayout& layout, std::unique_ptr<Bytes> bytes)
@@ -171,6 +192,17 @@ class DenseSource final : public Source {
   void read(Index row, Index col, AnyView block) const override {
     const auto held = bytes_->hold();
     read_dense(layout_, *bytes_, row, col, block);
+  }
+
+  void read_adjoint(Index row, Index col, AnyView block) const override {
+    const auto held = bytes_->hold();
+    read_dense(layout_.transposed(), *bytes_, row, col, block);
+    if (layout_.element.kind != 'c') return;
+    dispatch(block.type, [&]<Scalar T>() {
+      for (Index j = 0; j < block.cols; ++j) {
+        for (T& entry : std::span(&block.as<T>()(0, j), block.rows)) entry = conj(entry);
+      }
+    });
   }
 
   Grain grain(Range rows, Range cols) const override {
@@ -222,10 +254,18 @@ void read_dense(const FileLayout& layout, const Bytes& bytes, Index row, Index c
   dispatch(block.type, [&]<Scalar T>() {
     Gatherer<T>(layout, bytes, false).gather(row, col, block.as<T>());
     if (layout.part == Part::whole) return;
-    Gatherer<T>(layout, bytes, true).gather(row, col, block.as<T>());
-    if (layout.symmetry != Symmetry::skew) return;
-    const Range diagonal = intersect({row, row + block.rows}, {col, col + block.cols});
-    for (Index k = diagonal.begin; k < diagonal.end; ++k) block.as<T>()(k - row, k - col) = T{0};
+    const Range rows{row, row + block.rows};
+    const Range cols{col, col + block.cols};
+    const auto mirror = [&](Range down, Range across) {
+      Gatherer<T>(layout, bytes, true).gather(down.begin, across.begin, block.as<T>()(down - row, across - col));
+    };
+    const Range diagonal = intersect(rows, cols);
+    if (diagonal.empty()) return mirror(rows, cols);
+    mirror({row, diagonal.begin}, cols);
+    mirror({diagonal.end, rows.end}, cols);
+    mirror(diagonal, {col, diagonal.begin});
+    mirror(diagonal, {diagonal.end, cols.end});
+    reflect_square(layout, block.as<T>()(diagonal - row, diagonal - col));
   });
 }
 

@@ -1,6 +1,9 @@
 #include "ooc/io/fortran.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+
+#include <array>
 
 #include "ooc/error.hpp"
 #include "ooc/io/dense.hpp"
@@ -21,23 +24,53 @@ struct Piece {
   Index end() const { return offset + size + marker_size; }
 };
 
-std::optional<Piece> piece_at(const File& file, Index file_size, Index offset, bool big_endian) {
-  const auto marker = [&](Index at) -> Index {
-    std::uint32_t bits = 0;
-    file.read(at, std::as_writable_bytes(std::span(&bits, 1)));
-    return static_cast<std::int32_t>(big_endian ? __builtin_bswap32(bits) : bits);
-  };
-  if (offset > file_size - 2 * marker_size) return std::nullopt;
-  const Index before = marker(offset);
-  Piece piece{offset + marker_size, std::abs(before), before < 0, false};
-  if (piece.end() > file_size) return std::nullopt;
-  const Index after = marker(piece.end() - marker_size);
-  piece.continuation = after < 0;
-  return std::abs(after) == piece.size ? std::optional(piece) : std::nullopt;
-}
+/// Finds pieces by the lengths around them. The length after one piece and that before the next take one read.
+class PieceFinder {
+ public:
+  PieceFinder(const File& file, bool big_endian) : file_(file), size_(file.size()), big_endian_(big_endian) {}
+
+  std::optional<Piece> at(Index offset) {
+    if (offset > size_ - 2 * marker_size) return std::nullopt;
+    const Index before = marker(offset);
+    Piece piece{offset + marker_size, std::abs(before), before < 0, false};
+    if (piece.end() > size_) return std::nullopt;
+    const Index after = marker(piece.end() - marker_size);
+    piece.continuation = after < 0;
+    return std::abs(after) == piece.size ? std::optional(piece) : std::nullopt;
+  }
+
+  /// Records usually have one size, so a disk can fetch the lengths of many at once. Advice costs only time if it is
+  /// wrong or not taken, so its status is of no use.
+  void expect_more_like(const Piece& piece) {
+    constexpr Index pieces_ahead = 64;
+    const Index stride = piece.size + 2 * marker_size;
+    if (stride < call_bytes) return;  // the kernel's own read-ahead finds these
+    for (expected_ = std::max(expected_, piece.end() + stride);
+         expected_ < std::min(size_, piece.end() + pieces_ahead * stride); expected_ += stride) {
+      posix_fadvise(file_.descriptor(), expected_ - marker_size, 2 * marker_size, POSIX_FADV_WILLNEED);
+    }
+  }
+
+ private:
+  Index marker(Index offset) {
+    if (offset != held_at_ + marker_size) {
+      file_.read(offset, std::as_writable_bytes(std::span(held_).first(offset + 2 * marker_size > size_ ? 1 : 2)));
+      held_at_ = offset;
+    }
+    const std::uint32_t bits = held_.at(offset == held_at_ ? 0 : 1);
+    return static_cast<std::int32_t>(big_endian_ ? __builtin_bswap32(bits) : bits);
+  }
+
+  const File& file_;
+  Index size_;
+  bool big_endian_;
+  std::array<std::uint32_t, 2> held_{};
+  Index held_at_ = -2 * marker_size;
+  Index expected_ = 0;
+};
 
 bool begins_record(const File& file, Index offset, bool big_endian) {
-  const auto piece = piece_at(file, file.size(), offset, big_endian);
+  const auto piece = PieceFinder(file, big_endian).at(offset);
   return piece && piece->size > 0 && !piece->continuation;
 }
 
@@ -57,8 +90,9 @@ struct Contents {
 Contents list_records(const File& file, Index offset, bool big_endian) {
   Contents contents;
   const Index file_size = file.size();
+  PieceFinder finder(file, big_endian);
   for (bool unfinished = false; offset < file_size || unfinished || contents.pieces.empty();) {
-    const auto piece = piece_at(file, file_size, offset, big_endian);
+    const auto piece = finder.at(offset);
     if (!piece || piece->continuation != unfinished) {
       throw usage_error(fmt::format("{} has no whole Fortran record at byte {}", file.path().string(), offset),
                         "it is truncated, or is not a sequential file with 4-byte record lengths");
@@ -73,6 +107,7 @@ Contents list_records(const File& file, Index offset, bool big_endian) {
     contents.records.back().size += piece->size;
     contents.size += piece->size;
     contents.pieces.push_back(*piece);
+    if (count > 0 && contents.pieces[count - 1].size == piece->size) finder.expect_more_like(*piece);
     unfinished = piece->continues;
     offset = piece->end();
   }
@@ -114,13 +149,19 @@ class RecordBytes final : public Bytes {
     for (const Piece& piece : pieces) ends_.push_back((ends_.empty() ? 0 : ends_.back()) + piece.size);
   }
 
-  void read(Index offset, std::span<std::byte> bytes) const override {
-    for (Index piece = piece_of(offset); !bytes.empty(); ++piece) {
-      const Index count = std::min(std::ssize(bytes), ends_[piece] - offset);
-      file_.read(in_file(offset, piece), bytes.first(count));
-      bytes = bytes.subspan(count);
-      offset += count;
+  void read(Index offset, std::span<std::byte> bytes) const override { read_runs({{ByteRun{offset, bytes}}}); }
+
+  void read_runs(std::span<const ByteRun> runs) const override {
+    std::vector<ByteRun> stored;
+    for (auto [offset, bytes] : runs) {
+      for (Index piece = piece_of(offset); !bytes.empty(); ++piece) {
+        const Index count = std::min(std::ssize(bytes), ends_[piece] - offset);
+        stored.push_back({in_file(offset, piece), bytes.first(count)});
+        bytes = bytes.subspan(count);
+        offset += count;
+      }
     }
+    file_.read_runs(stored);
   }
 
   void expect(Index offset, Index count) const override { file_.expect(in_file(offset, piece_of(offset)), count); }

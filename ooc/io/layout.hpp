@@ -52,6 +52,13 @@ struct FileLayout {
   Index count() const { return part == Part::whole || !packed ? rows * cols : rows * (rows + 1) / 2 - rows * gap(); }
   Index bytes() const { return count() * element.size; }
 
+  /// The same numbers, taken as the transpose.
+  FileLayout transposed() const {
+    const Order other_order = order == Order::row_major ? Order::column_major : Order::row_major;
+    const Part other_part = part == Part::lower ? Part::upper : Part::lower;
+    return {cols, rows, element, other_order, part == Part::whole ? part : other_part, symmetry, packed};
+  }
+
   /// A complex diagonal may hold imaginary parts, so only a real triangle is Hermitian by construction.
   bool hermitian() const { return part != Part::whole && symmetry != Symmetry::skew && element.kind != 'c'; }
 

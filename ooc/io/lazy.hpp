@@ -21,6 +21,8 @@ class LazySource final : public Source {
 
   void read(Index row, Index col, AnyView block) const override { loaded().read(row, col, block); }
 
+  void read_adjoint(Index row, Index col, AnyView block) const override { loaded().read_adjoint(row, col, block); }
+
   void read_entries(Range rows, Range cols, const VisitEntry& visit) const override {
     loaded().read_entries(rows, cols, visit);
   }

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <future>
 
-#include "ooc/io/dense.hpp"
+#include "ooc/io/transpose.hpp"
 
 namespace eigenstream {
 namespace {
@@ -49,11 +49,10 @@ void for_each_slab(const Source& source, Order order, const WriteOptions& option
       const Range lines = intersect(Range{0, block_side} + k / down * block_side, {0, slab.cols});
       if (order == Order::column_major)
         return source.read(positions.begin, first + lines.begin, slab(positions, lines));
-      const FileLayout across{positions.size(), lines.size(), layout.element, Order::row_major};
-      std::vector<std::byte> block(across.bytes());
-      source.read(first + lines.begin, positions.begin,
-                  {block.data(), lines.size(), positions.size(), lines.size(), options.type});
-      read_dense(across, MemoryBytes(block), 0, 0, slab(positions, lines));
+      std::vector<std::byte> memory(lines.size() * positions.size() * size_of(options.type));
+      const AnyView block(memory.data(), lines.size(), positions.size(), lines.size(), options.type);
+      source.read(first + lines.begin, positions.begin, block);
+      copy_transposed(block, slab(positions, lines));
     });
     take(first, slab);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ooc/io/transpose.hpp"
+
 namespace eigenstream {
 
 void convert(AnyConstView from, AnyView to) {
@@ -17,6 +19,14 @@ void convert(AnyConstView from, AnyView to) {
       }
     });
   });
+}
+
+void Source::read_adjoint(Index row, Index col, AnyView block) const {
+  if (block.empty()) return;
+  std::vector<std::byte> memory(block.rows * block.cols * size_of(block.type));
+  const AnyView mirror(memory.data(), block.cols, block.rows, block.cols, block.type);
+  read(col, row, mirror);
+  copy_adjoint(mirror, block);
 }
 
 void Source::read_entries(Range rows, Range cols, const VisitEntry& visit) const {

@@ -44,6 +44,9 @@ class Source {
   /// source is. Any block may be asked for, in any order, by several threads at once; a call uses one thread.
   virtual void read(Index row, Index col, AnyView block) const = 0;
 
+  /// The same for the matrix's adjoint. A source whose grain runs along its rows gives that without a transposition.
+  virtual void read_adjoint(Index row, Index col, AnyView block) const;
+
   /// The same for a block that is to stay sparse: its entries in any order. Repeated ones add up, and zeros may be
   /// left out.
   virtual void read_entries(Range rows, Range cols, const VisitEntry& visit) const;
@@ -51,7 +54,7 @@ class Source {
   /// The matrix itself if it is in host memory, so that a device can fetch it directly.
   virtual AnyConstView entries() const { return {}; }
 
-  /// Only speed depends on it. A source that wraps another should pass it on.
+  /// Only speed depends on it. A source that wraps another should pass it on, and read_adjoint too.
   virtual Grain grain(Range /*rows*/, Range /*cols*/) const { return Grain::none; }
 
   /// Holds no file open between reads from now on, for a job with more inputs than a process has descriptors. Returns

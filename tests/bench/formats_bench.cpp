@@ -65,6 +65,9 @@ class TimedSource final : public Source {
   void read(Index row, Index col, AnyView block) const override {
     seconds += seconds_of(cold_, [&] { source_->read(row, col, block); });
   }
+  void read_adjoint(Index row, Index col, AnyView block) const override {
+    seconds += seconds_of(cold_, [&] { source_->read_adjoint(row, col, block); });
+  }
   Grain grain(Range rows, Range cols) const override {
     Grain found{};
     seconds += seconds_of(cold_, [&] { found = source_->grain(rows, cols); });

@@ -1,6 +1,8 @@
 // Pieces as large as a GPU's tiles, which the other tests' small budgets never give the reader.
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "ooc/error.hpp"
 #include "ooc/io/dense.hpp"
 #include "ooc/io/open.hpp"
@@ -69,6 +71,56 @@ TEST_P(LargePieces, ShowAFaultInEitherHalf) {
     entry(10, far).im = INFINITY;
     EXPECT_NE(refusal().find("Inf at row 10, column " + std::to_string(far)), std::string::npos);
     entry(10, far) = clean(10, far);
+  }
+}
+
+/// Reads in pieces of a random shape, with rounding's asymmetry and with NaN wherever the reader must not look.
+template <Scalar Stored, Scalar T>
+void expect_trusted_triangle(std::mt19937& random, Order order, Part part, Triangle triangle) {
+  const auto between = [&](Index least, Index most) { return std::uniform_int_distribution(least, most)(random); };
+  const Index n = between(1, 330);
+  const bool upper = part == Part::whole ? triangle == Triangle::upper : part == Part::upper;
+  Matrix<Stored> clean(n, n);
+  open_source((is_complex<T> ? "gallery:gue:" : "gallery:goe:") + std::to_string(n), {})->read(0, 0, clean.view());
+  Matrix<Stored> stored(n, n);
+  for (Index j = 0; j < n; ++j) {
+    for (Index i = 0; i < n; ++i) {
+      Stored& entry = (order == Order::row_major ? stored(j, i) : stored(i, j)) = clean(i, j);
+      if (upper ? i <= j : i >= j) continue;
+      if (part != Part::whole || triangle != Triangle::both) entry = Stored{NAN};
+      if (between(0, 3000) == 0) entry = entry * (1 + std::numeric_limits<Real<Stored>>::epsilon());
+    }
+  }
+  const FileLayout layout{n, n, Element::of(scalar_type<Stored>), order, part, Symmetry::hermitian, false};
+  const auto source = dense_source(describe("a", "raw", layout), layout,
+                                   std::make_unique<MemoryBytes>(std::as_bytes(std::span(stored.data(), n * n))));
+  HermitianReader reader(*source, triangle, scalar_type<T>);
+  Matrix<T> found(n, n);
+  std::fill_n(found.data(), n * n, T{NAN});
+  for (const Range cols : split({0, n}, between(30, 400))) {
+    for (const Range rows : split({0, n}, between(30, 400))) {
+      reader.read_piece(rows.begin, cols.begin, found.view()(rows, cols));
+    }
+  }
+  double squares = 0;
+  for (Index k = 0; k < n * n; ++k) {
+    ASSERT_TRUE(found.data()[k] == scalar_cast<T>(clean.data()[k])) << "at row " << k % n << ", column " << k / n;
+    squares += abs2(scalar_cast<Complex128>(clean.data()[k]));
+  }
+  SelfCommunicator self;
+  EXPECT_NEAR(reader.finish(self).frobenius, std::sqrt(squares), 1e-9);
+}
+
+TEST_P(LargePieces, OfAnyShapeHoldExactlyTheTrustedTriangle) {
+  std::mt19937 random(1);
+  for (const Part part : {Part::whole, Part::lower, Part::upper}) {
+    for (const Triangle triangle : {Triangle::both, Triangle::lower, Triangle::upper}) {
+      SCOPED_TRACE(::testing::Message() << "part " << static_cast<int>(part) << ", triangle "
+                                        << static_cast<int>(triangle));
+      expect_trusted_triangle<float, float>(random, GetParam(), part, triangle);
+      expect_trusted_triangle<double, float>(random, GetParam(), part, triangle);
+      expect_trusted_triangle<Complex128, Complex128>(random, GetParam(), part, triangle);
+    }
   }
 }
 

@@ -15,6 +15,7 @@
 #include "ooc/io/npy.hpp"
 #include "ooc/io/open.hpp"
 #include "ooc/io/random.hpp"
+#include "ooc/io/transpose.hpp"
 #include "ooc/io/write.hpp"
 
 namespace eigenstream {
@@ -36,15 +37,16 @@ class Io : public testing::Test {
 
   /// The whole and some random blocks, each read into the middle of a larger buffer that must stay as it is.
   template <Scalar T>
-  void expect_blocks(const Source& source, const Matrix<T>& expected) {
-    ASSERT_EQ(source.info().rows, expected.rows());
-    ASSERT_EQ(source.info().cols, expected.cols());
+  void expect_blocks(const Source& source, const Matrix<T>& expected, bool adjoint = false) {
+    ASSERT_EQ(source.info().rows, adjoint ? expected.cols() : expected.rows());
+    ASSERT_EQ(source.info().cols, adjoint ? expected.rows() : expected.cols());
     for (int trial = 0; trial < 4; ++trial) {
       const Range rows = trial == 0 ? Range{0, expected.rows()} : some_of(expected.rows());
       const Range cols = trial == 0 ? Range{0, expected.cols()} : some_of(expected.cols());
       Matrix<T> buffer(rows.size() + 2, cols.size() + 2);
       std::fill_n(buffer.data(), buffer.rows() * buffer.cols(), T{-7});
-      source.read(rows.begin, cols.begin, buffer.view()({1, rows.size() + 1}, {1, cols.size() + 1}));
+      const auto read = adjoint ? &Source::read_adjoint : &Source::read;
+      (source.*read)(rows.begin, cols.begin, buffer.view()({1, rows.size() + 1}, {1, cols.size() + 1}));
       Index wrong = 0;
       for (Index j = cols.begin - 1; j <= cols.end; ++j) {
         for (Index i = rows.begin - 1; i <= rows.end; ++i) {
@@ -103,11 +105,62 @@ TEST_F(Io, AnyBlockOfAnyLayoutIsRight) {
     std::vector<Complex64> stored;
     const auto expected = fill_in_file_order(layout, stored);
     ASSERT_EQ(layout.count(), std::ssize(stored));
-    const auto source = dense_source(describe("test", "raw", layout), layout,
-                                     std::make_unique<MemoryBytes>(std::as_bytes(std::span(stored))));
+    File file = File::temporary(folder);
+    file.write(3, std::as_bytes(std::span(stored)));
+    const auto source =
+        dense_source(describe("test", "raw", layout), layout, std::make_unique<FileBytes>(std::move(file), 3));
     expect_blocks(*source, expected);
     expect_blocks(*source, whole_of<Complex64>(MemorySource(expected.view())));
+    Matrix<Complex64> adjoint(layout.cols, layout.rows);
+    MemorySource(expected.view()).read_adjoint(0, 0, adjoint.view());
+    expect_blocks(*source, adjoint, true);
   }
+}
+
+TEST_F(Io, RealTriangleInAComplexBlockHasNoNegativeZeros) {
+  const std::vector<double> stored{1, 2, 3};
+  const FileLayout layout{2, 2, Element::of(ScalarType::float64), Order::row_major, Part::lower};
+  Matrix<Complex128> block(2, 2);
+  read_dense(layout, MemoryBytes(std::as_bytes(std::span(stored))), 0, 0, block.view());
+  EXPECT_EQ(block(0, 1).re, 2);
+  EXPECT_FALSE(std::signbit(block(0, 1).im));
+}
+
+TEST_F(Io, TranspositionMovesEveryEntryOfEveryType) {
+  for (int trial = 0; trial < 40; ++trial) {
+    dispatch(make_scalar_type(trial % 2 == 1, trial % 4 < 2), [&]<Scalar T>() {
+      Matrix<T> from(between(1, 100), between(1, 100));
+      fill_gaussian(from.view(), 0, 0, trial);
+      Matrix<T> transpose(from.cols(), from.rows());
+      Matrix<T> adjoint = transpose;
+      copy_transposed(from.view(), transpose.view());
+      copy_adjoint(from.view(), adjoint.view());
+      for (Index j = 0; j < from.cols(); ++j) {
+        for (Index i = 0; i < from.rows(); ++i) {
+          ASSERT_TRUE(transpose(j, i) == from(i, j) && adjoint(j, i) == conj(from(i, j))) << "in trial " << trial;
+        }
+      }
+    });
+  }
+}
+
+TEST_F(Io, RunsOfAFileAreReadWhateverTheirGaps) {
+  std::vector<std::byte> stored(mebibyte);
+  for (std::byte& byte : stored) byte = static_cast<std::byte>(random());
+  std::vector<std::byte> found(stored.size());
+  std::vector<std::byte> expected = found;
+  std::vector<ByteRun> runs;
+  for (Index k = 0, offset = 0; k < 900; ++k) {
+    runs.push_back({offset, std::span(found).subspan(offset, between(1, 50))});
+    std::copy_n(&stored[offset], runs.back().bytes.size(), &expected[offset]);
+    offset = runs.back().end() + (k < 800 ? between(0, 2) : call_bytes + between(-1, 1));
+  }
+  File(folder / "runs", File::Mode::create).write(0, stored);
+  const FileBytes bytes(File(folder / "runs", File::Mode::read), 0);
+  bytes.read_runs(runs);
+  EXPECT_TRUE(found == expected);
+  fs::resize_file(folder / "runs", runs[700].end() - 1);
+  EXPECT_THROW(bytes.read_runs(std::span(runs).first(701)), Error);
 }
 
 bool has_hdf5() try {
