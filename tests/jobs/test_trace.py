@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-from program import DEVICE, MPIRUN, assert_solves, eig, listing, minij, report
+from program import DEVICE, MPIRUN, SMALL_BUDGET, assert_solves, eig, listing, minij, report
 
 
 def tracks():
@@ -23,11 +23,11 @@ def tracks():
     return found
 
 
-@pytest.mark.skipif(DEVICE != "cpu", reason="the budgets are too small for a GPU's libraries")
 def test_trace_accounts_for_every_worker_stage_and_byte():
-    budgets = ["--device-memory", "512KiB", "--host-memory", "96KiB"]
-    eig("gallery:minij:400", "--trace", "--gpus", "0,0", *budgets, launcher=[*MPIRUN, "-n", 2])
-    assert_solves(minij(400))
+    n, device, host = (400, "512KiB", "96KiB") if DEVICE == "cpu" else (3000, SMALL_BUDGET, "8MiB")
+    budgets = ["--device-memory", device, "--host-memory", host]
+    eig(f"gallery:minij:{n}", "--trace", "--gpus", "0,0", *budgets, launcher=[*MPIRUN, "-n", 2])
+    assert_solves(minij(n))
     found = tracks()
     assert {worker for worker, _ in found} == {f"worker {n} (rank {n // 2})" for n in range(4)}
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
-from rows import AUTO_TARGET, COMPARISONS, SMALL_ORDERS
+from rows import AUTO_TARGET, CPU_COMPARISONS, GPU_COMPARISONS, SMALL_ORDERS
 from tables import Store, is_measured, sides, staged
 
 matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "eigenstream", "font.size": 9})
@@ -12,7 +12,7 @@ OURS = "#2563a8"
 
 
 def peers_plot(store: Store) -> Figure:
-    rows = [(row, *sides(store, row)) for row in COMPARISONS if is_measured(store, row)]
+    rows = [(row, *sides(store, row)) for row in GPU_COMPARISONS + CPU_COMPARISONS if is_measured(store, row)]
     figure = Figure((8, 0.9 + 0.3 * len(rows)), layout="constrained")
     axes = figure.subplots()
     names = [f"{row.title}: {peer['name'].removeprefix('cusolverDn')}" for row, _, peer in rows]
@@ -59,7 +59,11 @@ def stages_plot(store: Store) -> Figure:
 
 
 def draw(store: Store, folder: Path) -> None:
-    plots = {"peers": peers_plot, "stages": stages_plot} | ({"auto": auto_plot} if "auto" in store else {})
+    plots = {"peers": peers_plot}
+    if staged(store):
+        plots["stages"] = stages_plot
+    if "auto" in store:
+        plots["auto"] = auto_plot
     folder.mkdir(exist_ok=True)
     for name, plot in plots.items():
         plot(store).savefig(folder / f"{name}.svg", metadata={"Date": None, "Creator": None})

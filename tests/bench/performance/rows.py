@@ -45,7 +45,7 @@ class Comparison:
     other: tuple[int, str] | None = None
 
 
-COMPARISONS = [
+GPU_COMPARISONS = [
     Comparison("n = 32,768, all vectors", "eig32768", 0, 3),
     Comparison("n = 32,768, values only", "eig32768", 1, 7),
     Comparison("n = 16,384, all vectors", "auto", SMALL_ORDERS.index(16384), 1.8),
@@ -56,6 +56,8 @@ COMPARISONS = [
     Comparison("SVD of 16,384², vectors", "svd", 0, 1.8, "Xgesvdp"),
     Comparison("SVD of 16,384², vectors", "svd", 0, 8, "Xgesvd$"),
     Comparison("SVD of 16,384², values only", "svd", 1, 5),
+]
+CPU_COMPARISONS = [
     Comparison("CPU, n = 8,000, values only", "cpu", 0, 1.8),
     Comparison("CPU, n = 8,000, all vectors", "cpu", 1, 0.9),
     Comparison("CPU, 2 ranks, n = 8,000, 1,600 vectors", "cpu_ranks", 0, 1),

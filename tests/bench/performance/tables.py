@@ -1,10 +1,10 @@
 """Turns the figures into the tables of docs/performance.md."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from measure import Figures
-from rows import AUTO_TARGET, COMPARISONS, MEASUREMENTS, SMALL_ORDERS, STAGED, Comparison
+from rows import AUTO_TARGET, CPU_COMPARISONS, GPU_COMPARISONS, MEASUREMENTS, SMALL_ORDERS, STAGED, Comparison
 
 Store = dict[str, Figures]
 Rows = Iterator[list[str]]
@@ -42,9 +42,9 @@ def ceiling(store: Store) -> float:
     return float(product["flops"]["product"] / product["seconds"])
 
 
-def peers_table(store: Store) -> Rows:
+def peers_table(store: Store, comparisons: list[Comparison]) -> Rows:
     yield ["Problem", "Seconds", "Peer", "Its seconds", "Ratio", "Target", "Residuals", "Orthogonality"]
-    for row in COMPARISONS:
+    for row in comparisons:
         if not is_measured(store, row):
             yield [row.title, "not measured", *[""] * 6]
             continue
@@ -56,6 +56,10 @@ def peers_table(store: Store) -> Rows:
             *ratio_cells(peer["seconds"] / ours["seconds"], row.target),
             *accuracy_cells(ours, peer),
         ]
+
+
+def gpu_table(store: Store) -> Rows:
+    yield from peers_table(store, GPU_COMPARISONS)
     if "goe150000" in store:
         ours = store["goe150000"]["cases"][0][0]
         ideal = ours["flops"]["dense_to_band"] / ceiling(store)
@@ -151,10 +155,15 @@ def markdown(rows: Iterable[list[str]]) -> str:
 
 def fill(page: str, store: Store) -> str:
     """Replaces the table after each `<!-- table: NAME -->` whose figures there are."""
-    tables = {"peers": peers_table, "commands": commands_table, "machines": machines_table}
+    tables: dict[str, Callable[[Store], Rows]] = {"machines": machines_table}
+    if any(row.measurement in store for row in CPU_COMPARISONS):
+        tables["cpu"] = lambda store: peers_table(store, CPU_COMPARISONS)
+    if any("eigenstream" in MEASUREMENTS[name] for name in store):
+        tables["commands"] = commands_table
     if "auto" in store:
         tables["auto"] = auto_table
     if "ceiling" in store:
+        tables["gpu"] = gpu_table
         tables["facts"] = facts_table
         tables["eig stages"] = lambda store: stages_table(store, singular=False)
         tables["svd stages"] = lambda store: stages_table(store, singular=True)
