@@ -11,7 +11,7 @@ test_packages=(libgtest-dev libgmock-dev librapidcheck-dev gfortran file dpkg-de
 # Needs root, or sudo, only when a package is missing.
 install_missing() {
   if ! command -v apt-get >/dev/null; then
-    echo "This script needs Debian or Ubuntu. Elsewhere, see \"Building by hand\" in README.md." >&2
+    echo "This script needs Debian or Ubuntu. Elsewhere, see docs/installing.md." >&2
     return 1
   fi
   local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)

@@ -13,7 +13,9 @@ extern __shared__ __align__(16) std::byte block_lu_memory[];
 template <Scalar T, int order, int lanes>
 __global__ void __launch_bounds__(register_lu_threads, 4) lu_in_registers(const core::Chunk<T> chunk) {
   constexpr int items = register_lu_threads / lanes;
-  __shared__ typename RegisterLu<T, order, lanes>::Shared shared[items];
+  using Shared = RegisterLu<T, order, lanes>::Shared;
+  __shared__ __align__(alignof(Shared)) std::byte memory[items * sizeof(Shared)];
+  auto* shared = reinterpret_cast<Shared*>(memory);
   const unsigned slot = threadIdx.x / lanes;
   RegisterLu<T, order, lanes>(chunk, shared[slot], Index{blockIdx.x} * items + slot).run();
 }

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <numeric>
+#include <tuple>
 
 namespace eigenstream::sparse {
 namespace {
@@ -102,7 +103,8 @@ std::vector<Coupling> take_couplings(HostRows& rows, Index part, Index part_size
   }
   rows.starts.back() = kept;
   rows.entries.resize(kept);
-  std::ranges::stable_sort(couplings, {}, [&](const Coupling& entry) { return entry.col / part_size; });
+  std::ranges::sort(couplings, {},
+                    [&](const Coupling& entry) { return std::tuple(entry.col / part_size, entry.row, entry.col); });
   return couplings;
 }
 
