@@ -24,7 +24,7 @@ def peers_plot(store: Store) -> Figure:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     axes.invert_yaxis()
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside right upper")
     return figure
 
 
