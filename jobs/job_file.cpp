@@ -60,7 +60,10 @@ void add_entry(std::vector<Section>& sections, std::string_view text, Index line
   if (equals != std::string_view::npos) entry.value = unquoted(trim(text.substr(equals + 1)));
   if (!sections.empty()) return sections.back().entries.push_back(entry);
   if (entry.key != "format-version") throw usage_error(quote(text) + " is in no section", "start each job with [name]");
-  if (entry.value != "1") throw usage_error("this release reads job files of format-version 1");
+  if (entry.value != "1") {
+    throw usage_error(quote(text) + " is not format-version 1, which this release reads",
+                      "leave only the number after the =, or run a later format with the release that it is for");
+  }
 }
 
 std::vector<Section> read_sections(const std::string& file) {

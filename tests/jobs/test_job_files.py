@@ -85,7 +85,12 @@ def test_a_fault_anywhere_starts_no_job(rest, line, expected):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("# empty", "no job"), ("threads = 1\n[a]", "in no section"), ("format-version = 2\n[a]", "format-version 1")],
+    [
+        ("# empty", "no job"),
+        ("threads = 1\n[a]", "in no section"),
+        ("format-version = 2\n[a]", '"format-version = 2" is not format-version 1'),
+        ("format-version = 1 # checked\n[a]", '"format-version = 1 # checked" is not format-version 1'),
+    ],
 )
 def test_fault_before_the_first_job(text, expected):
     assert expected in run_jobs(text, code=2).stderr
