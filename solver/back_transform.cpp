@@ -89,7 +89,7 @@ template <Scalar T>
 void apply_block(Queue& queue, const StoredReflectors<T>& stored, Index block, View<T> slab,
                  std::span<std::byte> scratch) {
   if (slab.empty()) return;
-  if (queue.kind() == DeviceKind::cpu && stored.shape.shift == 1) {
+  if (queue.kind() == DeviceKind::cpu && stored.shape.shift == 1 && has_chains(stored.shape)) {
     return queue.run_on_host([=] { cpu::apply_chains_fused(stored, slab); });
   }
   bool fused = false;

@@ -51,8 +51,8 @@ void for_each_own_block(Context& context, const ColumnBlocks& blocks, Range cols
 bool suits(const Blocking& blocking, const ResumePoint& point, Index n) {
   if (point.phase <= Phase::iterations) return true;
   if (point.panel != blocking.panel) return false;
-  return point.phase == Phase::tall_qr || (point.wide_band == blocking.wide_band && point.band == blocking.band &&
-                                           point.block_multiple(n) % blocking.block == 0);
+  return point.phase < Phase::dense_to_band || (point.wide_band == blocking.wide_band && point.band == blocking.band &&
+                                                point.block_multiple(n) % blocking.block == 0);
 }
 
 }  // namespace

@@ -25,6 +25,8 @@ Rates::Rates(const Machine& machine, ScalarType type) {
   chase_step = cuda ? 4e-6 * std::max(1.0, weight) : 8e-6 * weight * (is_complex_type(type) ? 2 : 1);
   chase_blocks = cuda ? 110 : threads;
   secular = cuda ? 3e10 : 5e7 * threads;
+  tree_row = cuda ? 2.2e-6 : 5e-6;
+  launches = cuda ? 3e-4 : 0;
   chains = cuda ? 0.57 : 0.6;
   narrow_chains = cuda ? 0.1 : 0.55;
   one_stage = cuda ? 2.1e12 : 8e9 * std::sqrt(threads);

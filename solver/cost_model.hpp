@@ -19,6 +19,8 @@ struct Rates {
   double chase_step;     ///< latency of one step of stage 3 at band 64
   double chase_blocks;   ///< steps that run at once
   double secular;        ///< pairs of a pole and a root, over the whole tree
+  double tree_row;       ///< the host's time for a row of that tree
+  double launches;       ///< what the direct method's stages take at any order, beyond the vendor's
   double chains;         ///< the share of `gemm` that stage 3's back-transform makes useful
   double narrow_chains;  ///< the same for a band below 64, which a GPU cannot fuse
   double one_stage;      ///< bytes that the vendor's reduction reads

@@ -3,6 +3,7 @@
 #include "solver/direct.hpp"
 
 #include "solver/narrow_band.hpp"
+#include "solver/one_stage.hpp"
 #include "solver/prepare.hpp"
 #include "solver/resumable.hpp"
 #include "solver/stages.hpp"
@@ -51,15 +52,25 @@ Diagonals chase_to_diagonals(Checkpointer& steps, ColumnBlocks band, BySide<Refl
   });
 }
 
+Diagonals reduce_to_diagonals(Checkpointer& steps, TiledMatrix matrix, Factorization& factors) {
+  const Solve& solve = steps.solve;
+  if (solve.blocking().one_stage()) {
+    return solve.context.stage(stage::dense_to_band, [&] {
+      return reduce_in_one_stage(solve.context, std::move(matrix), *factors.of(0).right, solve.problem.type);
+    });
+  }
+  auto wide = reduce_to_band(steps, std::move(matrix), factors.of(0));
+  auto band = narrow_band(steps, std::move(wide), factors.of(1));
+  return chase_to_diagonals(steps, std::move(band), factors.of(2));
+}
+
 }  // namespace
 
 void factorize(Checkpointer& steps, TiledMatrix matrix, Factorization& factors) {
   const Solve& solve = steps.solve;
   keep_factors(steps, factors);
   if (steps.resumes(Phase::vectors)) return;
-  auto wide = reduce_to_band(steps, std::move(matrix), factors.of(0));
-  auto band = narrow_band(steps, std::move(wide), factors.of(1));
-  auto diagonals = chase_to_diagonals(steps, std::move(band), factors.of(2));
+  auto diagonals = reduce_to_diagonals(steps, std::move(matrix), factors);
   factors.tree = solve.context.stage(stage::divide_and_conquer, [&] {
     return divide_and_conquer(solve.context, solve.problem, std::move(diagonals), solve.blocking().leaf);
   });
@@ -68,7 +79,10 @@ void factorize(Checkpointer& steps, TiledMatrix matrix, Factorization& factors) 
 SolverResult solve_direct(const SolverJob& job) {
   Checkpointer steps(job);
   Preparation preparation(job, steps);
-  TiledMatrix matrix(job.context, job.problem, job.blocking().tile);
+  const Index tile = job.blocking().one_stage()
+                         ? preparation.tile_of_whole_matrix(measure<OneStageBuffers>(job.problem.n, job.problem.type))
+                         : job.blocking().tile;
+  TiledMatrix matrix(job.context, job.problem, tile);
   preparation.load(matrix);
   Factorization factors(job.context, job.problem, job.blocking());
   factorize(steps, std::move(matrix), factors);

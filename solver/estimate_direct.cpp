@@ -31,9 +31,13 @@ class DirectEstimate : public CostModel {
     if (problem.generalized) add_overlap_stage(stage::factor_overlap, 1.0 / 3);
     if (ends) strip_traffic.down = add_load(footprint_.dense_to_band);
     if (problem.generalized) add_overlap_stage(stage::reduce_overlap, 1);
-    add_dense_to_band();
-    add_chases();
-    add(stage::divide_and_conquer, 0, n * n / rates.secular + n * 5e-6);
+    if (blocking.one_stage()) {
+      add_one_stage();
+    } else {
+      add_dense_to_band();
+      add_chases();
+    }
+    add(stage::divide_and_conquer, 0, n * n / rates.secular + n * rates.tree_row + rates.launches);
     if (problem.vectors > 0) add_slabs(ends);
   }
 
@@ -75,6 +79,20 @@ class DirectEstimate : public CostModel {
   double exchange_seconds(double bytes) const {
     const double ring = std::max(1.0, 2 - 2.0 / machine.workers_per_card);
     return bytes * ((1 + 4 * ring) / rates.network + 5 / rates.link);
+  }
+
+  /// Each column reads and writes the trailing matrix, and what shared memory does not hold of it takes longer.
+  void add_one_stage() {
+    // Fitted on Hopper cards.
+    constexpr double column = 2.3e-6;
+    constexpr double shared_bytes = 28e6;
+    constexpr double shared_rate = 15e12;
+    constexpr double cached_rate = 4e12;
+    const double kept = std::min(n, std::sqrt(shared_bytes / entry));
+    const double beyond = (n - kept) * (n - kept) * (n + 2 * kept);
+    const double passes = 2 * entry / 3 * (n * n * n / shared_rate + beyond / cached_rate);
+    const double moving = move(spill_reflectors(footprint_.dense_to_band, held_ += dense_set_));
+    add(stage::dense_to_band, flop * 4 * n * n * n / 3, n * column + passes + moving);
   }
 
   void add_dense_to_band() {
@@ -156,8 +174,10 @@ class DirectEstimate : public CostModel {
     };
 
     add(stage::tree_vectors(problem.singular()), flops, rates.product_seconds(flops / workers, depth / 4));
-    back(stage::back_chase(problem.singular()), chase_set_, flops,
-         blocking_.band == narrow_panel ? rates.chains : rates.narrow_chains);
+    if (!blocking_.one_stage()) {
+      back(stage::back_chase(problem.singular()), chase_set_, flops,
+           blocking_.band == narrow_panel ? rates.chains : rates.narrow_chains);
+    }
     if (blocking_.wide_band > blocking_.band) {
       const auto wide = static_cast<double>(blocking_.wide_band);
       back(stage::back_narrow, chase_set_, flops, 0.75 * wide / (wide + std::max(wide / 4, std::min(wide, 256.0))));

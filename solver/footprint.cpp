@@ -5,6 +5,7 @@
 #include "solver/iterative/krylov.hpp"
 #include "solver/load.hpp"
 #include "solver/narrow_band.hpp"
+#include "solver/one_stage.hpp"
 #include "solver/overlap/factor.hpp"
 #include "solver/slab_writer.hpp"
 #include "solver/slabs.hpp"
@@ -46,7 +47,8 @@ DirectFootprint direct_footprint(const ProblemSize& problem, const Blocking& blo
 
   DirectFootprint result{.overlap = overlap_footprint(problem, blocking)};
   if (problem.resume.phase <= Phase::dense_to_band) {
-    const Index reduction = (problem.singular() ? general_reduction_bytes : hermitian_reduction_bytes)(problem, wide);
+    const auto banded = problem.singular() ? general_reduction_bytes : hermitian_reduction_bytes;
+    const Index reduction = blocking.one_stage() ? measure<OneStageBuffers>(n, problem.type) : banded(problem, wide);
     result.dense_to_band = {std::max(reduction, measure<LoadBuffers>(problem)),
                             std::max({largest_strip(problem, blocking.tile), block_of(wide, longest)})};
   }
@@ -54,7 +56,8 @@ DirectFootprint direct_footprint(const ProblemSize& problem, const Blocking& blo
     result.narrow_band = {narrowing_bytes(problem, blocking), block_of(wide, longest)};
   }
   if (problem.resume.phase < Phase::vectors) {
-    result.tridiagonal = {FinalChase::bytes(problem, blocking), block_of(blocking.band, longest)};
+    if (!blocking.one_stage())
+      result.tridiagonal = {FinalChase::bytes(problem, blocking), block_of(blocking.band, longest)};
     result.tree = {measure<TreeBuffers>(n), 0};
   }
   if (problem.vectors > 0) {

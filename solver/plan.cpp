@@ -46,8 +46,10 @@ std::optional<SolverPlan> fit(const Request& request, Method method, const Machi
                            return !fit(request, method, machine, true);
                          }));
   if (const ResumePoint& resume = problem.resume; resume.phase > Phase::iterations) {
-    const std::string fixed = resume.phase == Phase::tall_qr ? fmt::format("blocks of {} rows", resume.panel)
-                                                             : fmt::format("band of {}", resume.wide_band);
+    const std::string fixed =
+        resume.phase < Phase::dense_to_band
+            ? fmt::format("blocks of {} {}", resume.panel, resume.phase == Phase::tall_qr ? "rows" : "columns")
+            : fmt::format("band of {}", resume.wide_band);
     throw usage_error(
         fmt::format("the device budget of {} is too small for the checkpoint's {}", given, fixed),
         fmt::format("the smallest that resumes it is --device-memory {}, or remove it to start again", smallest));

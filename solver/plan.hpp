@@ -25,7 +25,7 @@ enum class Verify : std::uint8_t { probe, full, none };
 struct Blocking {
   Index tile = 0;         ///< side of a tile of the matrix
   Index wide_band = 0;    ///< the band that the dense matrix is reduced to; a multiple of `band`
-  Index band = 0;         ///< the band that is chased to tridiagonal or bidiagonal form, from 2 to 64
+  Index band = 0;         ///< the band that is chased to tridiagonal or bidiagonal form, up to 64
   Index block = 0;        ///< columns of a band or of reflectors in one tile; a multiple of `band`
   Index chunk = 0;        ///< columns chased at a time; a multiple of `block`
   Index leaf = 0;         ///< largest leaf of the divide-and-conquer tree, at least 2
@@ -36,6 +36,9 @@ struct Blocking {
   Index panel = 0;
   Index width = 0;  ///< iterative: vectors multiplied in one pass
   Index basis = 0;  ///< iterative: vectors kept; at least twice `width`, or all that there are
+
+  /// Both bands are 1, and nothing is chased.
+  bool one_stage() const { return band == 1; }
 };
 
 /// The parts of a solve that a checkpoint can be in, in the order in which they run.

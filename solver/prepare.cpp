@@ -3,11 +3,23 @@
 #include "solver/load.hpp"
 #include "solver/overlap/factor.hpp"
 #include "solver/overlap/standard_form.hpp"
+#include "solver/pinned_reader.hpp"
 #include "solver/resumable.hpp"
 #include "solver/spectrum.hpp"
 #include "solver/stages.hpp"
 
 namespace eigenstream {
+
+// One strip spares a small matrix many launches. The host's readers prefer narrow ones, which have little above the
+// diagonal.
+Index Preparation::tile_of_whole_matrix(Index reserved) const {
+  const ProblemSize& problem = job_.problem;
+  const Index room = job_.context.scheduler().cache_bytes() - reserved;
+  const bool whole = problem.workers == 1 && !problem.generalized &&
+                     PinnedReader::takes(job_.context, job_.input, problem) &&
+                     2 * footprint(problem.rows(), problem.n, size_of(problem.type)) <= room;
+  return whole ? problem.rows() : job_.blocking().tile;
+}
 
 void Preparation::load(TiledMatrix& matrix) {
   Context& context = job_.context;

@@ -9,6 +9,9 @@ class Preparation {
  public:
   Preparation(const SolverJob& job, Checkpointer& steps) : job_(job), steps_(steps) {}
 
+  /// The tile for a matrix that is to be gathered whole, into `reserved` bytes that are yet to be taken.
+  Index tile_of_whole_matrix(Index reserved) const;
+
   /// Collective. Fills `matrix` with the input, reduced to a standard problem if there is an overlap matrix. A
   /// checkpoint that is further on leaves `matrix` alone.
   void load(TiledMatrix& matrix);

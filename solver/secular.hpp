@@ -6,7 +6,7 @@
 #include "ooc/view.hpp"
 
 #ifdef __CUDACC__
-#define EIGENSTREAM_REDUCTION(clause) _Pragma("unroll 8")
+#define EIGENSTREAM_REDUCTION(clause) _Pragma("unroll 4")
 #else
 #define EIGENSTREAM_PRAGMA(text) _Pragma(#text)
 #define EIGENSTREAM_REDUCTION(clause) EIGENSTREAM_PRAGMA(omp simd clause)
@@ -63,6 +63,32 @@ EIGENSTREAM_PORTABLE inline double pole_gap(bool squared, double a, double b) {
   return squared ? (a - b) * (a + b) : a - b;
 }
 
+/// The threads that share the terms of one row's sums: a warp on a GPU, launched as the points (lane, row), and one
+/// thread on the CPU, launched as the point (row). All of them get the same bits of a total.
+struct Lanes {
+  static constexpr Index on_gpu = 32;
+#ifdef __CUDA_ARCH__
+  static constexpr Index count = on_gpu;
+#else
+  static constexpr Index count = 1;
+#endif
+  Index own = 0;
+  Index row = 0;
+
+  EIGENSTREAM_PORTABLE static Lanes at(Index i, Index j) { return count > 1 ? Lanes{i, j} : Lanes{0, i}; }
+
+  template <bool product = false>
+  EIGENSTREAM_PORTABLE static double total(double x) {
+#ifdef __CUDA_ARCH__
+    for (int mask = count / 2; mask > 0; mask /= 2) {
+      const double other = __shfl_xor_sync(0xFFFFFFFFU, x, mask);
+      x = product ? x * other : x + other;
+    }
+#endif
+    return x;
+  }
+};
+
 struct SecularRoot {
   double origin = 0;
   double offset = 0;
@@ -75,7 +101,7 @@ struct SecularRoot {
 /// model's coefficients cancel where a cluster lies on one side of the root and a wide gap on the other.
 template <bool squared = false>
 EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z, Index count, double inverse_rho,
-                                               Index index) {
+                                               Index index, Index lane = 0) {
   if (count == 1) return {d[0], z[0] * z[0] / inverse_rho};
   constexpr double epsilon = std::numeric_limits<double>::epsilon();
   constexpr double least_offset = 1e-150;
@@ -100,7 +126,7 @@ EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z,
     double psi = 0;
     double psi_slope = 0;
     EIGENSTREAM_REDUCTION(reduction(+ : psi, psi_slope))
-    for (Index i = 0; i <= left; ++i) {
+    for (Index i = lane; i <= left; i += Lanes::count) {
       const double ratio = quotient(z[i], pole_gap(squared, d[i], origin) - x);
       psi += z[i] * ratio;
       psi_slope += ratio * ratio;
@@ -108,11 +134,15 @@ EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z,
     double phi = 0;
     double phi_slope = 0;
     EIGENSTREAM_REDUCTION(reduction(+ : phi, phi_slope))
-    for (Index i = count - 1; i > left; --i) {
+    for (Index i = count - 1 - lane; i > left; i -= Lanes::count) {
       const double ratio = quotient(z[i], pole_gap(squared, d[i], origin) - x);
       phi += z[i] * ratio;
       phi_slope += ratio * ratio;
     }
+    psi = Lanes::total(psi);
+    psi_slope = Lanes::total(psi_slope);
+    phi = Lanes::total(phi);
+    phi_slope = Lanes::total(phi_slope);
     const double f = inverse_rho + psi + phi;
     if (step == 0 && !last && f < 0) {
       origin = d[left + 1];
@@ -170,13 +200,15 @@ EIGENSTREAM_PORTABLE inline Range kept_rows(View<double> table, Index i) {
 template <bool squared>
 struct SecularRoots {
   View<double> table;
-  EIGENSTREAM_PORTABLE void operator()(Index j, Index /*unused*/, Index /*k*/) const {
+  EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
+    const auto [lane, j] = Lanes::at(first_index, second_index);
     const Range kept = kept_rows(table, j);
     SecularRoot root{table(j, field::pole), 0};
     if (kept.contains(j)) {
       root = solve_secular<squared>(&table(kept.begin, field::pole), &table(kept.begin, field::coupling), kept.size(),
-                                    table(j, field::inverse_rho), j - kept.begin);
+                                    table(j, field::inverse_rho), j - kept.begin, lane);
     }
+    if (lane > 0) return;
     table(j, field::origin) = root.origin;
     table(j, field::offset) = root.offset;
   }
@@ -186,7 +218,8 @@ struct SecularRoots {
 template <bool squared>
 struct SecularWeights {
   View<double> table;
-  EIGENSTREAM_PORTABLE void operator()(Index i, Index /*unused*/, Index /*k*/) const {
+  EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
+    const auto [lane, i] = Lanes::at(first_index, second_index);
     const Range kept = kept_rows(table, i);
     if (!kept.contains(i)) return;
     const double* d = &table(0, field::pole);
@@ -195,10 +228,11 @@ struct SecularWeights {
     const double pole = d[i];
     double product = 1;
     EIGENSTREAM_REDUCTION(reduction(* : product))
-    for (Index j = kept.begin; j < kept.end; ++j) {
+    for (Index j = kept.begin + lane; j < kept.end; j += Lanes::count) {
       product *= quotient(pole_gap(squared, pole, origin[j]) - offset[j], j == i ? -1 : pole_gap(squared, pole, d[j]));
     }
-    table(i, field::weight) = std::copysign(std::sqrt(product), table(i, field::coupling));
+    product = Lanes::total<true>(product);
+    if (lane == 0) table(i, field::weight) = std::copysign(std::sqrt(product), table(i, field::coupling));
   }
 };
 
@@ -207,7 +241,8 @@ struct SecularWeights {
 template <bool squared>
 struct SecularNorms {
   View<double> table;
-  EIGENSTREAM_PORTABLE void operator()(Index j, Index /*unused*/, Index /*k*/) const {
+  EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
+    const auto [lane, j] = Lanes::at(first_index, second_index);
     const Range kept = kept_rows(table, j);
     const double* first_row = &table(0, field::first_row);
     const double* last_row = &table(0, field::last_row);
@@ -229,7 +264,7 @@ struct SecularNorms {
         double side_squares = 0;
         double side_left_squares = 0;
         EIGENSTREAM_REDUCTION(reduction(+ : side_squares, side_left_squares, first, last))
-        for (Index term = 0; term < terms; ++term) {
+        for (Index term = lane; term < terms; term += Lanes::count) {
           const Index i = start + direction * term;
           const double entry = quotient(weight[i], pole_gap(squared, d[i], origin) - offset);
           side_squares += entry * entry;
@@ -237,10 +272,13 @@ struct SecularNorms {
           first += first_row[i] * entry;
           last += last_row[i] * entry;
         }
-        squares += side_squares;
-        left_squares += side_left_squares;
+        squares += Lanes::total(side_squares);
+        left_squares += Lanes::total(side_left_squares);
       }
+      first = Lanes::total(first);
+      last = Lanes::total(last);
     }
+    if (lane > 0) return;
     const double inverse_norm = 1 / std::sqrt(squares);
     table(j, field::inverse_norm) = inverse_norm;
     table(j, field::left_inverse_norm) = 1 / std::sqrt(left_squares);

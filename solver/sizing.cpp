@@ -3,6 +3,7 @@
 #include "ooc/grid.hpp"
 #include "ooc/planner.hpp"
 #include "solver/estimate.hpp"
+#include "solver/one_stage.hpp"
 #include "solver/panel.hpp"
 #include "solver/svd/tall.hpp"
 
@@ -26,6 +27,8 @@ constexpr Ceilings cpu_ceilings{
     .tile = 256, .block = 192, .chunk = 768, .leaf = 32, .slab = 2048, .overlap = 256, .tall = 4096, .width = 96};
 
 constexpr Index smallest_band = 4;
+/// The host solves a leaf of this order in the time that a level of the tree takes to launch.
+constexpr Index one_stage_leaf = 32;
 constexpr std::array band_multiples{1, 2, 3, 4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128};
 
 const Ceilings& ceilings_of(const Resources& worker) {
@@ -65,7 +68,8 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Resources
                     .band = band,
                     .block = block,
                     .chunk = block,
-                    .leaf = std::clamp<Index>(std::min(columns / 8, n / 64), 8, ceilings.leaf),
+                    .leaf = std::clamp<Index>(std::min(columns / 8, std::max(n / 64, band == 1 ? one_stage_leaf : 0)),
+                                              8, ceilings.leaf),
                     .slab = 1,
                     .panel = overlap_width(problem, worker)};
   if (problem.resume.phase == Phase::vectors) blocking.leaf = problem.resume.leaf;
@@ -99,6 +103,12 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Resources
   return blocking;
 }
 
+/// On the CPU, the vendor's method is the same thing.
+bool takes_one_stage(const ProblemSize& problem, const Resources& worker) {
+  return worker.kind == DeviceKind::cuda && problem.workers == 1 && !problem.singular() &&
+         problem.n <= largest_one_stage_order;
+}
+
 std::optional<SolverPlan> fastest_banded(const ProblemSize& problem, const Machine& machine, bool any) {
   std::optional<SolverPlan> best;
   const auto consider = [&](Index band, Index wide) {
@@ -108,7 +118,7 @@ std::optional<SolverPlan> fastest_banded(const ProblemSize& problem, const Machi
     if (!best || plan.seconds() < best->seconds()) best = std::move(plan);
     return true;
   };
-  if (problem.resume.phase >= Phase::factor_overlap) {
+  if (problem.resume.phase >= Phase::dense_to_band) {
     consider(problem.resume.band, problem.resume.wide_band);
     return best;
   }
@@ -119,6 +129,7 @@ std::optional<SolverPlan> fastest_banded(const ProblemSize& problem, const Machi
       if ((multiple > 1 && 4 * multiple * band > problem.n) || !consider(band, multiple * band) || any) break;
     }
   }
+  if (!any && takes_one_stage(problem, machine.worker)) consider(1, 1);
   return best && !any ? refine_direct(problem, best->blocking, machine) : best;
 }
 

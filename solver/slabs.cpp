@@ -9,7 +9,7 @@ Factorization::Factorization(Context& context, const ProblemSize& problem, const
     const auto shapes = reflector_shapes(problem, blocking, side);
     for (std::size_t i = 0; i < shapes.size(); ++i) {
       const ReflectorShape& shape = reflectors[side].at(i).shape = shapes.at(i);
-      if (!problem.keeps(side) || (i == 1 && blocking.wide_band == blocking.band)) continue;
+      if (!problem.keeps(side) || (i > 0 && shape.length == shape.shift)) continue;
       reflectors[side].at(i).columns = ColumnBlocks::below_diagonal(
           context, shape.n, shape.shift, problem.n - shape.shift, blocking.block, problem.type);
     }

@@ -17,7 +17,7 @@ struct Factorization {
     return {&reflectors.right.at(reduction), &reflectors.left.at(reduction)};
   }
 
-  /// The second are not kept when the dense matrix went straight to the narrow band.
+  /// Those of a reduction that would leave the band as it is are not kept.
   BySide<std::array<Reflectors, 3>> reflectors;
   Tree tree;
 };

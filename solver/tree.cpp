@@ -33,10 +33,11 @@ int normalize(Diagonals& matrix) {
 
 template <bool squared>
 void solve_level(Queue& queue, View<double> table, bool weights) {
-  launch(queue, {table.rows}, kernels::SecularRoots<squared>{table});
+  const Extent rows = queue.kind() == DeviceKind::cuda ? Extent{Lanes::on_gpu, table.rows} : Extent{table.rows};
+  launch(queue, rows, kernels::SecularRoots<squared>{table});
   if (!weights) return;
-  launch(queue, {table.rows}, kernels::SecularWeights<squared>{table});
-  launch(queue, {table.rows}, kernels::SecularNorms<squared>{table});
+  launch(queue, rows, kernels::SecularWeights<squared>{table});
+  launch(queue, rows, kernels::SecularNorms<squared>{table});
 }
 
 MergeLevel merge_level(Context& context, const Diagonals& matrix, bool singular, Index depth, bool weights,

@@ -27,19 +27,71 @@ struct CauchyBlock {
   }
 };
 
-/// The chosen columns of the root's eigenvector matrix, with the rows already in its children's order.
+/// Entry (i, j) of a merge's eigenvector matrix, with the rows already in its children's order. A root that was not
+/// deflated is never on its pole.
+EIGENSTREAM_PORTABLE inline double merged_entry(View<const double> table, Side side, Index i, Index j) {
+  const auto row = static_cast<Index>(table(i, field::source));
+  const bool kept = table(row, field::offset) != 0 && table(j, field::offset) != 0;
+  return kept ? cauchy_entry(table, side, row, j) : static_cast<double>(row == j);
+}
+
+/// The chosen columns of the root's eigenvector matrix.
 template <std::floating_point R>
 struct RootColumns {
   View<const double> table;
   Side side;
   const double* chosen;
-  Index kept;
   View<R> x;
   EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index /*k*/) const {
-    const auto row = static_cast<Index>(table(i, field::source));
-    const auto col = static_cast<Index>(chosen[j]);
-    x(i, j) =
-        row < kept && col < kept ? static_cast<R>(cauchy_entry(table, side, row, col)) : static_cast<R>(row == col);
+    x(i, j) = static_cast<R>(merged_entry(table, side, i, static_cast<Index>(chosen[j])));
+  }
+};
+
+/// A run of the nodes at one depth, whose square blocks are stacked in one narrow matrix.
+struct NodeRun {
+  Index n;
+  Index depth;
+  Index first_row;
+
+  /// The rows of the node that holds row `i` of the run, as tree_nodes has them.
+  EIGENSTREAM_PORTABLE Range around(Index i) const {
+    const Index node = (((first_row + i + 1) << depth) - 1) / n;
+    return {(node * n) >> depth, ((node + 1) * n) >> depth};
+  }
+};
+
+template <std::floating_point R>
+struct MergeBlocks {
+  View<const double> table;
+  Side side;
+  NodeRun run;
+  View<R> blocks;
+  EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index /*k*/) const {
+    const Range rows = run.around(i);
+    if (j < rows.size()) blocks(i, j) = static_cast<R>(merged_entry(table, side, run.first_row + i, rows.begin + j));
+  }
+};
+
+/// Each node's block times its rows of `x`. A point takes several columns, which share its loads from the block.
+template <std::floating_point R>
+struct MultiplyBlocks {
+  static constexpr Index width = 4;
+  NodeRun run;
+  View<const R> blocks;
+  View<const R> x;
+  View<R> products;
+  EIGENSTREAM_PORTABLE void operator()(Index i, Index group, Index /*k*/) const {
+    const Range rows = run.around(i);
+    const R* columns[width];
+    for (Index q = 0; q < width; ++q) columns[q] = &x(rows.begin, std::min(group * width + q, x.cols - 1));
+    R sums[width] = {};
+    for (Index l = 0; l < rows.size(); ++l) {
+      const R entry = blocks(i, l);
+      for (Index q = 0; q < width; ++q) sums[q] += entry * columns[q][l];
+    }
+    for (Index q = 0; q < width; ++q) {
+      if (group * width + q < x.cols) products(i, group * width + q) = sums[q];
+    }
   }
 };
 

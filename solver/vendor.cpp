@@ -2,7 +2,6 @@
 #include "solver/vendor.hpp"
 
 #include "solver/dense.hpp"
-#include "solver/pinned_reader.hpp"
 #include "solver/prepare.hpp"
 #include "solver/stages.hpp"
 
@@ -27,12 +26,7 @@ SolverResult solve_vendor(const SolverJob& job) {
   Preparation preparation(job, steps);
   const Allocated<VendorBuffers> dense(context, problem);
   {
-    // One strip spares a small matrix many launches, and has the room that the vendor's workspace takes later. The
-    // host's readers prefer narrow ones, which have little above the diagonal.
-    const bool whole = problem.workers == 1 && !problem.generalized &&
-                       PinnedReader::takes(context, job.input, problem) &&
-                       2 * dense.matrix.ld * problem.n * size_of(problem.type) <= context.scheduler().cache_bytes();
-    TiledMatrix matrix(context, problem, whole ? problem.rows() : job.blocking().tile);
+    TiledMatrix matrix(context, problem, preparation.tile_of_whole_matrix(0));
     preparation.load(matrix);
     context.stage(stage::load, [&] { matrix.gather_columns(context, {0, problem.n}, dense.matrix); });
   }

@@ -102,6 +102,18 @@ void factor_qr(AnyView a, AnyView triangle) {
   });
 }
 
+void tridiagonalize(AnyView a, AnyView diagonals) {
+  dispatch(a.type, [&]<Scalar T>() {
+    const View<Real<T>> both = diagonals.as<Real<T>>();
+    std::vector<T> taus(a.rows);
+    check(
+        version<T>(LAPACKE_ssytrd, LAPACKE_dsytrd, LAPACKE_chetrd, LAPACKE_zhetrd)(
+            LAPACK_COL_MAJOR, 'L', narrow(a.rows), a.as<T>().data, narrow(a.ld), &both(0, 0), &both(0, 1), taus.data()),
+        "sytrd");
+    for (Index j = 0; j + 1 < a.rows; ++j) a.as<T>()(j + 1, j) = taus[j];
+  });
+}
+
 void solve_tridiagonal(double* diagonal, double* off_diagonal, View<double> vectors) {
   Matrix<double> work(2, vectors.rows);
   check(LAPACKE_dsteqr_work(LAPACK_COL_MAJOR, 'I', narrow(vectors.rows), diagonal, off_diagonal, vectors.data,

@@ -17,6 +17,10 @@ void multiply_alone(const Product& product);
 /// The Householder QR of `a`, in place, and the triangular factor of its min(rows, cols) reflectors (?geqrt).
 void factor_qr(AnyView a, AnyView triangle);
 
+/// Reduces the lower triangle to tridiagonal form (?sytrd, ?hetrd), whose two diagonals go in the real columns of
+/// `diagonals`. The reflectors stay below the diagonal, each with its tau in place of the leading 1.
+void tridiagonalize(AnyView a, AnyView diagonals);
+
 /// The eigenpairs of a small tridiagonal matrix, ascending in `diagonal`; `off_diagonal` is destroyed (dsteqr).
 void solve_tridiagonal(double* diagonal, double* off_diagonal, View<double> vectors);
 

@@ -27,10 +27,12 @@ namespace eigenstream {
   EIGENSTREAM_CUDA_KERNEL(kernels::ApplyPhases<T>)
 EIGENSTREAM_FOR_EACH_SCALAR(INSTANTIATE)
 
-#define INSTANTIATE_REAL(R)                        \
-  EIGENSTREAM_CUDA_KERNEL(kernels::CauchyBlock<R>) \
-  EIGENSTREAM_CUDA_KERNEL(kernels::RootColumns<R>) \
-  EIGENSTREAM_CUDA_KERNEL(kernels::GatherRows<R>)  \
+#define INSTANTIATE_REAL(R)                           \
+  EIGENSTREAM_CUDA_KERNEL(kernels::CauchyBlock<R>)    \
+  EIGENSTREAM_CUDA_KERNEL(kernels::RootColumns<R>)    \
+  EIGENSTREAM_CUDA_KERNEL(kernels::MergeBlocks<R>)    \
+  EIGENSTREAM_CUDA_KERNEL(kernels::MultiplyBlocks<R>) \
+  EIGENSTREAM_CUDA_KERNEL(kernels::GatherRows<R>)     \
   EIGENSTREAM_CUDA_KERNEL(kernels::UndoRotations<R>)
 INSTANTIATE_REAL(float)
 INSTANTIATE_REAL(double)

@@ -52,6 +52,29 @@ TEST_P(Eig, FullSizeBands) {
   }
 }
 
+Blocking one_stage(Index slab) { return {64, 1, 1, 96, 96, 16, slab, 1}; }
+
+// On a GPU the orders lie around the ends of its launches. Its larger ones reach the kernels with more rows in a
+// thread, and the columns that shared memory does not hold.
+TEST_P(Eig, OneStage) {
+  std::vector<Index> orders{1, 2, 3, 9, 10, 64, 65, 130};
+  if (test_resources().kind == DeviceKind::cuda) orders.insert(orders.end(), {256, 257, 258, 259, 1100, 2100});
+  for (const Index n : orders) {
+    const Trial run{.options = {.vectors = n != 9 && n < 1000, .blocking = one_stage(n)},
+                    .resources = test_resources(n < 1000 ? 64 * mebibyte : 512 * mebibyte),
+                    .pinned = n % 2 == 0};
+    EXPECT_EQ(faults(random_hermitian(n, GetParam(), n), run), "") << "n = " << n;
+  }
+}
+
+TEST_P(Eig, OneStageResumesItsVectorsWithOtherWorkers) {
+  const Dense matrix = random_hermitian(120, GetParam(), 8);
+  const Trial run{.options = {.blocking = one_stage(10)}, .interrupted = true};
+  const Outcome outcome = solve(matrix, run);
+  EXPECT_EQ(faults(matrix, run, outcome), "");
+  EXPECT_EQ(outcome.stops, std::set{Phase::vectors});
+}
+
 TEST_P(Eig, HardSpectra) {
   constexpr Index n = 150;
   const std::vector<std::pair<const char*, std::function<double(double)>>> spectra{
@@ -66,7 +89,8 @@ TEST_P(Eig, HardSpectra) {
     std::vector<double> values(n);
     for (Index i = 0; i < n; ++i) values[i] = value(static_cast<double>(i));
     const Dense plain = diagonal(values, GetParam());
-    for (const Blocking& blocking : {Blocking{32, 24, 8, 16, 32, 4, 37, 1}, Blocking{64, 64, 64, 64, 64, 16, 128, 2}}) {
+    for (const Blocking& blocking :
+         {Blocking{32, 24, 8, 16, 32, 4, 37, 1}, Blocking{64, 64, 64, 64, 64, 16, 128, 2}, one_stage(n)}) {
       const Trial run{.options = {.blocking = blocking}};
       EXPECT_EQ(faults(plain, run), "") << name;
       EXPECT_EQ(faults(rotated(plain, 1), run), "") << name << ", rotated";

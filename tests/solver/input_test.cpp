@@ -117,9 +117,24 @@ SolverPlan plan_for(Index n, Index device_bytes, int workers = 1) {
   return plan_eig({.rows = n, .cols = n}, {}, {card, workers});
 }
 
-TEST(Plan, AutoTakesTheVendorOnlyForSmallMatrices) {
-  EXPECT_EQ(plan_for(300, 75 * gibibyte).method, Method::vendor);
-  EXPECT_EQ(plan_for(30'000, 75 * gibibyte).method, Method::direct);
+TEST(Plan, AutoTakesTheVendorOnlyForTinyMatrices) {
+  EXPECT_EQ(plan_for(10, 75 * gibibyte).method, Method::vendor);
+  for (const Index n : {100, 3000, 30'000}) EXPECT_EQ(plan_for(n, 75 * gibibyte).method, Method::direct);
+}
+
+TEST(Plan, OneStageIsForASmallMatrixThatIsWholeOnOneCard) {
+  EXPECT_TRUE(plan_for(2000, 75 * gibibyte).blocking.one_stage());
+  EXPECT_FALSE(plan_for(2000, 48 * mebibyte).blocking.one_stage());
+  EXPECT_FALSE(plan_for(2000, 75 * gibibyte, 2).blocking.one_stage());
+  EXPECT_FALSE(plan_for(5000, 75 * gibibyte).blocking.one_stage());
+}
+
+TEST(Plan, ACheckpointBeforeTheReductionFixesNoBand) {
+  const Resources card{.kind = DeviceKind::cuda, .device_bytes = gibibyte, .host_bytes = gibibyte, .threads = 16};
+  EigOptions options{.generalized = true};
+  options.resume = {.phase = Phase::reduce_overlap, .column = 256, .wide_band = 1, .band = 1, .panel = 256};
+  EXPECT_TRUE(plan_eig({.rows = 1000, .cols = 1000}, options, {card}).blocking.one_stage());
+  EXPECT_FALSE(plan_eig({.rows = 1000, .cols = 1000}, options, {card, 2}).blocking.one_stage());
 }
 
 TEST(Plan, StreamingWidensTheBand) {
