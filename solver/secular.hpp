@@ -72,10 +72,9 @@ struct Lanes {
 #else
   static constexpr Index count = 1;
 #endif
-  Index own = 0;
-  Index row = 0;
 
-  EIGENSTREAM_PORTABLE static Lanes at(Index i, Index j) { return count > 1 ? Lanes{i, j} : Lanes{0, i}; }
+  EIGENSTREAM_PORTABLE static Index own(Index i) { return count > 1 ? i : 0; }
+  EIGENSTREAM_PORTABLE static Index row(Index i, Index j) { return count > 1 ? j : i; }
 
   template <bool product = false>
   EIGENSTREAM_PORTABLE static double total(double x) {
@@ -201,7 +200,8 @@ template <bool squared>
 struct SecularRoots {
   View<double> table;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
-    const auto [lane, j] = Lanes::at(first_index, second_index);
+    const Index lane = Lanes::own(first_index);
+    const Index j = Lanes::row(first_index, second_index);
     const Range kept = kept_rows(table, j);
     SecularRoot root{table(j, field::pole), 0};
     if (kept.contains(j)) {
@@ -219,7 +219,8 @@ template <bool squared>
 struct SecularWeights {
   View<double> table;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
-    const auto [lane, i] = Lanes::at(first_index, second_index);
+    const Index lane = Lanes::own(first_index);
+    const Index i = Lanes::row(first_index, second_index);
     const Range kept = kept_rows(table, i);
     if (!kept.contains(i)) return;
     const double* d = &table(0, field::pole);
@@ -242,7 +243,8 @@ template <bool squared>
 struct SecularNorms {
   View<double> table;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
-    const auto [lane, j] = Lanes::at(first_index, second_index);
+    const Index lane = Lanes::own(first_index);
+    const Index j = Lanes::row(first_index, second_index);
     const Range kept = kept_rows(table, j);
     const double* first_row = &table(0, field::first_row);
     const double* last_row = &table(0, field::last_row);

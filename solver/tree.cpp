@@ -41,21 +41,20 @@ void solve_level(Queue& queue, View<double> table, bool weights) {
 }
 
 MergeLevel merge_level(Context& context, const Diagonals& matrix, bool singular, Index depth, bool weights,
-                       Frontier& frontier, View<double> on_device) {
+                       Frontier& frontier, View<double> table, View<double> on_device) {
   const Index n = on_device.rows;
   const auto children = tree_nodes(n, depth + 1);
   MergeLevel level{std::vector<MergeNode>(children.size() / 2), Matrix<double>(n, field::stored_count(singular))};
-  Matrix<double> table(n, field::count);
   in_parallel(std::ssize(level.nodes), [&](Index node) {
-    Merge merge({children[2 * node].begin, children[2 * node + 1].end}, children[2 * node].end, frontier, table.view());
+    Merge merge({children[2 * node].begin, children[2 * node + 1].end}, children[2 * node].end, frontier, table);
     level.nodes[node] = singular ? deflate_bidiagonal(matrix, merge) : deflate_tridiagonal(matrix, merge);
   });
 
-  context.put(table.view(), on_device);
+  context.put(table, on_device);
   const auto solve = singular ? solve_level<true> : solve_level<false>;
   context.scheduler().run(
       Task{{}, [&](Queue& queue) { solve(queue, on_device, weights); }, std::ldexp(0.5, -narrow(depth))});
-  context.get(on_device, table.view());
+  context.get(on_device, table);
   for (Index i = 0; i < n; ++i) {
     const double origin = table(i, field::origin);
     const double offset = table(i, field::offset);
@@ -65,7 +64,7 @@ MergeLevel merge_level(Context& context, const Diagonals& matrix, bool singular,
     frontier.last_row[i] = table(i, field::merged_last_row);
     if (!std::isfinite(root)) throw Error(ExitCode::check, "a secular equation gave NaN or Inf");
   }
-  std::copy_n(table.data(), n * level.table.cols(), level.table.data());
+  std::copy_n(table.data, n * level.table.cols(), level.table.data());
   return level;
 }
 
@@ -99,9 +98,10 @@ Tree build_tree(Context& context, const ProblemSize& problem, Diagonals matrix, 
   Tree tree;
   Frontier frontier = solve_leaves(problem, matrix, depth, tree);
   const Allocated<TreeBuffers> buffers(context, n);
+  Matrix<double> table(n, field::count);
   while (depth-- > 0) {
-    MergeLevel level =
-        merge_level(context, matrix, problem.singular(), depth, vectors || depth > 0, frontier, buffers.table);
+    MergeLevel level = merge_level(context, matrix, problem.singular(), depth, vectors || depth > 0, frontier,
+                                   table.view(), buffers.table);
     if (vectors) tree.levels.insert(tree.levels.begin(), std::move(level));
   }
   std::vector<Index> order = frontier.ascending({0, n});
