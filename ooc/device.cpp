@@ -40,8 +40,9 @@ void Device::drain() noexcept {
 }
 
 Index arena_bytes(const Resources& resources) {
-  // For cuBLAS's workspace, and for what the libraries allocate unasked: up to 120 MiB with CUDA 13.0 on Hopper.
-  constexpr Index most_for_libraries = 192 * mebibyte;
+  // For cuBLAS's workspace, and for what the libraries allocate unasked. With CUDA 13.0 on Hopper that was up to 320
+  // MiB beside 110 GiB of pinned memory.
+  constexpr Index most_for_libraries = 384 * mebibyte;
   const Index library =
       resources.kind == DeviceKind::cuda ? std::min(most_for_libraries, resources.device_bytes / 20) : 0;
   const Index left = resources.device_bytes - library - emulation_workspace_bytes(resources);

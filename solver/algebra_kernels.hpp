@@ -36,6 +36,18 @@ struct Impose {
   }
 };
 
+/// Multiplies each entry by 1 − ε, 1 or 1 + ε, as a hash of its place has it.
+template <Scalar T>
+struct Dither {
+  View<T> a;
+  EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index /*k*/) const {
+    auto hash = static_cast<std::uint64_t>(i + (j << 32)) * 0x9E3779B97F4A7C15;
+    hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93;
+    const auto choice = static_cast<int>((hash >> 32) * 3 >> 32) - 1;
+    a(i, j) = a(i, j) * (1 + static_cast<Real<T>>(choice) * std::numeric_limits<Real<T>>::epsilon());
+  }
+};
+
 /// sums(s, j) += weight·Σ|a(i, j)|² over the rows s, s + stripes, ...
 template <Scalar T>
 struct AddSquares {

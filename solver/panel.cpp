@@ -46,6 +46,11 @@ Index panel_work_bytes(Index rows, Index width, ScalarType type) {
 }
 
 void factor_wide_panel(Queue& queue, AnyView a, AnyView v, AnyView t, std::span<std::byte> work) {
+  // Equal rows round alike. What a reflector leaves of them is then equal rows again, the reflectors are all nearly
+  // parallel, and T magnifies the errors of their long sums, which are of one sign. Noise in the last bit prevents
+  // that.
+  const AnyView below = a.row_range({std::min(a.rows, a.cols), a.rows});
+  dispatch(a.type, [&]<Scalar T>() { launch(queue, {below.rows, below.cols}, kernels::Dither<T>{below.as<T>()}); });
   if (a.cols > narrow_panel) {
     fill_zero(queue, v.row_range({0, std::min(a.rows, a.cols)}));
     fill_zero(queue, t);

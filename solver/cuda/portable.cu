@@ -12,6 +12,7 @@ namespace eigenstream {
 #define INSTANTIATE(T)                                  \
   EIGENSTREAM_CUDA_KERNEL(kernels::Combine<T>)          \
   EIGENSTREAM_CUDA_KERNEL(kernels::Impose<T>)           \
+  EIGENSTREAM_CUDA_KERNEL(kernels::Dither<T>)           \
   EIGENSTREAM_CUDA_KERNEL(kernels::AddSquares<T>)       \
   EIGENSTREAM_CUDA_KERNEL(kernels::SurveyBlock<T>)      \
   EIGENSTREAM_CUDA_KERNEL(kernels::ExtractBand<T>)      \

@@ -117,6 +117,21 @@ TEST_P(Eig, GradedEntriesWhoseSquaresUnderflow) {
   EXPECT_EQ(faults(matrix), "");
 }
 
+// Every panel of min(i, j) starts with equal rows. The bound has room for errors that grow with n until n is far
+// larger.
+TEST(EigAccuracy, EqualRowsLeaveErrorsThatGrowLikeRootN) {
+  constexpr Index n = 1500;
+  const Dense matrix(*open_source(fmt::format("gallery:minij:{}", n), {}), ScalarType::float64);
+  for (const Index wide : {64, 256}) {
+    const Trial run{.options = {.subset = {.kind = Subset::Kind::largest, .count = 3},
+                                .blocking = Blocking{256, wide, 64, 128, 512, 32, 3, 1}},
+                    .resources = test_resources(64 * mebibyte, std::nullopt)};
+    const Outcome outcome = solve(matrix, run);
+    const double residual = largest_residual(matrix, outcome.result.values, outcome.vectors) / outcome.result.norm;
+    EXPECT_LE(residual, 2 * std::sqrt(n) * std::numeric_limits<double>::epsilon()) << "wide band " << wide;
+  }
+}
+
 TEST_P(Eig, Subsets) {
   using Kind = Subset::Kind;
   std::vector<double> values(100);
