@@ -16,7 +16,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   string(REGEX MATCHALL "[0-9]+" supported "${listing}")
   list(SORT supported COMPARE NATURAL)
   set(architectures "")
-  set(last_major 0)
+  set(last_major 5)  # whose cards have no cooperative launch
   foreach(code IN LISTS supported)
     math(EXPR major "${code} / 10")
     if(major GREATER last_major)

@@ -152,7 +152,11 @@ class Jacobi : public Kernel<Crew, T> {
   EIGENSTREAM_PORTABLE void turn(Cells<N, Int> column, Int rows, N factor, [[maybe_unused]] N top) const {
     for (const Int i : team.down(rows)) {
       N x = column[i] * factor;
-      if constexpr (is_complex<T>) x.im = column[i].re == top.re && column[i].im == top.im ? V{} : x.im;
+      if constexpr (is_complex<T>) {
+        const N entry = column[i];
+        const auto is_top = entry.re == top.re && entry.im == top.im;
+        x.im = is_top ? splat<V>(0) : x.im;
+      }
       column[i] = x;
     }
   }

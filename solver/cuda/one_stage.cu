@@ -8,6 +8,14 @@
 #include "solver/householder.hpp"
 #include "solver/one_stage.hpp"
 
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
+#define EIGENSTREAM_COHERENT ".relaxed.gpu"
+#define EIGENSTREAM_IN_PLACE __grid_constant__
+#else
+#define EIGENSTREAM_COHERENT ".volatile"
+#define EIGENSTREAM_IN_PLACE
+#endif
+
 namespace eigenstream::cuda {
 namespace {
 namespace one_stage_parts {
@@ -42,17 +50,23 @@ struct alignas(2 * sizeof(R)) Packet {
 
   __device__ void send(Packet* to) const {
     if constexpr (sizeof(R) == 8) {
-      asm volatile("st.relaxed.gpu.v2.b64 [%0], {%1, %2};" ::"l"(to), "l"(first), "l"(second) : "memory");
+      asm volatile("st" EIGENSTREAM_COHERENT ".v2.b64 [%0], {%1, %2};" ::"l"(to), "l"(first), "l"(second) : "memory");
     } else {
-      asm volatile("st.relaxed.gpu.v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(first), "r"(second) : "memory");
+      asm volatile("st" EIGENSTREAM_COHERENT ".v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(first), "r"(second) : "memory");
     }
   }
   __device__ void receive(const Packet* from, bool wanted) {
     if (!wanted) return;
     if constexpr (sizeof(R) == 8) {
-      asm volatile("ld.relaxed.gpu.v2.b64 {%0, %1}, [%2];" : "=l"(first), "=l"(second) : "l"(from) : "memory");
+      asm volatile("ld" EIGENSTREAM_COHERENT ".v2.b64 {%0, %1}, [%2];"
+                   : "=l"(first), "=l"(second)
+                   : "l"(from)
+                   : "memory");
     } else {
-      asm volatile("ld.relaxed.gpu.v2.b32 {%0, %1}, [%2];" : "=r"(first), "=r"(second) : "l"(from) : "memory");
+      asm volatile("ld" EIGENSTREAM_COHERENT ".v2.b32 {%0, %1}, [%2];"
+                   : "=r"(first), "=r"(second)
+                   : "l"(from)
+                   : "memory");
     }
   }
 };
@@ -310,7 +324,7 @@ struct Reduction {
 };
 
 template <Scalar T, int rows>
-__global__ void __launch_bounds__(most_threads, 1) tridiagonalize_kernel(const __grid_constant__ Arguments<T> in) {
+__global__ void __launch_bounds__(most_threads, 1) tridiagonalize_kernel(const EIGENSTREAM_IN_PLACE Arguments<T> in) {
   extern __shared__ __align__(16) std::byte dynamic[];
   __shared__ Shared<T> shared;
   Reduction<T, rows>{in, shared, reinterpret_cast<Slot<T>*>(dynamic)}.run();
