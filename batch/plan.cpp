@@ -113,8 +113,8 @@ Pace choose_pace(const Work& work, const Resources& resources, Index room, Index
   Demand demand = workspace_demand(work.recipe, resources, 1);
   const Index least = measure<SweepBuffers>(work, Pace{1, 1, demand.least});
   if (least > room) {
-    // A GPU's libraries take a twentieth of the budget.
-    const Index budget = (least + arena_bytes(resources) - room) * 20 / 19 + arena_alignment;
+    const Index arena = least + arena_bytes(resources) - room;
+    const Index budget = arena * library_divisor / (library_divisor - 1) + arena_alignment;
     throw usage_error(
         fmt::format("one item takes {} on the device, which has {}", format_bytes(least), format_bytes(room)),
         "raise --device-memory to " + format_size_option(budget));

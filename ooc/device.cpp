@@ -44,7 +44,7 @@ Index arena_bytes(const Resources& resources) {
   // MiB beside 110 GiB of pinned memory.
   constexpr Index most_for_libraries = 384 * mebibyte;
   const Index library =
-      resources.kind == DeviceKind::cuda ? std::min(most_for_libraries, resources.device_bytes / 20) : 0;
+      resources.kind == DeviceKind::cuda ? std::min(most_for_libraries, resources.device_bytes / library_divisor) : 0;
   const Index left = resources.device_bytes - library - emulation_workspace_bytes(resources);
   return round_down(std::max<Index>(left, 0), arena_alignment);
 }

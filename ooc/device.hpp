@@ -127,6 +127,9 @@ class Device {
 /// Every allocation in an arena starts at a multiple of this.
 constexpr Index arena_alignment = 256;
 
+/// A GPU's libraries get no more than the budget over this.
+constexpr Index library_divisor = 12;
+
 /// The part of a device budget that is left for tiles and workspaces.
 Index arena_bytes(const Resources& resources);
 

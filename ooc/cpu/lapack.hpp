@@ -44,6 +44,9 @@ struct DenseSvd {
 
 /// Of ?gesdd, from LAPACK's formulas.
 Index svd_workspace_bytes(const DenseSvd& problem);
+
+/// OpenBLAS 0.3.21's complex ?gemv reads one entry past a row, so a column's worth of memory must follow each matrix.
+/// In an arena the workspace does.
 void solve_svd(const DenseSvd& problem, std::span<std::byte> workspace);
 
 /// The largest order for which ?syevd's workspace can be counted in 32 bits.

@@ -200,7 +200,7 @@ Index tight_budget(const ProblemSize& problem, const Blocking& blocking, Index t
                             needs.slabs, around.qr, around.vectors}) {
     bytes = std::max(bytes, stage.with_tiles(tiles));
   }
-  return bytes + bytes / 18 + kibibyte;
+  return bytes + bytes / (library_divisor - 1) + kibibyte;
 }
 
 Blocking Dice::blocking() {

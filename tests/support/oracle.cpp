@@ -108,9 +108,12 @@ Dense mixed(const Dense& a, std::uint64_t seed) {
 }
 
 std::vector<double> reference_singular_values(const Dense& a) {
-  Dense copy = (a.rows() < a.cols() ? transposed(a, true) : a).as(wide(a));
-  std::vector<double> values(copy.cols());
-  const cpu::DenseSvd problem{copy.view(), View<double>{values.data(), copy.cols(), 1, copy.cols()}};
+  const Dense tall = a.rows() < a.cols() ? transposed(a, true) : a;
+  const Index n = tall.cols();
+  Dense padded(tall.rows(), n + 1, wide(a));
+  std::vector<double> values(n);
+  const cpu::DenseSvd problem{padded.view().col_range({0, n}), View<double>{values.data(), n, 1, n}};
+  convert(tall.view(), problem.matrix);
   std::vector<std::byte> workspace(cpu::svd_workspace_bytes(problem));
   cpu::solve_svd(problem, workspace);
   return values;

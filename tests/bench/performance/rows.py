@@ -10,7 +10,8 @@ ITERATED = "n=100000,minij,generated,largest=20,budget=8192,host=116736"
 MEASUREMENTS: dict[str, list[str]] = {
     "ceiling": ["solver_bench", "n=8192,product,repeat=21"],
     "eig32768": ["solver_bench", "n=32768,vendor,accuracy", "n=32768,values,vendor,accuracy"],
-    "eig50000": ["solver_bench", "n=50000", "n=50000,budget=4096"],
+    # The capped case is first, so that the card's growth includes the kernels that it loads.
+    "eig50000": ["solver_bench", "n=50000,budget=4096", "n=50000"],
     "single": ["solver_bench", "n=50000,single,vendor,accuracy"],
     "complex": ["solver_bench", "n=24000,complex,vendor,accuracy"],
     "auto": [
@@ -51,7 +52,7 @@ GPU_COMPARISONS = [
     Comparison("n = 16,384, all vectors", "auto", SMALL_ORDERS.index(16384), 1.8),
     Comparison("n = 50,000, single, all vectors", "single", 0, 1.7),
     Comparison("n = 24,000, complex, all vectors", "complex", 0, 2),
-    Comparison("n = 50,000, all vectors, in 4 GiB", "eig50000", 1, 1 / 1.5, other=(0, "itself, uncapped")),
+    Comparison("n = 50,000, all vectors, in 4 GiB", "eig50000", 0, 1 / 1.5, other=(1, "itself, uncapped")),
     Comparison("n = 100,000, 20 pairs, iterative", "iterative", 0, 3, other=(1, "itself, direct")),
     Comparison("SVD of 16,384², vectors", "svd", 0, 1.8, "Xgesvdp"),
     Comparison("SVD of 16,384², vectors", "svd", 0, 8, "Xgesvd$"),
@@ -67,8 +68,8 @@ AUTO_TARGET = 0.95
 # The cases whose stages are shown: title, measurement and case.
 STAGED = [
     ("n = 32,768", "eig32768", 0),
-    ("n = 50,000", "eig50000", 0),
-    ("n = 50,000 in 4 GiB", "eig50000", 1),
+    ("n = 50,000", "eig50000", 1),
+    ("n = 50,000 in 4 GiB", "eig50000", 0),
     ("n = 150,000, values", "goe150000", 0),
     ("SVD of 16,384²", "svd", 0),
     ("SVD of 2,000,000 × 2,000 in 4 GiB", "tall", 0),

@@ -108,8 +108,8 @@ def facts_table(store: Store) -> Rows:
     yield ["What", "Measured"]
     yield ["The ceiling: a product of order 8,192", f"{ceiling(store) / 1e12:.1f} TFLOP/s"]
     if "eig50000" in store:
-        yield ["Device memory at n = 50,000, uncapped", f"{first('eig50000')['device_peak'] / GIB:.1f} GiB"]
-        growth = first("eig50000", 1).get("card_growth", 0) / 2**20
+        yield ["Device memory at n = 50,000, uncapped", f"{first('eig50000', 1)['device_peak'] / GIB:.1f} GiB"]
+        growth = first("eig50000").get("card_growth", 0) / 2**20
         yield ["Growth of the card's used memory past the CUDA context, under 4,096 MiB", f"{growth:,.0f} MiB"]
     if "iterative" in store:
         yield ["Passes for the 20 largest pairs of `minij:100000` to 1e-10 in 8 GiB", str(first("iterative")["passes"])]
