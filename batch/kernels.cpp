@@ -29,9 +29,6 @@ constexpr Index largest_plain_svd = 32;
 constexpr Index resident_blocks = 264;
 constexpr int warp = 32;
 
-/// Every card gives a block this much shared memory.
-constexpr Index usual_shared_bytes = 48 * kibibyte;
-
 int power_within(Index count, int limit) {
   return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<Index>(count, 1, limit))));
 }
@@ -79,16 +76,20 @@ core::Formation gpu_formation(const core::Recipe& recipe, Step step) {
         std::min(1 << (std::bit_width(static_cast<unsigned>(threads)) / 2), power_within(recipe.rows, warp));
     return fill_warps(threads / width, width);
   }
-  if (recipe.tridiagonal && recipe.problem == Problem::eig) {
-    // Narrow groups leave registers for several items' chains of rotations, until shared memory holds just one item.
-    const int width = entries * size > 100 * kibibyte ? 4 : 2;
-    return fill_warps(std::max<Index>(recipe.cols, warp / width), width);
+  const Index square_bytes = recipe.cols * recipe.cols * size;
+  if (recipe.tridiagonal) {
+    // A group has two columns. Narrow groups leave registers for several items, whose serial parts hide each other. An
+    // SVD's widen when shared memory holds just one V, and with its rows.
+    int width = recipe.cols > 32 ? 4 : 2;
+    if (recipe.problem == Problem::svd) {
+      const Index for_memory = std::max(ceil_div(square_bytes, 23 * kibibyte), ceil_div(recipe.rows * size, 256));
+      width = std::max(width, power_within(for_memory, warp));
+    }
+    return fill_warps(std::max<Index>(ceil_div(recipe.cols, 2), warp / width), width);
   }
   const Index pairs = std::max<Index>(recipe.cols / 2, 1);
-  const Index bytes = (entries + (recipe.vectors || recipe.tridiagonal ? recipe.cols * recipe.cols : 0)) * size;
-  // Before its few sweeps such an SVD has a QL iteration, which is quicker with fewer threads.
-  const Index share = (recipe.tridiagonal ? 2 : 1) * bytes_per_thread;
-  return fill_warps(pairs, power_within(ceil_div(bytes, pairs * share), warp));
+  const Index bytes = entries * size + (recipe.vectors ? square_bytes : 0);
+  return fill_warps(pairs, power_within(ceil_div(bytes, pairs * bytes_per_thread), warp));
 }
 
 Index working_bytes(const core::Recipe& recipe, Step step, core::Formation formation) {

@@ -5,6 +5,7 @@
 
 #include "batch/core/chunk.hpp"
 #include "ooc/device.hpp"
+#include "ooc/units.hpp"
 
 namespace eigenstream::batch {
 
@@ -31,6 +32,9 @@ void run_kernels(Queue& queue, const core::Chunk<T>& chunk, std::span<std::byte>
 enum class Step : std::uint8_t { solve, check };
 
 constexpr int largest_team = 512;
+
+/// Every card gives a block this much shared memory. Larger items have a workspace.
+constexpr Index usual_shared_bytes = 48 * kibibyte;
 
 /// In one batched call of cuSOLVER, whose workspace grows with them.
 constexpr Index most_library_items = 4096;

@@ -66,7 +66,7 @@ class Jacobi : public Kernel<Crew, T> {
 
   EIGENSTREAM_PORTABLE Jacobi(Crew& crew, const Chunk<T>& items, bool accumulates)
       : Base(crew, items),
-        a(crew.template take<N>(m, n)),
+        a(crew.template take_own<N>(m, n)),
         v(crew.template take<N>(n, accumulates ? n : 0)),
         values(crew.template take<V>(n)),
         order(crew.template take<V>(n)),
@@ -79,11 +79,11 @@ class Jacobi : public Kernel<Crew, T> {
     this->clear_status();
     V largest{};
     for (const Int j : team.across(n)) {
-      for (const Int i : team.down(m)) {
-        const N x = this->fetch_mirrored(i, j);
+      const auto fetch = [&](Int i) { return this->fetch_mirrored(i, j); };
+      in_batches<Crew::depth>(team.down(m), fetch, [&](Int i, N x) {
         a(i, j) = x;
         largest = larger(largest, peak(x));
-      }
+      });
     }
     largest = this->item_max(team.max(largest));
     const auto broken = is_infinite(largest);
@@ -92,7 +92,7 @@ class Jacobi : public Kernel<Crew, T> {
     const V first = unit_scale(largest);
     const V second = unit_scale(larger(largest * first, splat<V>(Base::epsilon)) * splat<V>(1.0 / headroom));
     for (const Int j : team.across(n)) {
-      for (const Int i : team.down(m)) a(i, j) = select(broken, N{}, a(i, j) * first * second);
+      for_rows(a.column(j), m, [&](Int i, N x) { a(i, j) = select(broken, N{}, x * first * second); });
     }
     if (team.leads()) {
       scales[0] = unit_scale(second);
@@ -119,15 +119,34 @@ class Jacobi : public Kernel<Crew, T> {
     }
   }
 
+  /// Calls `use(i, x[i])` for this member's rows.
+  template <class Use>
+  EIGENSTREAM_PORTABLE void for_rows(Cells<N, Int> x, Int rows, const Use& use) const {
+    in_batches<Crew::depth>(team.down(rows), [&](Int i) { return x[i]; }, use);
+  }
+
+  /// Calls `use(i, x[i], y[i])`. Batches would only slow SIMD lanes and small items.
+  template <class Use>
+  EIGENSTREAM_PORTABLE void for_rows(Cells<N, Int> x, Cells<N, Int> y, Int rows, const Use& use) const {
+    if constexpr (Crew::lanes == 1) {
+      if (chunk.tridiagonal) return for_pairs<(Crew::depth > 4 ? Crew::depth : 4)>(team.down(rows), x, y, use);
+    }
+    for (const Int i : team.down(rows)) use(i, x[i], y[i]);
+  }
+
   EIGENSTREAM_PORTABLE void rotate_columns(Cells<N, Int> matrix, Int rows, Int p, Int q, Rotation<N, V> by) const {
     const auto x = matrix.column(p);
     const auto y = matrix.column(q);
-    for (const Int i : team.down(rows)) by.apply(x[i], y[i]);
+    for_rows(x, y, rows, [&](Int i, N of_x, N of_y) {
+      by.apply(of_x, of_y);
+      x[i] = of_x;
+      y[i] = of_y;
+    });
   }
 
   EIGENSTREAM_PORTABLE V squared_norm(Cells<N, Int> column, Int rows) const {
     V total{};
-    for (const Int i : team.down(rows)) total += square(column[i]);
+    for_rows(column, rows, [&](Int /*i*/, N x) { total += square(x); });
     return team.sum(total);
   }
 
@@ -135,11 +154,11 @@ class Jacobi : public Kernel<Crew, T> {
   EIGENSTREAM_PORTABLE N find_phase(Cells<N, Int> column, Int rows, N& top) const {
     V size{};
     top = N{};
-    for (const Int i : team.down(rows)) {
-      const auto better = square(column[i]) > size;
-      top = select(better, column[i], top);
-      size = better ? square(column[i]) : size;
-    }
+    for_rows(column, rows, [&](Int /*i*/, N x) {
+      const auto better = square(x) > size;
+      top = select(better, x, top);
+      size = better ? square(x) : size;
+    });
     top = team.at_max(size, top);
     if constexpr (is_complex<T>) {
       return conjugate(top) * inverse_root(square(top));
@@ -150,15 +169,14 @@ class Jacobi : public Kernel<Crew, T> {
 
   /// column ← factor·column, where the entry `top` is to come out exactly real.
   EIGENSTREAM_PORTABLE void turn(Cells<N, Int> column, Int rows, N factor, [[maybe_unused]] N top) const {
-    for (const Int i : team.down(rows)) {
-      N x = column[i] * factor;
+    for_rows(column, rows, [&](Int i, N entry) {
+      N x = entry * factor;
       if constexpr (is_complex<T>) {
-        const N entry = column[i];
         const auto is_top = entry.re == top.re && entry.im == top.im;
         x.im = is_top ? splat<V>(0) : x.im;
       }
       column[i] = x;
-    }
+    });
   }
 
   /// Sorts, and writes the values. They are first screened, since a NaN would leave holes in the order.
@@ -194,10 +212,10 @@ class Jacobi : public Kernel<Crew, T> {
       if (!team.is_live(lane)) continue;
       for (const Int j : team.across(n)) {
         const auto column = matrix.column(static_cast<Int>(lane_of(order[j], lane)));
-        for (const Int i : team.down(rows)) {
-          const T x = lane_of(column[i], lane);
+        const auto entry = [&](Int i) -> T { return lane_of(column[i], lane); };
+        in_batches<Crew::depth>(team.down(rows), entry, [&](Int i, T x) {
           to(team.item(lane), adjoint ? j : i, adjoint ? i : j) = adjoint ? conj(x) : x;
-        }
+        });
       }
     }
   }

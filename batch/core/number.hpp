@@ -237,6 +237,14 @@ EIGENSTREAM_PORTABLE V unit_scale(V size) {
   return std::bit_cast<V>(one - exponent + one);
 }
 
+/// A power of two whose square brings a normal `size` of one item to between ¼ and 4.
+template <class V>
+EIGENSTREAM_PORTABLE V root_scale(V size) {
+  using Bits = std::conditional_t<sizeof(V) == 4, std::uint32_t, std::uint64_t>;
+  constexpr auto exponent = std::bit_cast<Bits>(Limits<V>::infinity());
+  return std::bit_cast<V>((3 * std::bit_cast<Bits>(V{1}) - (std::bit_cast<Bits>(size) & exponent)) / 2 & exponent);
+}
+
 /// x·first·second for two powers of two, with no overflow or underflow on the way that the result does not have.
 template <class N, class V>
 EIGENSTREAM_PORTABLE N rescale(N x, V first, V second) {

@@ -15,7 +15,9 @@ class Svd : public Jacobi<Crew, T> {
 
   EIGENSTREAM_PORTABLE Svd(Crew& crew, const Chunk<T>& items)
       : Base(crew, items, items.vectors || items.tridiagonal),
-        weights(crew.template take<N>(items.vectors || items.tridiagonal ? n : 0)),
+        weights(crew.template take<N>(items.tridiagonal ? 4 * n
+                                      : items.vectors   ? n
+                                                        : 0)),
         tridiagonal(crew, v, values, items.tridiagonal ? n : 0) {}
 
   /// A library leaves U in `a`, Vᴴ in `v` and the values.
@@ -29,7 +31,10 @@ class Svd : public Jacobi<Crew, T> {
         precondition();
       }
       const V tolerance = splat<V>(Base::epsilon * Base::epsilon * static_cast<Real<T>>(m < 9 ? 9 : m));
-      this->iterate([&](Int round) { return play(round, tolerance); });
+      // A sweep disturbs a cosine 2n times, each time by a product of two such small numbers. Items that share a team
+      // must go on until nothing changes, or their results would depend on each other.
+      const V slight = chunk.tridiagonal ? splat<V>(Base::epsilon) / splat<V>(2 * n) : V{};
+      this->iterate([&](Int round) { return play(round, tolerance, slight); });
       normalize();
     } else if (chunk.vectors) {
       take_adjoint();
@@ -50,38 +55,75 @@ class Svd : public Jacobi<Crew, T> {
     return splat<V>(size * size * (sizeof(Real<T>) == 4 ? 0x1p-11 : 0x1p-26));
   }
 
-  /// Starts V from the eigenvectors of AᴴA, which leaves two or three sweeps of ten. The result needs only that they
+  /// Calls `use(p, q, xₚᴴ·y_q)` on one member of the group, for four columns of x from `p` on and two of y from `q` on.
+  /// Those from `x_end` or n on do not exist.
+  template <class Use>
+  EIGENSTREAM_PORTABLE void multiply_columns(Cells<N, Int> x, Int p, Int x_end, Cells<N, Int> y, Int q, Int rows,
+                                             const Use& use) const {
+    const N* left[4];
+    for (int k = 0; k < 4; ++k) left[k] = &x(0, p + k < x_end ? p + k : p);
+    N first[4]{};
+    N second[4]{};
+    for_pairs(team.down(rows), &y(0, q), &y(0, q + 1 < n ? q + 1 : q), [&](Int i, N of_first, N of_second) {
+      for (int k = 0; k < 4; ++k) {
+        first[k] = first[k] + conjugate(left[k][i]) * of_first;
+        second[k] = second[k] + conjugate(left[k][i]) * of_second;
+      }
+    });
+    team.sum_each(first[0], first[1], first[2], first[3], second[0], second[1], second[2], second[3]);
+    for (int k = 0; k < 4; ++k) {
+      if (team.member != 0 || p + k >= x_end) continue;
+      use(p + k, q, first[k]);
+      if (q + 1 < n) use(p + k, q + 1, second[k]);
+    }
+  }
+
+  /// Starts V from the eigenvectors of AᴴA, which leaves one to three sweeps of ten. The result needs only that they
   /// are orthonormal: what squaring has lost of the small values, or the iteration has left undone, the sweeps find.
   EIGENSTREAM_PORTABLE void precondition() const {
-    const V unit = reciprocal(splat<V>(m) * headroom);
     for (const Int j : team.across(n)) {
-      for (const Int k : below(j + 1)) {
-        N product{};
-        for (const Int i : team.down(m)) product = product + conjugate(a(i, k)) * a(i, j);
-        product = team.sum(product) * unit;
-        if (team.member != 0) continue;
-        v(j, k) = conjugate(product);
-        v(k, j) = k == j ? from_real<N>(real_part(product)) : product;
+      for (const Int i : team.down(Crew::own_rows(m), m)) a(i, j) = N{};
+    }
+    const V unit = reciprocal(splat<V>(m) * headroom);
+    const Int halves = (n + 1) / 2;
+    Int half = team.group;
+    for (const Int p : Steps<Int>{0, n, 4}) {
+      // The groups go on in turn from one row of the triangle's tiles to the next.
+      for (; half < halves; half += team.groups) {
+        multiply_columns(a, p, n, a, 2 * half, m, [&](Int k, Int j, N product) {
+          if (k > j) return;
+          v(j, k) = conjugate(product) * unit;
+          v(k, j) = (k == j ? from_real<N>(real_part(product)) : product) * unit;
+        });
       }
+      half += p / 2 + 2 - halves;
     }
     team.sync();
     tridiagonal.solve(true, unit * headroom * headroom * Base::epsilon / 4);
-    for (const Int i : below(m)) {
-      for (const Int k : team.each(n)) weights[k] = a(i, k);
+    const Cells<N, Int> strip{weights.data, 1, n};
+    const auto entry = [&](Int top, Int e) {
+      return top + e % 4 < m && e < 4 * n ? conjugate(a(top + e % 4, e / 4)) : N{};
+    };
+    // A thread loads its first entry of each strip a strip ahead.
+    const Int own = team.each(4 * n).at;
+    N ahead = entry(0, own);
+    for (const Int top : Steps<Int>{0, m, 4}) {
+      const Int height = m - top < 4 ? m - top : 4;
+      for (const Int e : team.each(4 * n)) strip(e / 4, e % 4) = e == own ? ahead : entry(top, e);
+      ahead = entry(top + 4, own);
       team.sync();
-      for (const Int j : team.across(n)) {
-        N product{};
-        for (const Int k : team.down(n)) product = product + weights[k] * v(k, j);
-        product = team.sum(product);
-        if (team.member == 0) a(i, j) = product;
+      for (const Int j : team.across(halves)) {
+        multiply_columns(strip, 0, height, v, 2 * j, n, [&](Int i, Int k, N product) { a(top + i, k) = product; });
       }
       team.sync();
     }
   }
 
-  /// `tolerance` bounds the squared cosine between two columns.
-  EIGENSTREAM_PORTABLE auto play(Int round, V tolerance) const {
+  /// `tolerance` bounds the squared cosine between two columns. A rotation calls for another sweep unless that and its
+  /// squared sine are both below `slight`.
+  EIGENSTREAM_PORTABLE auto play(Int round, V tolerance, V slight) const {
     const Tournament<Int> tournament{n};
+    const Int rows = Crew::own_rows(m);
     decltype(V{} < V{}) rotated{};
     for (const Int pair : team.across(tournament.pairs())) {
       const auto [p, q] = tournament.match(round, pair);
@@ -90,20 +132,18 @@ class Svd : public Jacobi<Crew, T> {
       V alpha{};
       V beta{};
       N gamma{};
-      for (const Int i : team.down(m)) {
-        alpha += square(x[i]);
-        beta += square(y[i]);
-        gamma = gamma + conjugate(x[i]) * y[i];
-      }
-      alpha = team.sum(alpha);
-      beta = team.sum(beta);
-      gamma = team.sum(gamma);
+      this->for_rows(x, y, rows, [&](Int /*i*/, N of_x, N of_y) {
+        alpha += square(of_x);
+        beta += square(of_y);
+        gamma = gamma + conjugate(of_x) * of_y;
+      });
+      team.sum_each(alpha, beta, gamma);
       const auto wanted = square(gamma) > alpha * beta * tolerance && alpha > negligible() && beta > negligible();
       if (!any_lane(wanted)) continue;
-      rotated = rotated || wanted;
       V unused;
       const auto rotation = diagonalize(alpha, beta, gamma, wanted, unused);
-      this->rotate_columns(a, m, p, q, rotation);
+      rotated = rotated || (wanted && (square(rotation.s) >= slight || square(gamma) >= alpha * beta * slight));
+      this->rotate_columns(a, rows, p, q, rotation);
       if (chunk.vectors) this->rotate_columns(v, n, p, q, rotation);
     }
     team.sync();
@@ -121,7 +161,7 @@ class Svd : public Jacobi<Crew, T> {
         const auto null = length <= negligible();
         const V left = null ? V{} : reciprocal(value);
         const V right = inverse_root(this->squared_norm(v.column(j), n));
-        for (const Int i : team.down(m)) a(i, j) = a(i, j) * left;
+        this->for_rows(a.column(j), m, [&](Int i, N x) { a(i, j) = x * left; });
         for (const Int i : team.down(n)) v(i, j) = v(i, j) * right;
         value *= right;
         short_rank = short_rank || any_lane(null);

@@ -35,6 +35,36 @@ EIGENSTREAM_PORTABLE Steps<Int> below(Int end, std::type_identity_t<Int> begin =
   return {begin, end, 1};
 }
 
+/// Calls `use(i, make(i))` for each index. Up to `depth` are made before any is used, for where too few warps run to
+/// hide the time of their loads.
+template <int depth = 4, class Int, class Make, class Use>
+EIGENSTREAM_PORTABLE void in_batches(Steps<Int> indices, const Make& make, const Use& use) {
+  const auto batch = [&](Int first, int most, const auto& exists) {
+    decltype(make(first)) made[depth]{};
+    for (int k = 0; k < most; ++k) {
+      if (exists(first + k * indices.step)) made[k] = make(first + k * indices.step);
+    }
+    for (int k = 0; k < most; ++k) {
+      if (exists(first + k * indices.step)) use(first + k * indices.step, made[k]);
+    }
+  };
+  for (const Int first : Steps<Int>{indices.at, indices.limit - (depth - 1) * indices.step, depth * indices.step}) {
+    batch(first, depth, [](Int /*i*/) { return true; });
+    indices.at += depth * indices.step;
+  }
+  if (depth > 1 && indices.at < indices.limit) batch(indices.at, depth - 1, [&](Int i) { return i < indices.limit; });
+}
+
+/// Likewise calls `use(i, x[i], y[i])`.
+template <int depth = 4, class Int, class X, class Y, class Use>
+EIGENSTREAM_PORTABLE void for_pairs(Steps<Int> indices, X x, Y y, const Use& use) {
+  struct Both {
+    std::remove_cvref_t<decltype(x[0])> of_x, of_y;
+  };
+  in_batches<depth>(
+      indices, [&](Int i) { return Both{x[i], y[i]}; }, [&](Int i, Both both) { use(i, both.of_x, both.of_y); });
+}
+
 /// A vector or matrix in a team's working memory, where the entries of several items may alternate.
 template <class N, class Int>
 struct Cells {
@@ -54,6 +84,7 @@ struct Team {
   template <class R>
   using Reals = R;
   static constexpr int lanes = pack;
+  static constexpr int depth = 1;  ///< of the batches that hide the time of loads from an item's own matrix
 
   Int group = 0;
   Int groups = 1;
@@ -114,6 +145,13 @@ struct Team {
     return apart ? Cells<N, Int>{data + slot * ld * cols, 1, ld} : Cells<N, Int>{data + slot, slots, ld * slots};
   }
 
+  /// For the item's own matrix, whose columns have room for `own_rows`.
+  EIGENSTREAM_PORTABLE static Int own_rows(Int rows) { return rows; }
+  template <class N>
+  EIGENSTREAM_PORTABLE Cells<N, Int> take_own(Int rows, Int cols) {
+    return take<N>(rows, cols);
+  }
+
   // Barriers of the whole team, over all its items.
   EIGENSTREAM_PORTABLE void sync() const {}
   EIGENSTREAM_PORTABLE bool any(bool found) const { return found; }
@@ -124,6 +162,8 @@ struct Team {
   EIGENSTREAM_PORTABLE N sum(N x) const {
     return x;
   }
+  template <class... N>
+  EIGENSTREAM_PORTABLE void sum_each(N&... /*x*/) const {}
   template <class V>
   EIGENSTREAM_PORTABLE V max(V x) const {
     return x;
@@ -132,6 +172,22 @@ struct Team {
   template <class V, class N>
   EIGENSTREAM_PORTABLE N at_max(V /*key*/, N value) const {
     return value;
+  }
+};
+
+/// A team of one item, whose own matrix lies in an annex of slower memory so that the rest fits the working memory.
+template <class Crew>
+struct Annexed : Crew {
+  using typename Crew::Int;
+  static constexpr int depth = 8;
+
+  std::byte* annex = nullptr;
+
+  /// Columns start on cache lines, and a group's members have equal shares of them.
+  EIGENSTREAM_PORTABLE static Int own_rows(Int rows) { return (rows + 15) / 16 * 16; }
+  template <class N>
+  EIGENSTREAM_PORTABLE Cells<N, Int> take_own(Int rows, Int /*cols*/) {
+    return {reinterpret_cast<N*>(annex), 1, own_rows(rows)};
   }
 };
 

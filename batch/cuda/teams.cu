@@ -20,7 +20,15 @@ extern __shared__ __align__(16) std::byte shared_memory[];
 /// Registers are limited so that a multiprocessor holds the 20 warps that the formations aim at.
 template <class Use, Scalar T>
 __global__ void __launch_bounds__(20 * 32, 1) in_shared_memory(const Chunk<T> chunk, Formation formation) {
-  run_block<Use, int>(chunk, formation, shared_memory);
+  run_block<Use>(BlockTeam<int>(formation, shared_memory), chunk);
+}
+
+/// An SVD with V in shared memory, and A in `bytes` of the workspace for each block.
+template <Scalar T>
+__global__ void __launch_bounds__(largest_team, 1)
+    with_annex(const Chunk<T> chunk, Formation formation, std::byte* workspace, Index bytes) {
+  const core::Annexed<BlockTeam<int>> team{{formation, shared_memory}, workspace + blockIdx.x * bytes};
+  run_block<core::Use<core::Svd>>(team, chunk);
 }
 
 /// Each block has `bytes` of the workspace, or without one its shared memory. This form serves whatever is not worth
@@ -30,7 +38,7 @@ __global__ void __launch_bounds__(largest_team)
     in_any_memory(const Chunk<T> chunk, Formation formation, std::byte* workspace, Index bytes, Phase phase,
                   const int* info) {
   std::byte* memory = workspace == nullptr ? shared_memory : workspace + blockIdx.x * bytes;
-  run_block<Use, Index>(chunk, formation, memory, phase, info);
+  run_block<Use>(BlockTeam<Index>(formation, memory), chunk, phase, info);
 }
 
 template <Scalar T>
@@ -65,11 +73,13 @@ class Launcher {
     const Index slots = threads / (formation.groups * formation.width);
     const Index bytes = working_bytes(chunk, step, formation) * slots;
     const Index needed = ceil_div(chunk.count, slots);
+    if constexpr (!is_complex<T> && std::same_as<Use, core::Use<core::Svd>>) {
+      // A second item on a multiprocessor hides the serial part of the first's QL iteration.
+      const bool alone = bytes > std::max(queue_.card().shared_bytes / 2, usual_shared_bytes);
+      if (chunk.tridiagonal && alone && run_with_annex(chunk, formation)) return;
+    }
     if (bytes > queue_.card().shared_bytes) {
-      const Index blocks = std::min(needed, std::ssize(workspace_) / bytes);
-      if (blocks == 0)
-        throw usage_error("the device budget has no room for an item's matrices", "raise --device-memory");
-      in_any_memory<Use, T><<<narrow<unsigned>(blocks), threads, 0, queue_.stream()>>>(
+      in_any_memory<Use, T><<<narrow<unsigned>(workspace_slices(bytes, needed)), threads, 0, queue_.stream()>>>(
           chunk, formation, workspace_.data(), bytes, Phase::whole, nullptr);
     } else if constexpr (is_complex<T> || std::same_as<Use, core::Use<core::MixedLu>> ||
                          std::same_as<Use, core::Use<core::Check>>) {
@@ -84,6 +94,26 @@ class Launcher {
   }
 
  private:
+  /// Says whether the rest of an item fits shared memory, and its own matrix 32-bit offsets.
+  bool run_with_annex(const Chunk<T>& chunk, Formation formation) const {
+    core::Annexed<core::Team<Index>> layout{{.groups = formation.groups, .width = formation.width}};
+    [[maybe_unused]] const core::Svd<decltype(layout), T> kernel(layout, chunk);
+    const Index bytes = decltype(layout)::own_rows(chunk.rows) * chunk.cols * Index{sizeof(T)};
+    if (layout.used > queue_.card().shared_bytes || !std::in_range<int>(bytes)) return false;
+    const int threads = formation.block_threads();
+    const unsigned blocks = resident_grid(with_annex<T>, threads, layout.used, workspace_slices(bytes, chunk.count));
+    with_annex<T><<<blocks, threads, layout.used, queue_.stream()>>>(chunk, formation, workspace_.data(), bytes);
+    check(cudaGetLastError(), "launch a batch kernel");
+    return true;
+  }
+
+  /// How many of the `needed` blocks can have so many `bytes` of the workspace.
+  Index workspace_slices(Index bytes, Index needed) const {
+    if (std::ssize(workspace_) < bytes)
+      throw usage_error("the device budget has no room for an item's matrices", "raise --device-memory");
+    return std::min(needed, std::ssize(workspace_) / bytes);
+  }
+
   /// Blocks stay for the whole launch, since a block of one warp is over too soon to be worth starting.
   template <class Function>
   unsigned resident_grid(Function kernel, int threads, Index bytes, Index needed) const {

@@ -1,5 +1,5 @@
 // Times the batch jobs beside the fastest of the vendor's routines, in double precision with vectors.
-//   batch_bench cpu|cuda [table | stream | frames | sizes | svd|eig|solve|inverse ROWS COLS COUNT]...
+//   batch_bench cpu|cuda [table | stream | frames | sizes | crossovers | svd|eig|solve|inverse ROWS COLS COUNT]...
 // With no further words it runs the first four. On the CPU both sides have one thread, and are timed in CPU seconds.
 #include <fmt/core.h>
 #include <lapacke.h>
@@ -16,6 +16,8 @@ namespace eigenstream::batch::bench {
 namespace {
 
 constexpr std::array<std::string_view, 4> problem_names{"svd", "eig", "solve", "inverse"};
+
+std::string_view name_of(Problem problem) { return problem_names.at(static_cast<std::size_t>(problem)); }
 
 /// A stack repeats after about this many entries.
 constexpr Index distinct_entries = 1 << 19;
@@ -47,8 +49,25 @@ class Bench {
     }
   }
 
-  /// Also times the two methods that `automatic` chooses between.
-  void shape(const Case& work) { fmt::print("{}\n", compare(work, 0, {Method::direct, Method::vendor})); }
+  void shape(const Case& work) { fmt::print("{}\n", compare(work, 0)); }
+
+  /// The time for each item by the two methods that `automatic` chooses between.
+  void crossovers() {
+    for (const Problem problem : {Problem::solve, Problem::inverse, Problem::eig, Problem::svd}) {
+      for (const Index step : {2, 3, 4, 6, 8, 12, 16}) {
+        const Index n = step * (gpu_ ? (problem < Problem::solve ? 32 : 64) : 8);
+        const auto per_item = [&](Method method) {
+          // But for eigenpairs, cuSOLVER takes the items one by one.
+          const Index count = !gpu_ || (method == Method::vendor && problem != Problem::eig) ? 16 : 264;
+          const Operands operands = allocate({problem, {count, n, n}});
+          fill(operands);
+          return 1e3 * time_job(operands, {.method = method}, 0) / static_cast<double>(count);
+        };
+        fmt::print("{:7} {:4} direct {:8.4f} ms, vendor {:8.4f} ms\n", name_of(problem), n, per_item(Method::direct),
+                   per_item(Method::vendor));
+      }
+    }
+  }
 
   /// SVDs from pinned memory to pinned memory, against the time that the link takes for their bytes both ways at once.
   void stream() const {
@@ -139,60 +158,72 @@ class Bench {
     context_.compute().synchronize();
   }
 
-  /// A line of whole calls' times, with the data on the device for both sides. The vendor's routines check nothing.
-  std::string compare(const Case& work, double seconds, const std::vector<Method>& others = {}) {
-    const auto [count, m, n] = work.shape;
-    const Index entries = count * m * n;
-    const Workspace memory(context_, (3 * entries + 2 * count * m) * Index{sizeof(double)});
-    auto* a = reinterpret_cast<double*>(memory.memory().data());
+  /// A case's inputs and room for its results, on the device.
+  struct Operands {
+    Case work;
+    Workspace memory;
+    Index entries = work.shape.count * work.shape.item_entries();
+    double* a = reinterpret_cast<double*>(memory.memory().data());
     double* left = a + entries;
     double* right = left + entries;
     double* b = right + entries;
-    double* values = b + count * m;
-    fill(a, work.shape, work.problem == Problem::eig);
-    fill(b, {count, m, 1}, false);
+    double* values = b + work.shape.count * work.shape.rows;
+  };
 
-    const auto stack = [&, items = count](double* data, Index rows, Index cols) {
-      return dense_stack(data, {items, rows, cols}, Order::row_major, Place::device);
+  void fill(const Operands& operands) {
+    const StackShape shape = operands.work.shape;
+    fill(operands.a, shape, operands.work.problem == Problem::eig);
+    fill(operands.b, {shape.count, shape.rows, 1}, false);
+  }
+
+  Operands allocate(const Case& work) {
+    const auto [count, m, n] = work.shape;
+    return {work, Workspace(context_, count * m * (3 * n + 2) * Index{sizeof(double)})};
+  }
+
+  Summary run_job(const Operands& operands, const Options& options) {
+    const auto [problem, shape] = operands.work;
+    const auto stack = [count = shape.count](double* data, Index rows, Index cols) {
+      return dense_stack(data, {count, rows, cols}, Order::row_major, Place::device);
     };
-    const auto run = [&, rows = m, cols = n](const Options& options) {
-      const Input input = stack(a, rows, cols);
-      const Output vectors = stack(left, rows, cols);
-      const Output spectrum = stack(values, cols, 1);
-      if (work.problem == Problem::eig) return eig(context_, input, {spectrum, vectors}, options);
-      if (work.problem == Problem::solve) return solve(context_, input, stack(b, rows, 1), {spectrum}, options);
-      if (work.problem == Problem::inverse) return inverse(context_, input, {vectors}, options);
-      return svd(context_, input, {vectors, spectrum, stack(right, cols, cols)}, options);
+    const Input input = stack(operands.a, shape.rows, shape.cols);
+    const Output vectors = stack(operands.left, shape.rows, shape.cols);
+    const Output spectrum = stack(operands.values, shape.cols, 1);
+    if (problem == Problem::eig) return eig(context_, input, {spectrum, vectors}, options);
+    if (problem == Problem::solve) return solve(context_, input, stack(operands.b, shape.rows, 1), {spectrum}, options);
+    if (problem == Problem::inverse) return inverse(context_, input, {vectors}, options);
+    return svd(context_, input, {vectors, spectrum, stack(operands.right, shape.cols, shape.cols)}, options);
+  }
+
+  double time_job(const Operands& operands, const Options& options, double seconds) {
+    const auto run_well = [&] {
+      const Summary summary = run_job(operands, options);
+      if (summary.failed > 0) throw Error(ExitCode::check, describe_failures(summary));
     };
-    const auto ours = [&](const Options& options) {
-      const auto run_well = [&] {
-        const Summary summary = run(options);
-        if (summary.failed > 0) throw Error(ExitCode::check, describe_failures(summary));
-      };
-      return median([] {}, run_well, seconds);
-    };
-    const double checked = ours({});
-    const double unchecked = ours({.verify = Verify::none});
+    return median([] {}, run_well, seconds);
+  }
+
+  /// A line of whole calls' times, with the data on the device for both sides. The vendor's routines check nothing.
+  std::string compare(const Case& work, double seconds) {
+    const auto [count, m, n] = work.shape;
+    const Operands operands = allocate(work);
+    fill(operands);
+    const double checked = time_job(operands, {}, seconds);
+    const double unchecked = time_job(operands, {.verify = Verify::none}, seconds);
 
     std::pair<double, std::string> best{HUGE_VAL, "none"};
     const auto time = [&](const Rival& rival) {
       best = std::min(best, {median(rival.prepare, rival.run, seconds), rival.name});
     };
     if constexpr (EIGENSTREAM_HAS_CUDA != 0) {
-      if (gpu_) for_each_gpu_rival(context_, work, a, b, time);
+      if (gpu_) for_each_gpu_rival(context_, work, operands.a, operands.b, time);
     }
-    if (!gpu_) for_each_lapack_rival(work, a, b, left, right, values, time);
-    std::string line = fmt::format(
+    if (!gpu_)
+      for_each_lapack_rival(work, operands.a, operands.b, operands.left, operands.right, operands.values, time);
+    return fmt::format(
         "{:7} {:3} x {:<3} x {:<7} checked {:8.3f} ms {:7.2f}x | unchecked {:8.3f} ms {:7.2f}x | {:8.3f} ms {}",
-        problem_names.at(static_cast<std::size_t>(work.problem)), m, n, count, 1e3 * checked, best.first / checked,
-        1e3 * unchecked, best.first / unchecked, 1e3 * best.first, best.second);
-    for (const Method method : others) {
-      // But for eigenpairs, the vendor's method takes the items one by one.
-      if (method == Method::vendor && gpu_ && work.problem != Problem::eig && count > 300) continue;
-      line += fmt::format(" | {} {:.3f} ms", method == Method::direct ? "direct" : "vendor",
-                          1e3 * ours({.method = method}));
-    }
-    return line;
+        name_of(work.problem), m, n, count, 1e3 * checked, best.first / checked, 1e3 * unchecked,
+        best.first / unchecked, 1e3 * best.first, best.second);
   }
 
   Resources resources(Index device_bytes) const {
@@ -286,7 +317,8 @@ class Bench {
 void run(std::vector<std::string> words) {
   const auto misuse = [] {
     return usage_error(
-        "usage: batch_bench cpu|cuda [table | stream | frames | sizes | svd|eig|solve|inverse ROWS COLS COUNT]...");
+        "usage: batch_bench cpu|cuda [table | stream | frames | sizes | crossovers | "
+        "svd|eig|solve|inverse ROWS COLS COUNT]...");
   };
   if (words.empty() || (words[0] != "cpu" && words[0] != "cuda")) throw misuse();
   if (words.size() == 1) words.insert(words.end(), {"table", "stream", "frames", "sizes"});
@@ -300,6 +332,8 @@ void run(std::vector<std::string> words) {
       bench.frames();
     } else if (words[k] == "sizes") {
       bench.sizes();
+    } else if (words[k] == "crossovers") {
+      bench.crossovers();
     } else {
       const auto problem = std::ranges::find(problem_names, words[k]);
       if (problem == problem_names.end() || k + 3 >= words.size()) throw misuse();

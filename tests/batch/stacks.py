@@ -69,6 +69,27 @@ def hard_items(m, n, dtype, hermitian=False):
     return (stack / 2 + adjoint(stack) / 2 if hermitian else stack).astype(dtype)
 
 
+def hard_tridiagonals(n, dtype, randoms=20):
+    """The reduction leaves these as they are, so that the QL iteration meets their pivots of zero and their grading."""
+    random, k, eps = np.random.default_rng(n), np.arange(n), np.finfo(dtype).eps
+    ones, grades = np.ones(n), np.geomspace(1, eps**2, n)
+    bands = [
+        (0 * ones, ones),
+        (2 * ones, -ones),
+        (ones, 2 * eps * ones),
+        (0 * ones, np.sqrt(k * (n - k))),
+        (0 * ones, np.where(k % 2, 1, 3 * eps)),
+        (np.abs(k - n // 2), ones),
+        (np.abs(k % 7 - 3), np.where(k % 7, 1, 100 * eps)),
+        (grades, grades),
+        (grades[::-1], grades[::-1]),
+        (0 * ones, grades[::-1]),
+        *(random.integers(-1, 2, (2, n)) for _ in range(randoms)),
+        *(random.standard_normal((2, n)) * eps ** random.random((2, n)) for _ in range(randoms)),
+    ]
+    return np.array([np.diag(d) + np.diag(e[1:], 1) + np.diag(e[1:], -1) for d, e in bands], dtype)
+
+
 def scaled(a, *others):
     """In double precision, and divided by each item's largest entry, so that the judging cannot overflow."""
     largest = np.abs(a).max(axis=(1, 2)).astype(np.float64)

@@ -19,6 +19,7 @@ from stacks import (
     batch,
     gaussian,
     hard_items,
+    hard_tridiagonals,
     load,
     with_spectrum,
 )
@@ -38,6 +39,9 @@ def cases(sizes):
     [
         *cases([(1, 1), (9, 8), (3, 3), (8, 9), (2, 40), (33, 32), (70, 5), (7, 1), (47, 47), (2, 2)]),
         *zip([(41, 300), (125, 125), (70, 64), (50, 50)], TYPES, ["portable"] * 4, strict=True),
+        # A GPU has V of these in shared memory, and A in its workspace.
+        ((83, 90), "float64", "portable"),
+        ((700, 45), "float32", "portable"),
     ],
 )
 def test_svd(shape, dtype, method):
@@ -56,6 +60,13 @@ def test_svd(shape, dtype, method):
 def test_eig(n, dtype, method):
     a = hard_items(n, n, dtype, hermitian=True)
     batch("eig", a, words=["--method", method])
+    assert_eig(a, *load("values", "vectors"))
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(21, "float64"), (127, "float64"), (24, "float32"), (90, "float32")])
+def test_eig_of_tridiagonals(n, dtype):
+    a = hard_tridiagonals(n, dtype)
+    batch("eig", a, words=["--method", "portable"])
     assert_eig(a, *load("values", "vectors"))
 
 
