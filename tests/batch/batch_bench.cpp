@@ -54,11 +54,11 @@ class Bench {
   /// The time for each item by the two methods that `automatic` chooses between.
   void crossovers() {
     for (const Problem problem : {Problem::solve, Problem::inverse, Problem::eig, Problem::svd}) {
-      for (const Index step : {2, 3, 4, 6, 8, 12, 16}) {
-        const Index n = step * (gpu_ ? (problem < Problem::solve ? 32 : 64) : 8);
+      for (const Index step : {2, 3, 4, 6, 8}) {
+        const Index n = step * (gpu_ ? 64 : 8);
         const auto per_item = [&](Method method) {
           // But for eigenpairs, cuSOLVER takes the items one by one.
-          const Index count = !gpu_ || (method == Method::vendor && problem != Problem::eig) ? 16 : 264;
+          const Index count = gpu_ && method == Method::vendor && problem != Problem::eig ? 4 : 264;
           const Operands operands = allocate({problem, {count, n, n}});
           fill(operands);
           return 1e3 * time_job(operands, {.method = method}, 0) / static_cast<double>(count);
