@@ -16,10 +16,10 @@ constexpr Index largest_cpu_lu = 48;
 /// A taller item's SIMD vectors would leave the second-level cache, and LAPACK starts with a QR factorization.
 constexpr Index most_cpu_entries = 8192;
 
-/// A GPU's crossovers to cuSOLVER. That to its batched eigensolver is measured on an H100; where it has only one call
-/// for each item, they are estimated from the calls' latency.
+/// A GPU's limits, from `batch_bench cuda crossovers` on an H100. Where cuSOLVER takes one item at a time, the own
+/// kernels still lead at the largest order measured, but only with enough items to occupy the card.
 constexpr Index largest_gpu_eig = 128;
-constexpr Index largest_gpu_svd = 256;
+constexpr Index largest_gpu_svd = 512;
 constexpr Index largest_gpu_lu = 512;
 
 constexpr Index largest_jacobi_eig = 16;
