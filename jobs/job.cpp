@@ -68,7 +68,8 @@ class Job {
     report_.ranks = elsewhere ? placement_.total_workers : processes_.size();
     report_.nodes = placement_.nodes;
     together(processes_, [&] {
-      const ReadOptions reading = reading_for(arguments_, placement_.smallest, directory_.scratch());
+      ReadOptions reading = reading_for(arguments_, placement_.smallest, directory_.scratch());
+      if (leads()) reading.log = log_line;
       problem_ = arguments_.command().open(arguments_, reading);
       report_.matrix = problem_->matrix();
       report_.machine.worker = beside_reader(report_.matrix, report_.machine.worker);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "jobs/commands.hpp"
+#include "jobs/console.hpp"
 #include "jobs/values.hpp"
 #include "mpi/placement.hpp"
 #include "ooc/error.hpp"
@@ -58,9 +59,11 @@ std::vector<ReadOptions> share_reading(const std::vector<std::string>& inputs, c
     return true;
   };
   const auto described = std::ranges::find_if(inputs, fits);
-  std::vector shares(
-      inputs.size(),
-      ReadOptions{reading.threads, reading.host_bytes / 8, reading.scratch, {.count_last = reading.hints.count_last}});
+  std::vector shares(inputs.size(), ReadOptions{reading.threads,
+                                                reading.host_bytes / 8,
+                                                reading.scratch,
+                                                {.count_last = reading.hints.count_last},
+                                                reading.log});
   shares.front().host_bytes = reading.host_bytes - (std::ssize(inputs) - 1) * (reading.host_bytes / 8);
   shares[described == inputs.end() ? 0 : described - inputs.begin()].hints = reading.hints;
   return shares;
@@ -73,7 +76,7 @@ ReadOptions reading_alone(const Arguments& arguments, const std::filesystem::pat
   const Resources resources = place_workers(self, request).smallest;
   return {resources.threads, arguments.integer("host-memory").value_or(resources.host_bytes) / 2,
           arguments.has("scratch") ? std::filesystem::path(arguments.text("scratch")) : usual_scratch,
-          hints_of(arguments)};
+          hints_of(arguments), log_line};
 }
 
 }  // namespace eigenstream

@@ -25,7 +25,7 @@ void require_in_range(const MatrixInfo& info, double largest, ScalarType working
 
 double allowed_asymmetry(const MatrixInfo& info, ScalarType working_type, double largest) {
   const double epsilon = std::max(epsilon_of(info.type), epsilon_of(working_type));
-  return (16 + 2 * std::sqrt(static_cast<double>(info.rows))) * epsilon * largest;
+  return (16 + 2 * std::sqrt(static_cast<double>(info.rows))) * std::max(epsilon * largest, info.rounding);
 }
 
 double scale_for(double largest, ScalarType working_type) {

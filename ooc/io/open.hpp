@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -16,6 +17,7 @@ struct ReadOptions {
   Index host_bytes = gibibyte;    ///< what a format that cannot be read in place may hold in memory
   std::filesystem::path scratch;  ///< where it keeps the rest
   Hints hints;
+  std::function<void(const std::string&)> log;  ///< if set, is told how a file was understood
 };
 
 struct InputName {

@@ -28,6 +28,8 @@ struct MatrixInfo {
   std::string storage;                  ///< how the file was understood, for people
   std::vector<Index> dimensions;        ///< of the stored array, where the format has a list of them
   DecodedSize decoded;
+  bool sparse = false;  ///< read_entries takes time in the entries that are listed, and not in the block's area
+  double rounding = 0;  ///< an entry's absolute error, where the entries had less precision before they were stored
 };
 
 /// The direction in which a file's entries follow one another. Blocks that are long that way are read fastest.
