@@ -18,7 +18,7 @@ constexpr Option options[] = {
     {Group::file, "output", path, "FILE", "The file to write"},
     {Group::file, "force", flag, "", "Replace FILE if it exists"},
     {Group::file, "precision", choice, "single|double", "Of the numbers in FILE (default: the input's)"},
-    {Group::file, "output-format", choice, format_names, "The format of FILE (default: from its name)"},
+    {Group::file, "output-format", choice, written_format_names, "The format of FILE (default: from its name)"},
 
     {Group::reading, "input-format", choice, format_names, "The format of INPUT (default: from its contents and name)"},
     {Group::reading, "shape", text, "NxM", "The size of a raw or Fortran file's matrix"},

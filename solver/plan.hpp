@@ -145,6 +145,7 @@ struct SolverResult {
   std::optional<double> overlap_condition;  ///< an estimate of its condition number, from below
   double overlap_norm = 0;                  ///< with an overlap matrix, estimates of ‖B‖₂ and ‖A‖₂
   double matrix_norm = 0;
+  long double frobenius = 0;  ///< ‖A‖_F, which may be beyond the range of a double
 };
 
 }  // namespace eigenstream

@@ -46,6 +46,7 @@ SolverResult select_values(std::span<const double> spectrum, const Invariants& i
   const bool single = is_single(problem.type);
   SolverResult result{.indices = requested_indices(problem.n, subset)};
   result.norm = std::max(std::fabs(spectrum.front()), std::fabs(spectrum.back())) / invariants.scale;
+  result.frobenius = static_cast<long double>(invariants.frobenius) / invariants.scale;
   require_representable(result.norm, problem.type);
 
   // An interval is judged on the values as the caller will see them.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,16 +11,21 @@
 
 namespace eigenstream {
 
-enum class Format : std::uint8_t { npy, mtx, raw, fortran, gcta, plink, hdf5, mat, text };
+enum class Format : std::uint8_t { npy, mtx, raw, fortran, gcta, plink, hdf5, mat, text, netcdf, npz };
 
 /// In the order of the enumeration.
-constexpr std::string_view format_names = "npy|mtx|raw|fortran|gcta|plink|hdf5|mat|text";
+constexpr std::string_view format_names = "npy|mtx|raw|fortran|gcta|plink|hdf5|mat|text|netcdf|npz";
+
+/// Those at its start, which can be written too.
+constexpr std::string_view written_format_names = format_names.substr(0, format_names.find("|netcdf"));
 
 /// Whatever is left empty is found from the file, or asked for.
 struct Hints {
   std::optional<Format> format;
-  bool flatten = false;            ///< an array of any dimensions is one column, in the order of numpy.ravel
-  std::optional<bool> count_last;  ///< of a stack: the last axis counts its items, and not the first
+  bool flatten = false;                ///< an array of any dimensions is one column, in the order of numpy.ravel
+  std::optional<bool> count_last;      ///< of a stack: the last axis counts its items, and not the first
+  std::optional<Index> snapshot_axis;  ///< each index along it is one column; a negative one counts from the last
+  std::string variable;                ///< for an input that does not name one, as FILE:/NAME does
 
   std::vector<Index> shape;  ///< raw and Fortran files: the array's dimensions
   std::optional<Element> element;

@@ -151,6 +151,8 @@ void write_partial(const Source& source, const fs::path& path, Format format, co
       style.compressed = is_gzipped(path);
       return print_table(source, partial, style, options);
     }
+    default:
+      throw usage_error(path.string() + " is to be in a format that is only read", "choose another");
   }
 }
 

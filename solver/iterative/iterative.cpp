@@ -108,6 +108,7 @@ std::optional<SolverResult> solve_iterative(const SolverJob& job) {
 
   const double scale = fingerprint.invariants.scale;
   result.norm = krylov.norm / scale;
+  result.frobenius = static_cast<long double>(fingerprint.invariants.frobenius) / scale;
   require_representable(result.norm, problem.type);
   for (const double value : krylov.values)
     result.values.push_back(is_single(problem.type) ? static_cast<float>(value / scale) : value / scale);
