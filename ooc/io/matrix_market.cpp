@@ -221,7 +221,7 @@ std::unique_ptr<Source> open_matrix_market(const fs::path& path, const ReadOptio
   });
 }
 
-Coordinates read_coordinates(const fs::path& path) {
+Coordinates read_coordinates(const fs::path& path, const std::function<void(const Coordinates&, Index)>& admit) {
   LineReader reader(path);
   const Header header(path.string(), reader);
   if (!header.coordinate) {
@@ -229,6 +229,8 @@ Coordinates read_coordinates(const fs::path& path) {
   }
   Coordinates file{header.info};
   if (header.layout.part != Part::whole) file.mirror = header.layout.symmetry;
+  // A file too short for its promise is reported as truncated, below.
+  if (admit && header.entries <= reader.size_bound()) admit(file, header.entries);
   while (const auto line = reader.take_line()) {
     const std::string_view text = content(*line);
     if (!text.empty()) file.entries.push_back(parse_entry(header, *line, text));

@@ -17,6 +17,8 @@ struct Coordinates {
   std::vector<ScatteredSource::Entry> entries;  ///< in the file's order, with its zeros and its repeats
 };
 
-Coordinates read_coordinates(const std::filesystem::path& path);
+/// `admit` is shown the file without its entries, and their number, so that it can throw before they take memory.
+Coordinates read_coordinates(const std::filesystem::path& path,
+                             const std::function<void(const Coordinates&, Index)>& admit = {});
 
 }  // namespace eigenstream
