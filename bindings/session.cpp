@@ -74,6 +74,7 @@ void Session::set_progress(eigenstream_progress progress, void* user) {
 void Session::run_job(const std::function<void()>& job) {
   const Claim claim(*this);
   figures_.clear();
+  warnings_.clear();
   const auto hand_over = [&] {
     cancelled_ = false;
     last_findings().figures = figures_;
@@ -93,8 +94,8 @@ void Session::run_job(const std::function<void()>& job) {
   }
   hand_over();
   std::string& message = last_findings().message;
-  if (!placement_) return;
-  for (const auto& warning : placement_->warnings) message += (message.empty() ? "" : "\n") + warning;
+  if (placement_) warnings_.insert(warnings_.begin(), placement_->warnings.begin(), placement_->warnings.end());
+  for (const auto& warning : warnings_) message += (message.empty() ? "" : "\n") + warning;
 }
 
 const Placement& Session::placement() {

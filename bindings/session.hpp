@@ -56,6 +56,9 @@ class Session {
 
   void note(const std::string& figure, double value) { figures_[figure] = value; }
 
+  /// For the caller, if the job succeeds.
+  void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
+
   /// Notes the check's figures, and throws unless it passed.
   void require_passed(const CheckResult& check);
 
@@ -78,6 +81,7 @@ class Session {
   std::optional<Placement> placement_;
   std::vector<std::unique_ptr<Worker>> workers_;
   decltype(Findings::figures) figures_;
+  std::vector<std::string> warnings_;
 };
 
 /// Runs a job of the C interface in the caller's context, or in one of its own.

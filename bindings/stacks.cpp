@@ -33,6 +33,10 @@ BatchJob::Operand BatchJob::input(const eigenstream_array* array, const std::str
   Operand operand;
   if (required(array, name).path != nullptr) {
     const batch::StackFile& file = files_.emplace_back(array->path);
+    if (file.has_pages()) {
+      session_.warn(fmt::format("{} is taken as {} item(s) of {} x {} along its last axis, as MATLAB keeps pages",
+                                file.info().name, file.count(), file.rows(), file.cols()));
+    }
     operand = {file, file.shape()};
   } else {
     const Strided memory(*array, name);
