@@ -7,6 +7,7 @@ target_sources(eigenstream_ooc PRIVATE
   fortran.cpp gallery.cpp genetics.cpp lines.cpp matrix_market.cpp npy.cpp number.cpp open.cpp print.cpp quantities.cpp
   random.cpp raw.cpp scattered.cpp shape.cpp slabs.cpp source.cpp survey.cpp text.cpp transpose.cpp words.cpp
   write.cpp
+  margins.cpp notations.cpp octave.cpp triplets.cpp
   agreement.cpp input_files.cpp input_watch.cpp printable.cpp publish.cpp)
 target_include_directories(eigenstream_ooc SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(eigenstream_ooc PRIVATE ZLIB::ZLIB)

@@ -1,6 +1,7 @@
 // Finds from the first lines of a text file how its table is written: delimiter, header and labels.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string_view>
 
@@ -8,18 +9,27 @@
 
 namespace eigenstream {
 
+enum class LineKind : std::uint8_t {
+  row,
+  blank_or_comment,
+  commented_row,   ///< "# Bob,1,2"
+  comment_or_row,  ///< "#Bob,1,2"
+};
+
 struct Dialect {
   char delimiter = ' ';
   Index header_lines = 0;  ///< all that comes before the first row: titles, blank lines and column names
   Index label_columns = 0;
-  Index width = 0;  ///< cells in a row, labels included
+  Index pedigree_columns = 0;  ///< the last of those, in which PLINK describes a sample and does not name it
+  Index width = 0;             ///< cells in a row, labels included
 
-  // Where the first row or column is all numbers, it may yet be a numbering.
-  bool header_settled = false;
-  bool labels_settled = false;
+  bool has_names = false;             ///< the header names the columns
+  bool first_column_unnamed = false;  ///< by that header, although it holds numbers
+  bool word_labels = false;
+  bool labels_given = false;  ///< by an option, or by the names that PLINK gives them
 
-  /// Whether a line after the header is a row, as opposed to blank or a comment.
-  bool is_row(std::string_view line) const;
+  /// Of a line after the header.
+  LineKind kind_of(std::string_view line) const;
 };
 
 /// Throws, naming the line and the option that settles it, where a line may be a header as well as a row.

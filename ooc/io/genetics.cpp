@@ -2,15 +2,33 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "ooc/io/dense.hpp"
 #include "ooc/io/lazy.hpp"
 #include "ooc/io/lines.hpp"
+#include "ooc/io/number.hpp"
 #include "ooc/io/words.hpp"
 
 namespace eigenstream {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct PlinkKind {
+  std::string_view ending;
+  std::optional<double> diagonal;  ///< where it is the same for all samples, so that PLINK's triangles leave it out
+};
+
+/// `suffix` follows the kind's own ending.
+std::optional<PlinkKind> plink_kind(const fs::path& path, std::string_view suffix) {
+  constexpr std::array<PlinkKind, 5> kinds{{{".rel", {}}, {".dist", 0}, {".mdist", 0}, {".mibs", 1}, {".king", 0.5}}};
+  const std::string name = to_lower(path.string());
+  for (const PlinkKind& kind : kinds) {
+    if (name.ends_with(fmt::format("{}{}", kind.ending, suffix))) return kind;
+  }
+  return std::nullopt;
+}
 
 /// PLINK 2 may begin with "#FID IID", or with "#IID" where there are no families; a missing family id is 0.
 std::vector<std::string> read_ids(const fs::path& path) {
@@ -35,6 +53,11 @@ std::vector<std::string> read_ids(const fs::path& path) {
 /// GCTA has one encoding and PLINK four, whose sizes all differ from n = 2 on.
 FileLayout layout_from_size(const fs::path& path, Index n, Format format) {
   const Index size = File(path, File::Mode::read).size();
+  const auto kind = plink_kind(path, ".bin");
+  if (kind && kind->diagonal && n > 1 && (size == 2 * n * (n - 1) || size == 4 * n * (n - 1))) {
+    throw usage_error(fmt::format("{} is a triangle without its diagonal, which is read only as text", path.string()),
+                      "run PLINK again with square in the place of triangle, or without bin");
+  }
   std::string sizes;
   for (const Part part : {Part::lower, Part::whole}) {
     for (const ScalarType type : {ScalarType::float32, ScalarType::float64}) {
@@ -50,20 +73,68 @@ FileLayout layout_from_size(const fs::path& path, Index n, Format format) {
                     "one of the two files is truncated, or they do not belong together");
 }
 
-/// Ends at once on a file that is symmetric.
-bool upper_half_is_zero(const File& file, const FileLayout& layout) {
-  std::vector<std::byte> bytes;
-  for (Index row = 0; row < layout.rows; ++row) {
-    bytes.assign((layout.cols - row - 1) * layout.element.size, std::byte{0});
-    file.read(layout.index(row, row + 1) * layout.element.size, bytes);
-    if (std::ranges::any_of(bytes, [](std::byte byte) { return byte != std::byte{0}; })) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 fs::path id_path(fs::path matrix) { return matrix.replace_extension(matrix.extension() == ".BIN" ? ".ID" : ".id"); }
+
+std::optional<fs::path> sample_list_of(const fs::path& matrix) {
+  fs::path list;
+  if (plink_kind(matrix, "")) list = matrix.string() + ".id";
+  if (plink_kind(matrix, ".gz") || plink_kind(matrix, ".bin") || to_lower(matrix.string()).ends_with(".grm.bin")) {
+    list = id_path(matrix);
+  }
+  std::error_code missing;
+  return fs::is_regular_file(list, missing) ? std::optional(list) : std::nullopt;
+}
+
+bool is_plink_binary(const fs::path& path) { return plink_kind(path, ".bin").has_value(); }
+
+std::optional<double> PlinkText::absent_diagonal(const std::string& name, const FileLayout& found) const {
+  const Index n = std::ssize(ids);
+  const bool whole = found.part == Part::whole;
+  if (found.rows == n && (!whole || found.cols == n)) return std::nullopt;
+  const bool one_short = found.part == Part::lower && found.rows + 1 == n;
+  if (one_short && known_diagonal) return known_diagonal;
+  throw usage_error(fmt::format("{} has {} rows{}, but {} lists {} samples", name, found.rows,
+                                whole ? fmt::format(" of {} numbers", found.cols) : "", list.string(), n),
+                    one_short
+                        ? "the triangle has no diagonal, or has lost its last row: write the matrix again as a square"
+                        : "one of the two files is truncated, or they do not belong together");
+}
+
+std::optional<PlinkText> find_plink_text(const fs::path& path, const Hints& hints) {
+  const auto kind = plink_kind(path, to_lower(path.string()).ends_with(".gz") ? ".gz" : "");
+  if (!kind) return std::nullopt;
+  LineReader reader(path);
+  auto line = reader.take_line();
+  while (line && (trim(line->text).empty() || line->number <= hints.header_lines.value_or(0)))
+    line = reader.take_line();
+  const auto lone_number = line ? parse_number(trim(line->text)) : std::nullopt;
+  if (const auto list = sample_list_of(path)) {
+    return PlinkText{*list, read_ids(*list), lone_number.has_value(), kind->diagonal};
+  }
+  if (hints.packed == Part::lower && lone_number && kind->diagonal && lone_number != kind->diagonal) {
+    throw line_error(path, line->number,
+                     fmt::format("a {} file has {} on its diagonal, so this triangle leaves the diagonal out",
+                                 kind->ending, *kind->diagonal),
+                     "put PLINK's .id file beside it, or write the whole matrix");
+  }
+  return std::nullopt;
+}
+
+// Ends at once on a file that is symmetric.
+FileLayout without_zero_half(const Bytes& bytes, FileLayout layout) {
+  if (layout.part != Part::whole) return layout;
+  std::vector<std::byte> rest;
+  for (Index row = 0; row < layout.rows; ++row) {
+    rest.assign((layout.cols - row - 1) * layout.element.size, std::byte{0});
+    bytes.read(layout.index(row, row + 1) * layout.element.size, rest);
+    if (std::ranges::any_of(rest, [](std::byte byte) { return byte != std::byte{0}; })) return layout;
+  }
+  layout.part = Part::lower;
+  layout.packed = false;
+  return layout;
+}
 
 std::unique_ptr<Source> open_relationships(const fs::path& path, Format format) {
   if (!fs::exists(id_path(path))) {
@@ -71,17 +142,16 @@ std::unique_ptr<Source> open_relationships(const fs::path& path, Format format) 
                       "put it there, or describe the matrix with --shape, --dtype, --packed and --order");
   }
   std::vector<std::string> ids = read_ids(id_path(path));
-  FileLayout layout = layout_from_size(path, std::ssize(ids), format);
+  const FileLayout layout = layout_from_size(path, std::ssize(ids), format);
   MatrixInfo info = describe(path, format == Format::gcta ? "gcta" : "plink", layout);
   info.row_labels = std::move(ids);
   if (layout.part == Part::lower) {
     return dense_source(std::move(info), layout, std::make_unique<FileBytes>(File(path, File::Mode::read), 0));
   }
-  return std::make_unique<LazySource>(std::move(info), [path, layout]() mutable {
-    File file(path, File::Mode::read);
-    layout.packed = false;
-    if (upper_half_is_zero(file, layout)) layout.part = Part::lower;
-    return dense_source({}, layout, std::make_unique<FileBytes>(std::move(file), 0));
+  return std::make_unique<LazySource>(std::move(info), [path, layout] {
+    auto bytes = std::make_unique<FileBytes>(File(path, File::Mode::read), 0);
+    const FileLayout stored = without_zero_half(*bytes, layout);
+    return dense_source({}, stored, std::move(bytes));
   });
 }
 

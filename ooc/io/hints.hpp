@@ -11,10 +11,10 @@
 
 namespace eigenstream {
 
-enum class Format : std::uint8_t { npy, mtx, raw, fortran, gcta, plink, hdf5, mat, text, netcdf, npz };
+enum class Format : std::uint8_t { npy, mtx, raw, fortran, gcta, plink, hdf5, mat, text, netcdf, npz, triplets };
 
 /// In the order of the enumeration.
-constexpr std::string_view format_names = "npy|mtx|raw|fortran|gcta|plink|hdf5|mat|text|netcdf|npz";
+constexpr std::string_view format_names = "npy|mtx|raw|fortran|gcta|plink|hdf5|mat|text|netcdf|npz|triplets";
 
 /// Those at its start, which can be written too.
 constexpr std::string_view written_format_names = format_names.substr(0, format_names.find("|netcdf"));

@@ -61,9 +61,11 @@ struct Header {
       if (std::ranges::find(choices, word) != choices.end()) return word;
       throw error(line.number,
                   fmt::format("the banner has {} where a word like {} belongs", quote(word), *choices.begin()),
-                  "begin the file with a line like %%MatrixMarket matrix coordinate real symmetric");
+                  "begin the file with a line like %%MatrixMarket matrix coordinate real symmetric, or give "
+                  "--input-format triplets for bare lines of row, column and value");
     };
-    choose({"%%matrixmarket", "%matrixmarket"});
+    if (std::string_view after = rest; take_word(after).find_first_not_of('%') == std::string_view::npos) rest = after;
+    choose({"%%matrixmarket", "%matrixmarket", "matrixmarket"});
     choose({"matrix"});
     coordinate = choose({"coordinate", "array"}) == "coordinate";
     const auto field = choose({"real", "double", "integer", "unsigned-integer", "complex", "pattern"});
@@ -91,6 +93,7 @@ struct Header {
     info = describe(info.name, "mtx", layout);
     entries = coordinate ? *count : layout.count();
     size_line = line.number;
+    info.sparse = coordinate;
     if (coordinate) info.storage = fmt::format("{} entries with their coordinates", entries);
   }
 };

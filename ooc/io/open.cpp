@@ -13,9 +13,11 @@
 #include "ooc/io/lines.hpp"
 #include "ooc/io/matrix_market.hpp"
 #include "ooc/io/npy.hpp"
+#include "ooc/io/octave.hpp"
 #include "ooc/io/raw.hpp"
 #include "ooc/io/shape.hpp"
 #include "ooc/io/text.hpp"
+#include "ooc/io/triplets.hpp"
 #include "ooc/io/words.hpp"
 
 namespace eigenstream {
@@ -31,7 +33,8 @@ struct Foreign {
 };
 
 constexpr std::string_view unpickle = "if you trust it, load it in Python and write the array with numpy.save";
-constexpr std::array<Foreign, 13> foreign_formats{{
+constexpr std::string_view petsc_as_text = "write it with MatView as Matrix Market, in PETSC_VIEWER_ASCII_MATRIXMARKET";
+constexpr std::array<Foreign, 16> foreign_formats{{
     {"MATLAB 5.0", "a MAT file of version 5 to 7",
      "save it with save(FILE, NAME, '-v7.3'), or convert it with numpy.save(NEW, scipy.io.loadmat(FILE)[NAME])"},
     {"PK\x03\x04", "a zip archive, such as a .npz file or a workbook",
@@ -46,6 +49,10 @@ constexpr std::array<Foreign, 13> foreign_formats{{
     {"X\n\0\0\0"sv, "an R object", "write the matrix with write.csv, or with writeBin for --shape and --dtype"},
     {"RDX3\n", "an R workspace", "write the matrix with write.csv, or with writeBin for --shape and --dtype"},
     {"\x6c\x1b\x01", "a PLINK genotype file", "make its relationship matrix with plink --make-rel bin"},
+    {"\0\x12\x7b\x50"sv, "a PETSc binary matrix", petsc_as_text},
+    {"\0\0\0\0\0\x12\x7b\x50"sv, "a PETSc binary matrix", petsc_as_text},
+    {"\xa3\x9b\x02\0\0\0\0\0"sv, "a matrix in ELSI's CSC format",
+     "load it with the Python reader that comes with ELSI, and write it with scipy.io.mmwrite"},
     {"version https://git-lfs", "a Git LFS pointer", "fetch the file itself with git lfs pull"},
 }};
 
@@ -79,7 +86,7 @@ Format detect(const fs::path& path, const Hints& hints) {
   if (!hints.shape.empty() || hints.element) return detect_described(file, hints);
   const std::string lower_name = to_lower(name);
   if (lower_name.ends_with(".grm.bin")) return Format::gcta;
-  if (lower_name.ends_with(".rel.bin")) return Format::plink;
+  if (is_plink_binary(path)) return Format::plink;
   if (has_fortran_record(file, 0)) return Format::fortran;
 
   const std::string head = peek(path, 4 * kibibyte);
@@ -91,8 +98,11 @@ Format detect(const fs::path& path, const Hints& hints) {
   if (lower_name.ends_with(".grm.gz") || lower_name.ends_with(".grm.sp")) {
     throw usage_error(name + " is one of GCTA's lists of pairs, which is not read", "write it with --make-grm-bin");
   }
+  refuse_other_sparse_text(name, head);
   if (lower_name.ends_with(".mtx") || lower_name.ends_with(".mtx.gz")) return Format::mtx;
-  if (to_lower(head).find("%matrixmarket") != std::string::npos) return Format::mtx;
+  for (const char* banner : {"%matrixmarket", "% matrixmarket matrix"}) {
+    if (to_lower(head).find(banner) != std::string::npos) return Format::mtx;
+  }
   if (!is_binary(head) || is_utf16(head)) return Format::text;
   if (file.read_text(0, std::ssize(head)) == head) return Format::raw;
   throw usage_error(name + " is a gzipped binary file, which cannot be read in place", "unpack it with gunzip");
@@ -103,7 +113,11 @@ void check_hints_apply(const std::string& name, Format format, const Hints& hint
   const bool described = format == Format::raw || format == Format::fortran;
   const bool text = format == Format::text;
   const char* stray = nullptr;
-  if (!described && (!hints.shape.empty() || hints.element || hints.order || hints.offset)) {
+  if (format == Format::triplets) {
+    if (hints.element || hints.order || hints.offset || hints.delimiter || hints.decimal_point || hints.label_columns) {
+      stray = "only --shape, --packed and --header-lines describe triplets";
+    }
+  } else if (!described && (!hints.shape.empty() || hints.element || hints.order || hints.offset)) {
     stray = "--shape, --dtype, --order and --offset describe raw and Fortran files";
   } else if (!text && (hints.delimiter || hints.decimal_point || hints.header_lines || hints.label_columns)) {
     stray = "--delimiter, --decimal, --header-lines and --label-columns describe delimited text";
@@ -132,7 +146,9 @@ std::unique_ptr<Source> open_as_stored(const std::string& input, const ReadOptio
     case Format::fortran:
       return open_fortran(path, hints);
     case Format::text:
-      return open_text(path, options);
+      return is_octave_text(path) ? open_octave_text(path, options) : open_text(path, options);
+    case Format::triplets:
+      return open_triplets(path, options);
     default:
       return open_relationships(path, format);
   }

@@ -2,11 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+#include <limits>
+
 #include "ooc/io/cells.hpp"
 #include "ooc/io/dense.hpp"
 #include "ooc/io/dialect.hpp"
+#include "ooc/io/genetics.hpp"
 #include "ooc/io/lazy.hpp"
 #include "ooc/io/lines.hpp"
+#include "ooc/io/margins.hpp"
+#include "ooc/io/notations.hpp"
 #include "ooc/io/number.hpp"
 #include "ooc/io/words.hpp"
 
@@ -57,63 +63,115 @@ class DecimalMark {
   Index doubt_line_ = 0;
 };
 
-/// Watches cells for 0, 1, 2, ... or 1, 2, 3, ..., which is how programs name rows and columns that have no names.
-class Numbering {
+/// Finds from some of the rows whether the numbers are single precision, written with however many digits.
+class SingleRounding {
  public:
-  void add(std::string_view text) {
-    if (count_ == 0) from_zero_ = text == "0";
-    holds_ = holds_ && parse_count(text) == count_ + (from_zero_ ? 0 : 1);
-    ++count_;
+  void examine(CellReader cells, Index row) {
+    constexpr Index first_rows = 16;
+    constexpr Index stride = 64;
+    if (!single_ || (row >= first_rows && row % stride != 0)) return;
+    double largest = 0;
+    while (single_ && !cells.done()) {
+      const std::string_view text = cells.take().text;
+      const double size = std::abs(parse_number(text).value_or(parse_number(text, ',').value_or(0)));
+      const double printing = 5 * std::pow(10.0, -std::min(significant_digits(text), 15.0)) * size;
+      single_ = size <= std::numeric_limits<float>::max() &&
+                (size < std::numeric_limits<float>::min() || std::abs(size - static_cast<float>(size)) <= printing);
+      fractions_ = fractions_ || size != std::floor(size);
+      largest = std::max(largest, size);
+    }
+    if (largest > 0) scale_ = std::min(scale_, largest);
   }
 
-  /// A matrix of integers may well begin so, and a square one is taken at its word.
-  bool is_suspect(bool beside_fractions, Index lines, Index length) const {
-    return holds_ && count_ > 1 && lines != length && (beside_fractions || (from_zero_ && lines == length + 1));
-  }
+  /// At the scale of the smallest row, so that a few large entries excuse nothing in the others.
+  double rounding() const { return single_ && fractions_ ? std::numeric_limits<float>::epsilon() * scale_ : 0; }
 
  private:
-  Index count_ = 0;
-  bool from_zero_ = false;
-  bool holds_ = true;
+  static double significant_digits(std::string_view text) {
+    text = text.substr(0, text.find_first_of("eEdD"));
+    text.remove_prefix(std::min(text.find_first_of("123456789"), text.size()));
+    return static_cast<double>(std::ranges::count_if(text, [](char c) { return c >= '0' && c <= '9'; }));
+  }
+
+  bool single_ = true;
+  bool fractions_ = false;
+  double scale_ = std::numeric_limits<float>::max();
 };
 
 class Table {
  public:
-  Table(const fs::path& path, const Hints& hints) : name_(path), dialect_(find_dialect(path, hints)) {
+  Table(const fs::path& path, Hints hints) : name_(path), plink_(find_plink_text(path, hints)) {
+    if (plink_) {
+      hints.header_lines = hints.header_lines.value_or(0);
+      hints.label_columns = hints.label_columns.value_or(0);
+      if (plink_->triangle) hints.packed = Part::lower;
+    }
+    hints_ = hints;
+    dialect_ = find_dialect(path, hints);
     layout_ = {.cols = dialect_.width - dialect_.label_columns, .order = Order::row_major, .part = hints.packed};
   }
 
   /// The first pass: the rows, their labels and the decimal mark.
-  MatrixInfo survey(const Hints& hints) {
+  MatrixInfo survey() {
     std::vector<std::string> labels;
-    DecimalMark decimal(hints.decimal_point, dialect_.delimiter);
+    DecimalMark decimal(hints_.decimal_point, dialect_.delimiter);
+    Margins margins;
+    SingleRounding single;
     LineReader reader(name_);
     Index last_line = 0;
     Index empty_columns = longest_line;
     while (const auto line = reader.take_line()) {
-      if (!is_row(*line)) continue;
+      const LineKind kind = kind_of(*line);
+      if (kind == LineKind::comment_or_row) throw comment_or_row(*line);
+      if (kind == LineKind::commented_row && commented_rows_++ == 0) first_commented_row_ = line->number;
+      if (kind != LineKind::row) continue;
       CellReader cells(line->text, dialect_.delimiter);
       if (dialect_.label_columns > 0) labels.push_back(take_label(cells));
       decimal.examine(cells, line->number);
-      watch_for_numbering(cells, line->number);
+      margins.add(cells, line->number);
+      if (layout_.rows < layout_.cols) single.examine(cells, layout_.rows);
       empty_columns = std::min(empty_columns, count_empty_ends(line->text));
-      ++layout_.rows;
+      if (layout_.rows++ == 0) first_line_ = line->number;
       last_line = line->number;
     }
-    if (layout_.part != Part::whole) layout_.cols = layout_.rows;
+    if (plink_) diagonal_ = plink_->absent_diagonal(name_, layout_);
+    if (diagonal_) ++layout_.rows;
+    const bool whole = layout_.part == Part::whole;
+    if (!whole) layout_.cols = layout_.rows;
     decimal_point_ = decimal.mark(name_);
-    refuse_numbering();
-    if (!hints.delimiter && !dialect_.header_settled) refuse_empty_columns(empty_columns);
-    if (!hints.label_columns && !labels.empty()) refuse_summary_row(labels.back(), last_line);
+    const bool header_given = hints_.header_lines.has_value();
+    if (whole) margins.check(name_, dialect_, header_given, layout_.rows == layout_.cols, labels);
+    if (whole && !hints_.delimiter && !header_given && !dialect_.has_names) refuse_empty_columns(empty_columns);
+    if (!hints_.label_columns && !labels.empty()) refuse_summary_row(labels.back(), last_line);
 
     MatrixInfo info = describe(name_, "text", layout_);
     info.storage =
         fmt::format("delimiter {}, decimal {}, {} header line(s), {} label column(s)",
                     dialect_.delimiter == '\t' ? "tab" : quote({&dialect_.delimiter, 1}),
                     decimal_point_ == ',' ? "comma" : "point", dialect_.header_lines, dialect_.label_columns);
+    info.rounding = single.rounding();
     const auto is_named = [](const std::string& label) { return !trim(label).empty(); };
     if (std::ranges::any_of(labels, is_named)) info.row_labels = std::move(labels);
+    if (plink_) info.row_labels = plink_->ids;
     return info;
+  }
+
+  /// What was taken as what, for the log.
+  std::string account() const {
+    const auto first = [](std::string_view unit, Index count, std::string_view as) {
+      if (count == 0) return fmt::format("no {} as {}", unit, as);
+      return count == 1 ? fmt::format("{} 1 as {}", unit, as) : fmt::format("{}s 1 to {} as {}", unit, count, as);
+    };
+    std::string text =
+        fmt::format("{}: {} x {} numbers, with {} and {}", name_, layout_.rows, layout_.cols,
+                    first("line", dialect_.header_lines, "header"), first("column", dialect_.label_columns, "labels"));
+    if (dialect_.pedigree_columns > 0) text += " (PLINK's ids and pedigree)";
+    if (plink_) text += fmt::format("; the samples are those in {}", plink_->list.string());
+    if (diagonal_) text += fmt::format("; the triangle has no diagonal, which is {} in such a file", *diagonal_);
+    if (commented_rows_ > 0) {
+      text += fmt::format("; {} row(s) left out as comments, from line {}", commented_rows_, first_commented_row_);
+    }
+    return text;
   }
 
   Index bytes() const { return layout_.bytes(); }
@@ -122,13 +180,16 @@ class Table {
   std::unique_ptr<Source> load(const ReadOptions& options) const {
     auto spool = std::make_unique<SpooledBytes>(spool_bytes_for(options), options.scratch);
     LineReader reader(name_, chunk_bytes_for(options));
-    Index row = 0;
+    Index row = diagonal_ ? 1 : 0;
+    if (diagonal_) spool->append(std::as_bytes(std::span(&*diagonal_, 1)));
     parse_chunks(reader, options.threads, [&](Chunk& chunk) {
       std::vector<double> numbers;
       numbers.reserve(chunk.size() / usual_number_length);
       std::vector<std::pair<Index, Index>> lines_and_counts;
       while (const auto line = chunk.take_line()) {
-        if (is_row(*line)) lines_and_counts.emplace_back(line->number, parse_row(*line, numbers));
+        if (kind_of(*line) != LineKind::row) continue;
+        lines_and_counts.emplace_back(line->number, parse_row(*line, numbers));
+        if (diagonal_) numbers.push_back(*diagonal_);
       }
       return [&, numbers = std::move(numbers), rows = std::move(lines_and_counts)] {
         for (const auto& [line, count] : rows) check_length(line, count, row++);
@@ -136,40 +197,29 @@ class Table {
       };
     });
     if (row != layout_.rows) throw usage_error(name_ + " changed while it was read");
-    return dense_source({}, layout_, std::move(spool));
+    const FileLayout layout = plink_ ? without_zero_half(*spool, layout_) : layout_;
+    return dense_source({}, layout, std::move(spool));
   }
 
  private:
-  bool is_row(const Line& line) const { return line.number > dialect_.header_lines && dialect_.is_row(line.text); }
+  LineKind kind_of(const Line& line) const {
+    return line.number > dialect_.header_lines ? dialect_.kind_of(line.text) : LineKind::blank_or_comment;
+  }
+
+  Error comment_or_row(const Line& line) const {
+    return line_error(name_, line.number, quote(line.text) + " may be a comment, or a row whose label begins like one",
+                      fmt::format("put a blank after the mark if it is a comment, or {} if it is a row",
+                                  dialect_.word_labels ? fmt::format("give --label-columns {}", dialect_.label_columns)
+                                                       : "quote the label"));
+  }
 
   std::string take_label(CellReader& cells) const {
     std::string label = cell_to_label(cells.take());
-    for (Index k = 1; k < dialect_.label_columns && !cells.done(); ++k) label += '\t' + cell_to_label(cells.take());
+    for (Index k = 1; k < dialect_.label_columns && !cells.done(); ++k) {
+      const Cell cell = cells.take();
+      if (k < dialect_.label_columns - dialect_.pedigree_columns) label += '\t' + cell_to_label(cell);
+    }
     return label;
-  }
-
-  void watch_for_numbering(CellReader cells, Index line) {
-    if (layout_.rows == 0) {
-      first_line_ = line;
-      for (CellReader names = cells; !names.done();) first_row_.add(names.take().text);
-    }
-    first_column_.add(CellReader(cells).take().text);
-    constexpr Index rows_searched = 10;
-    if (layout_.rows >= rows_searched) return;
-    while (!has_fractions_ && !cells.done())
-      has_fractions_ = cells.take().text.find_first_of(".,") != std::string::npos;
-  }
-
-  void refuse_numbering() const {
-    if (!dialect_.header_settled && first_row_.is_suspect(has_fractions_, layout_.rows, layout_.cols)) {
-      throw line_error(name_, first_line_, "this row counts up by one, so it may be a header that numbers the columns",
-                       fmt::format("give --header-lines {} if it is, or --header-lines {} if it is data", first_line_,
-                                   first_line_ - 1));
-    }
-    if (!dialect_.labels_settled && first_column_.is_suspect(has_fractions_, layout_.cols, layout_.rows)) {
-      throw line_error(name_, first_line_, "from here the first column counts up by one, so it may number the rows",
-                       "give --label-columns 1 if it does, or --label-columns 0 if it is data");
-    }
   }
 
   Index count_empty_ends(std::string_view line) const {
@@ -223,6 +273,10 @@ class Table {
                             ? "fill it in, or give --delimiter space if tabs only align the columns"
                             : "fill it in");
     }
+    const bool other_mark = parse_number(text, decimal_point_ == ',' ? '.' : ',').has_value();
+    if (const auto notation = unread_notation(text); notation && !other_mark) {
+      return notation->error(name_, line, column, text);
+    }
     return line_error(name_, line,
                       fmt::format("cell {}, {}, is not a number with a decimal {}", column + 1, quote(text),
                                   decimal_point_ == ',' ? "comma" : "point"),
@@ -231,28 +285,35 @@ class Table {
   }
 
   void check_length(Index line, Index count, Index row) const {
-    const Index expected = layout_.stored(row).size();
+    const Index expected = layout_.stored(row).size() - (diagonal_ ? 1 : 0);
     if (count == expected) return;
+    if (layout_.part != Part::whole && row == 0 && count + 1 == expected) {
+      throw line_error(name_, line, "the first row is one number short, so this triangle has no diagonal",
+                       "write the whole matrix, or the triangle with its diagonal; skip a title with --header-lines");
+    }
     throw line_error(name_, line, fmt::format("the row has {} numbers where {} belong", count, expected),
                      "the file is truncated or a cell is missing; see also --header-lines, --delimiter and --packed");
   }
 
   std::string name_;
+  std::optional<PlinkText> plink_;
+  Hints hints_;
   Dialect dialect_;
   FileLayout layout_;
   char decimal_point_ = '.';
+  std::optional<double> diagonal_;  ///< of a triangle whose lines leave it out
 
   Index first_line_ = 0;
-  Numbering first_row_;
-  Numbering first_column_;
-  bool has_fractions_ = false;  ///< in the first rows
+  Index commented_rows_ = 0;
+  Index first_commented_row_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Source> open_text(const fs::path& path, const ReadOptions& options) {
   Table table(path, options.hints);
-  MatrixInfo info = table.survey(options.hints);
+  MatrixInfo info = table.survey();
+  if (options.log) options.log(table.account());
   info.decoded = SpooledBytes::plan(spool_bytes_for(options), table.bytes());
   return std::make_unique<LazySource>(std::move(info), [table, options] { return table.load(options); });
 }
