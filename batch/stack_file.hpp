@@ -56,7 +56,7 @@ class StackFile final : public Source {
 };
 
 /// Writes a .npy file in C order under partial_path(path). Several processes may write disjoint items: one starts
-/// `fresh`, and once it has, the others `attach`.
+/// `fresh`, and once it has, the others `attach`. Each then calls share().
 class StackWriter final : public Sink {
  public:
   /// `item_entries` is the height of the matrix that write() addresses; its product with the count is the shape's.
@@ -70,6 +70,7 @@ class StackWriter final : public Sink {
   /// For a stream, whose length is known only at its end.
   void set_shape(const std::vector<Index>& shape) const;
   void flush() override { file_.sync(); }
+  void share() { file_.share(); }
 
  private:
   File file_;

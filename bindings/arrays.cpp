@@ -83,6 +83,7 @@ class StridedMatrix final : public Source, public Sink {
     move(row, col, block.rows, block.cols, {const_cast<std::byte*>(block.data), size_, block.ld * size_}, false);
   }
 
+  bool calls_gpu() const override { return array_.gpu.has_value(); }
   AnyView memory() override { return on_host(); }
   AnyConstView entries() const override { return on_host(); }
 

@@ -43,12 +43,15 @@ void Result::open(Communicator& ranks, const Form& form) {
 void Result::open_file(const Form& form, NpySink::Start start) {
   const auto& shape = form.shape;
   if (form.order == Order::column_major && shape.size() == 2) {
-    sink_ = std::make_unique<NpySink>(target_->path, shape[0], shape[1], form.element.scalar(), start);
+    auto matrix = std::make_unique<NpySink>(target_->path, shape[0], shape[1], form.element.scalar(), start);
+    if (processes_.size() > 1) matrix->share();
+    sink_ = std::move(matrix);
     return;
   }
   const bool column = form.order == Order::column_major;
   const Index height = column ? shape[0] : std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies{});
   auto writer = std::make_unique<batch::StackWriter>(target_->path, shape, height, form.element, start);
+  if (processes_.size() > 1) writer->share();
   stack_file_ = writer.get();
   sink_ = std::move(writer);
 }

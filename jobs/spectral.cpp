@@ -97,7 +97,9 @@ NpySink open_vector_file(Communicator& workers, const std::filesystem::path& pat
   if (workers.rank() == 0)
     started.emplace(start_vector_file(path, rows, cols, type, resume.phase == Phase::vectors, transposed));
   workers.barrier();
-  return started ? std::move(*started) : NpySink(path, rows, cols, type, NpySink::Start::attach, transposed);
+  if (!started) started.emplace(path, rows, cols, type, NpySink::Start::attach, transposed);
+  if (workers.size() > 1) started->share();
+  return std::move(*started);
 }
 
 /// A value is within its residual of an exact one. Rounding alone, about √n·ε·‖A‖₂, stands in where the residual is

@@ -81,6 +81,7 @@ Json describe(const SpoolJob& job) {
 /// A file that cannot be read gives a job that says why, so that it stops no other.
 std::optional<SpoolJob> read_job(const fs::path& path, Index id, bool ended) {
   try {
+    refresh_directory(path.parent_path());
     const bool mine = is_mine(path);
     const auto text = read_if_there(path);
     if (!text || (!mine && is_mine(path))) return std::nullopt;  // or it was not there a moment ago
@@ -108,6 +109,7 @@ std::string_view name_of(SpoolJob::State state) {
 }
 
 Spool::Spool(fs::path path, Open how) : path_(std::move(path)), root_(path_ / format_folder) {
+  refresh_path(root_);
   if (how == Open::or_create) make_writable_directory(path_);
   check_spool(path_, how);
   for (const char* folder : {"ids", "queue", "cancel", "ended"}) fs::create_directories(root_ / folder);
@@ -143,11 +145,18 @@ Index Spool::submit(const std::vector<std::string>& words, Index priority) const
 
 void Spool::request_cancel(Index id) const { File(file("cancel", id), File::Mode::attach).sync(); }
 
-bool Spool::cancel_requested(Index id) const { return fs::exists(file("cancel", id)); }
+bool Spool::cancel_requested(Index id) const {
+  refresh_directory(root_ / "cancel");
+  return fs::exists(file("cancel", id));
+}
 
 bool Spool::served() const {
+  const fs::path lock = path_ / DirectoryLock::file_name;
+  refresh_directory(path_);
+  // Over NFS, it takes opening the file to see its present time of change.
+  if (!read_if_there(lock)) return false;
   std::error_code missing;
-  const auto heartbeat = fs::last_write_time(path_ / DirectoryLock::file_name, missing);
+  const auto heartbeat = fs::last_write_time(lock, missing);
   return !missing && fs::file_time_type::clock::now() - heartbeat < LockSettings{}.silence;
 }
 
@@ -157,6 +166,7 @@ std::optional<SpoolJob> Spool::find(Index id) const {
   auto job = read_job(file("queue", id), id, false);
   const bool cancelled = cancel_requested(id);
   std::optional<ProgressState> running;
+  refresh_directory(root_);
   for (const Seat seat : {Seat::main, Seat::beside}) {
     const Json json = Json::parse(read_if_there(file(seat)).value_or(""), nullptr, false);
     if (!json.contains("id") || json["id"] != id || !served()) continue;

@@ -7,7 +7,8 @@ add_library(eigenstream_ooc STATIC
 target_link_libraries(eigenstream_ooc PUBLIC eigenstream_options eigenstream_blas)
 
 if(EIGENSTREAM_HAS_CUDA)
-  target_sources(eigenstream_ooc PRIVATE cuda/blas.cu cuda/clock.cpp cuda/device.cpp cuda/discovery.cpp cuda/queue.cpp)
+  target_sources(eigenstream_ooc PRIVATE cuda/blas.cu cuda/clock.cpp cuda/code.cu cuda/device.cpp cuda/discovery.cpp
+                 cuda/queue.cpp)
   target_link_libraries(eigenstream_ooc PUBLIC CUDA::cudart_static CUDA::cublas CUDA::cusolver)
 endif()
 

@@ -12,6 +12,9 @@ class Equipment {
   void prepare(const Resources& resources);
   void release();
 
+  /// The device budget that it holds; 0 if none.
+  Index device_bytes() const { return pool_ ? made_for_.device_bytes : 0; }
+
   Device& device() const { return *device_; }
   HostPool& pool() const { return *pool_; }
 

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "ooc/error.hpp"
+#include "ooc/out_of_memory.hpp"
 #include "ooc/units.hpp"
 #include "ooc/view.hpp"
 
@@ -15,8 +15,8 @@ Pages::Pages(Index bytes) {
   const auto size = static_cast<std::size_t>(round_up(std::max<Index>(bytes, 1), page_bytes));
   void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (address == MAP_FAILED) {
-    throw machine_error("cannot map " + format_bytes(bytes) + " of memory: " + std::generic_category().message(errno),
-                        "lower --host-memory or --device-memory");
+    throw OutOfMemory("cannot map " + format_bytes(bytes) + " of memory: " + std::generic_category().message(errno),
+                      "lower --host-memory or --device-memory, or raise ulimit -v");
   }
   // Only a hint: a kernel without huge pages refuses it, and nothing depends on it.
   static_cast<void>(madvise(address, size, MADV_HUGEPAGE));

@@ -38,13 +38,14 @@ struct GpuInfo {
 
 struct GpuList {
   std::vector<GpuInfo> gpus;
-  std::string why_none;  ///< when empty: a build without CUDA, no driver, no card
+  std::string why_none;                  ///< when empty: a build without CUDA, no driver, no card
+  std::vector<std::string> passed_over;  ///< for each card that this build cannot run on, the cause and the fix
 };
 
-/// Starts no CUDA context.
+/// Starts no CUDA context, but on a card of a later generation than any that the build names.
 GpuList list_gpus();
 
-/// Starts this process's context on the card, and reports what is free beside it.
+/// Starts this process's context on the card, and reports what is free beside it: 0 if not even that fits.
 Index free_gpu_bytes(int ordinal);
 
 /// Such as "CUDA 13.0, cuBLAS 13.1.0, cuSOLVER 12.0.4"; empty in a build without CUDA.

@@ -104,12 +104,18 @@ Event write_from_device(Context& context, AnyConstView on_device, Sink& sink, In
       const AnyView staged = slot.view(piece.rows.size(), piece.cols.size(), on_device.type);
       download.wait(slot.free);
       context.download(download, on_device(piece.rows, piece.cols), staged);
-      disk.wait(download.record());
-      context.timeline().on_queue(disk, "write result", staged.rows * staged.cols * size_of(staged.type), [&] {
-        disk.run_on_host(
-            [&sink, staged, i = row + piece.rows.begin, j = col + piece.cols.begin] { sink.write(i, j, staged); });
-      });
-      slot.free = disk.record();
+      const Index bytes = staged.rows * staged.cols * size_of(staged.type);
+      const auto write = [&sink, staged, i = row + piece.rows.begin, j = col + piece.cols.begin] {
+        sink.write(i, j, staged);
+      };
+      if (sink.calls_gpu()) {
+        download.synchronize();
+        context.timeline().on_host("write result", bytes, write);
+      } else {
+        disk.wait(download.record());
+        context.timeline().on_queue(disk, "write result", bytes, [&] { disk.run_on_host(write); });
+        slot.free = disk.record();
+      }
     }
   }
   return download.record();

@@ -32,12 +32,14 @@ int settled_gpu_of(const void* address) {
     static_cast<void>(cudaGetLastError());
     throw usage_error("an array is said to be in a GPU's memory, but CUDA does not know its address");
   }
+  const CallersGpu workers;
   select_gpu(attributes.device);
   cuda::check(cudaDeviceSynchronize(), "wait for the caller's work");
   return attributes.device;
 }
 
 std::shared_ptr<void> allocate_on_gpu(int gpu, Index bytes) {
+  const CallersGpu workers;
   select_gpu(gpu);
   void* memory = nullptr;
   cuda::check(cudaMalloc(&memory, std::max<Index>(bytes, 1)), "allocate a result");
@@ -49,6 +51,7 @@ std::shared_ptr<void> allocate_on_gpu(int gpu, Index bytes) {
 
 void copy_runs(int gpu, const std::byte* from, Index from_pitch, std::byte* to, Index to_pitch, Index bytes,
                Index count) {
+  const CallersGpu workers;  // the thread may be driving another card
   select_gpu(gpu);
   cuda::check(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, count, cudaMemcpyDefault, cudaStreamPerThread),
               "copy the caller's array");

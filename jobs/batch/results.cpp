@@ -55,6 +55,7 @@ batch::StackWriter open_together(Communicator& workers, const std::filesystem::p
   batch::StackWriter file(directory / array.file, array.shape, count_entries(array.file, {item, array.shape.end()}),
                           array.element, leads ? NpySink::Start::fresh : NpySink::Start::attach);
   if (leads) workers.barrier();
+  if (workers.size() > 1) file.share();
   return file;
 }
 

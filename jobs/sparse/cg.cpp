@@ -10,6 +10,7 @@
 #include "jobs/result_directory.hpp"
 #include "jobs/sparse/commands.hpp"
 #include "jobs/sparse/residuals.hpp"
+#include "jobs/spectral.hpp"
 #include "jobs/values.hpp"
 #include "ooc/context.hpp"
 #include "ooc/io/scattered.hpp"
@@ -121,9 +122,7 @@ class CgProblem final : public AuditedProblem {
     if (has_one_axis(rhs)) {
       x = std::make_unique<batch::StackWriter>(open_together(workers, directory.path(), solution(), 1));
     } else {
-      if (workers.rank() == 0) x = std::make_unique<NpySink>(path, rhs.rows, rhs.cols, options_.type);
-      workers.barrier();
-      if (!x) x = std::make_unique<NpySink>(path, rhs.rows, rhs.cols, options_.type, NpySink::Start::attach);
+      x = std::make_unique<NpySink>(open_vector_file(workers, path, rhs.rows, rhs.cols, options_.type, {}));
     }
     const CgResult result = solve_cg(context, *matrix_, *rhs_, initial_.get(), *x, options_);
     x->flush();

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "ooc/cuda/code.hpp"
 #include "ooc/cuda/queue.hpp"
 #include "ooc/emulation.hpp"
 #include "ooc/error.hpp"
@@ -31,19 +32,13 @@ class CudaDevice final : public Device {
     const Index total =
         std::min(resources.device_bytes, size_ + std::max(32 * mebibyte, emulation_workspace_bytes(resources)));
     void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, total);
-    if (status == cudaErrorMemoryAllocation) {
-      static_cast<void>(cudaGetLastError());
-      throw usage_error(fmt::format("GPU {} has {} free, less than the device budget of {}", gpu,
-                                    format_bytes(free_gpu_bytes(gpu)), format_bytes(resources.device_bytes)),
-                        "lower --device-memory");
-    }
-    check(status, "allocate the arena");
+    check(cudaMalloc(&memory, total), fmt::format("allocate {} on GPU {}", format_bytes(total), gpu).c_str());
     memory_.reset(static_cast<std::byte*>(memory));
 
     const Card card{.multiprocessors = attribute(cudaDevAttrMultiProcessorCount, gpu),
                     .compute_capability = 10 * attribute(cudaDevAttrComputeCapabilityMajor, gpu) +
                                           attribute(cudaDevAttrComputeCapabilityMinor, gpu),
+                    .code_architecture = loaded_architecture(),
                     .shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu)};
     // Only the compute queue calls cuBLAS, so one workspace serves.
     const std::span blas_workspace(memory_.get() + size_, total - size_);

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "ooc/emulation.hpp"
-#include "ooc/error.hpp"
+#include "ooc/out_of_memory.hpp"
 
 namespace eigenstream::cuda {
 namespace {
@@ -86,6 +86,11 @@ class CudaMarker final : public Marker {
 }  // namespace
 
 void check(cudaError_t status, const char* action) {
+  if (status == cudaErrorMemoryAllocation) {
+    static_cast<void>(cudaGetLastError());  // or the next launch would report it again
+    throw OutOfMemory(fmt::format("CUDA has too little memory to {}", action),
+                      "lower --device-memory and --host-memory, or wait for the card's other users");
+  }
   if (status != cudaSuccess) {
     throw machine_error(fmt::format("CUDA failed to {}: {}", action, cudaGetErrorString(status)));
   }

@@ -22,7 +22,8 @@ cudaDataType data_type(ScalarType type);
 struct Card {
   int multiprocessors = 0;
   int compute_capability = 0;
-  Index shared_bytes = 0;  ///< the most that one block can be given
+  int code_architecture = 0;  ///< what the loaded kernels were compiled for, and so which instructions they have
+  Index shared_bytes = 0;     ///< the most that one block can be given
 };
 
 class CudaQueue final : public Queue {

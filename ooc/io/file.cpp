@@ -38,6 +38,15 @@ int flags_of(File::Mode mode) {
   }
 }
 
+/// The lock belongs to the open file, so that closing another descriptor of this process does not drop it.
+bool set_range_lock(int descriptor, int type, Index offset, Index bytes) {
+  const struct flock range{.l_type = narrow<short>(type), .l_whence = SEEK_SET, .l_start = offset, .l_len = bytes};
+  while (::fcntl(descriptor, F_OFD_SETLKW, &range) != 0) {
+    if (errno != EINTR) return false;
+  }
+  return true;
+}
+
 void sync_directory(const fs::path& directory) {
   const int descriptor = ::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) fail("open", directory);
@@ -51,7 +60,14 @@ void sync_directory(const fs::path& directory) {
 }  // namespace
 
 File::File(fs::path path, Mode mode) : File(std::move(path), -1) {
-  descriptor_ = ::open(path_.c_str(), flags_of(mode) | O_CLOEXEC, 0666);
+  // Another node may have renamed the file that this one last saw under the name, which would then be overwritten.
+  if (mode == Mode::update) refresh_directory(path_.parent_path());
+  const auto open = [&] { return ::open(path_.c_str(), flags_of(mode) | O_CLOEXEC, 0666); };
+  descriptor_ = open();
+  if (descriptor_ < 0 && errno == ENOENT) {
+    refresh_path(path_);
+    descriptor_ = open();
+  }
   if (descriptor_ < 0) fail("open", path_, mode == Mode::read ? ExitCode::usage : ExitCode::machine);
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0) fail("examine", path_);
@@ -62,11 +78,14 @@ File::File(fs::path path, Mode mode) : File(std::move(path), -1) {
   }
 }
 
-File::File(File&& other) noexcept : File(std::move(other.path_), std::exchange(other.descriptor_, -1)) {}
+File::File(File&& other) noexcept : File(std::move(other.path_), std::exchange(other.descriptor_, -1)) {
+  locks_writes_ = other.locks_writes_;
+}
 
 File& File::operator=(File&& other) noexcept {
   std::swap(path_, other.path_);
   std::swap(descriptor_, other.descriptor_);
+  std::swap(locks_writes_, other.locks_writes_);
   return *this;
 }
 
@@ -108,14 +127,18 @@ std::string File::read_text(Index offset, Index count) const {
   return text;
 }
 
+/// Under a lock on a range, an NFS client sends those bytes alone. Writers' ranges are disjoint, so none has to wait.
 void File::write(Index offset, std::span<const std::byte> bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count = ::pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+  const Index size = std::ssize(bytes);
+  if (size == 0) return;
+  if (locks_writes_) lock(F_WRLCK, offset, size);
+  for (Index done = 0; done < size;) {
+    const ssize_t count = ::pwrite(descriptor_, &bytes[done], size - done, offset + done);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail("write", path_);
-    bytes = bytes.subspan(count);
-    offset += count;
+    done += count;
   }
+  if (locks_writes_) lock(F_UNLCK, offset, size);
 }
 
 void File::resize(Index bytes) const {
@@ -124,6 +147,38 @@ void File::resize(Index bytes) const {
 
 void File::sync() const {
   if (::fsync(descriptor_) != 0) fail("sync", path_);
+  if (!locks_writes_) return;
+  // Taking any lock empties the client's cache, whose pages may lack what neighbours have since written to them.
+  const Index end = size();
+  lock(F_RDLCK, end, 1);
+  lock(F_UNLCK, end, 1);
+}
+
+void File::share() {
+  const Index end = size();
+  locks_writes_ = set_range_lock(descriptor_, F_RDLCK, end, 1);
+  if (locks_writes_) return lock(F_UNLCK, end, 1);
+  // The file system has no locks. Synchronous writes are slower, but they too are sent as they are.
+  const int synchronous = ::open(path_.c_str(), O_RDWR | O_DSYNC | O_CLOEXEC);
+  if (synchronous < 0) fail("open", path_);
+  *this = File(path_, synchronous);
+}
+
+void File::lock(int type, Index offset, Index bytes) const {
+  if (!set_range_lock(descriptor_, type, offset, bytes)) fail(type == F_UNLCK ? "write" : "lock", path_);
+}
+
+/// Opening a directory fetches its time of change, and a new one voids what was known of its names. One that cannot be
+/// opened is left to the call that needs it.
+void refresh_directory(const fs::path& directory) {
+  const int descriptor = ::open(directory.empty() ? "." : directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor >= 0) ::close(descriptor);
+}
+
+void refresh_path(const fs::path& path) {
+  fs::path directory;
+  if (path.is_relative()) refresh_directory(directory);
+  for (const fs::path& part : path) refresh_directory(directory /= part);
 }
 
 std::string read_file(const fs::path& path) {

@@ -42,12 +42,25 @@ class File {
   void resize(Index bytes) const;
   void sync() const;
 
+  /// Says that other nodes may write other bytes of this file. Each writer calls it before it writes, and sync() before
+  /// anyone reads. Without it, an NFS client writes back whole pages, with a stale copy of a neighbour's bytes.
+  void share();
+
  private:
   File(std::filesystem::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+  void lock(int type, Index offset, Index bytes) const;
 
   std::filesystem::path path_;
   int descriptor_;
+  bool locks_writes_ = false;
 };
+
+/// NFS remembers for up to a minute that a name was missing, or which file it stood for. This makes it ask again about
+/// the names in one directory.
+void refresh_directory(const std::filesystem::path& directory);
+
+/// The same for every directory on the way to `path`, and for itself if it is one.
+void refresh_path(const std::filesystem::path& path);
 
 /// The whole of a small file.
 std::string read_file(const std::filesystem::path& path);

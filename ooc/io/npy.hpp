@@ -31,7 +31,8 @@ std::string make_npy_header(Element element, Order order, const std::vector<Inde
 std::unique_ptr<Source> open_npy(const std::filesystem::path& path, bool flatten = false);
 
 /// Writes a matrix in Fortran order, so that a slab of whole columns is one write, under partial_path(path).
-/// Several processes may write disjoint blocks: one starts `fresh`, and once it has, the others `attach`.
+/// Several processes may write disjoint blocks: one starts `fresh`, and once it has, the others `attach`. Each then
+/// calls share().
 class NpySink final : public Sink {
  public:
   enum class Start : std::uint8_t {
@@ -45,6 +46,7 @@ class NpySink final : public Sink {
 
   void write(Index row, Index col, AnyConstView block) override;
   void flush() override { file_.sync(); }
+  void share() { file_.share(); }
 
   /// Gives the file its final name. One writer calls it, after all have flushed.
   void commit() const { rename_durably(file_.path(), path_); }

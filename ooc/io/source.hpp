@@ -76,6 +76,9 @@ class Sink {
 
   /// The matrix itself if it is in host memory, so that a device can write to it directly.
   virtual AnyView memory() { return {}; }
+
+  /// Whether write() calls CUDA, which work on a GPU's queue may not do.
+  virtual bool calls_gpu() const { return false; }
 };
 
 /// to ← from, converting the scalar type. The shapes agree.

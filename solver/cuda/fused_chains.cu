@@ -254,7 +254,9 @@ bool apply_chains_fused(Queue& queue, const StoredReflectors<T>& stored, View<T>
   using namespace fused_kernel_parts;
   const CudaQueue& cuda = CudaQueue::of(queue);
   const ReflectorShape& shape = stored.shape;
-  if (shape.shift != 1 || shape.length != band || !has_fast_double_mma(cuda.card().compute_capability)) return false;
+  const Card& card = cuda.card();
+  if (!has_fast_double_mma(card.compute_capability) || card.code_architecture < first_with_double_mma) return false;
+  if (shape.shift != 1 || shape.length != band) return false;
 
   const Index strips = ceil_div(slab.cols, strip_columns);
   const Index most_items = ceil_div(stored.links(), block_links<T>);

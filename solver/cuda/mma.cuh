@@ -10,6 +10,9 @@ constexpr bool has_fast_double_mma(int compute_capability) {
   return compute_capability == 80 || compute_capability == 90 || compute_capability == 100;
 }
 
+/// The oldest architecture whose code has the instruction. Code for an older one runs on those cards too.
+constexpr int first_with_double_mma = 80;
+
 /// A warp's 16 × 8 matrix. With g = lane / 4 and t = lane % 4, `at[2h + s]` is row g + 8h of column 2t + s.
 struct Fragment {
   double at[4];
