@@ -128,7 +128,7 @@ class SvdProblem final : public Problem {
     }
     if (workers.rank() == 0) {
       write_npy(partial_path(path("s")), result.values, make_scalar_type(false, is_single(options_.type)));
-      if (centered) write_npy(partial_path(path("mean")), centered->means(), options_.type);
+      if (centered) write_npy_column(partial_path(path("mean")), centered->means(), options_.type);
       if (const auto second = second_format(arguments_)) {
         for (const std::string& array : svd_arrays(arguments_)) {
           const auto source = written(array);

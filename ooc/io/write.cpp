@@ -217,6 +217,20 @@ void write_matrix(const Source& source, const fs::path& path, Format format, con
   }
 }
 
+void write_npy_column(const fs::path& path, const Source& column, ScalarType type) {
+  const Index count = column.info().rows;
+  const Index size = size_of(type);
+  const std::string header = make_npy_header(Element::of(type), Order::column_major, {count});
+  const File file(partial_path(path), File::Mode::create);
+  file.write(0, std::as_bytes(std::span(header)));
+  for (const Range rows : split({0, count}, mebibyte / size)) {
+    std::vector<std::byte> piece(rows.size() * size);
+    column.read(rows.begin, 0, {piece.data(), rows.size(), 1, rows.size(), type});
+    file.write(std::ssize(header) + rows.begin * size, piece);
+  }
+  rename_durably(file.path(), path);
+}
+
 std::string label_list(const std::vector<std::string>& labels) {
   std::string text;
   for (std::string label : labels) {

@@ -31,6 +31,9 @@ Index bytes_written(Format format, Index rows, Index cols, ScalarType type);
 /// The files get their names only when they are complete; after an error none is left.
 void write_matrix(const Source& source, const std::filesystem::path& path, Format format, const WriteOptions& options);
 
+/// Writes a source of one column as a 1-D .npy array, atomically, piece by piece.
+void write_npy_column(const std::filesystem::path& path, const Source& column, ScalarType type);
+
 /// One label to a line.
 std::string label_list(const std::vector<std::string>& labels);
 

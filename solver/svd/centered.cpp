@@ -9,6 +9,9 @@ namespace {
 /// The side of a block that stays in a core's cache.
 constexpr Index mean_block = 256;
 
+/// The means of this many lines are small beside any budget.
+constexpr Index few_lines = Index{1} << 16;
+
 /// `sums` and the result have the parts of a complex number side by side.
 template <Scalar T>
 void sum_blocks(Communicator& workers, const Source& matrix, bool by_rows, std::vector<long double>& sums) {
@@ -45,35 +48,64 @@ void sum_blocks(Communicator& workers, const Source& matrix, bool by_rows, std::
 
 }  // namespace
 
-CenteredSource::CenteredSource(Communicator& workers, const Source& matrix, Center center)
-    : matrix_(matrix), by_rows_(center == Center::rows) {
-  const MatrixInfo& shape = matrix.info();
-  const bool complex = is_complex_type(shape.type);
-  std::vector<long double> sums((by_rows_ ? shape.rows : shape.cols) * (complex ? 2 : 1));
-  (complex ? sum_blocks<Complex128> : sum_blocks<double>)(workers, matrix, by_rows_, sums);
-  const auto length = static_cast<long double>(by_rows_ ? shape.cols : shape.rows);
-  means_.reserve(sums.size());
-  for (const long double sum : sums) means_.push_back(static_cast<double>(sum * mean_block / length));
-  workers.sum(means_.data(), std::ssize(means_));
+LineMeans::LineMeans(Communicator& workers, const Source& matrix, bool by_rows)
+    : matrix_(matrix),
+      by_rows_(by_rows),
+      length_(by_rows ? matrix.info().cols : matrix.info().rows),
+      info_{.name = "the means of " + matrix.info().name,
+            .rows = by_rows ? matrix.info().rows : matrix.info().cols,
+            .cols = 1,
+            .type = make_scalar_type(is_complex_type(matrix.info().type), false)} {
+  if (length_ <= mean_block && info_.rows > few_lines) return;
+  const bool complex = is_complex_type(info_.type);
+  std::vector<long double> sums(info_.rows * (complex ? 2 : 1));
+  (complex ? sum_blocks<Complex128> : sum_blocks<double>)(workers, matrix, by_rows, sums);
+  kept_.reserve(sums.size());
+  for (const long double sum : sums) {
+    kept_.push_back(static_cast<double>(sum * mean_block / static_cast<long double>(length_)));
+  }
+  workers.sum(kept_.data(), std::ssize(kept_));
 }
 
-AnyConstView CenteredSource::means() const {
-  const Index count = by_rows_ ? info().rows : info().cols;
-  return {reinterpret_cast<const std::byte*>(means_.data()), count, 1, count,
-          make_scalar_type(is_complex_type(info().type), false)};
+void LineMeans::read(Index row, Index /*col*/, AnyView block) const {
+  if (block.empty()) return;
+  if (kept_.empty()) return is_complex_type(info_.type) ? find<Complex128>(row, block) : find<double>(row, block);
+  const AnyConstView all{reinterpret_cast<const std::byte*>(kept_.data()), info_.rows, 1, info_.rows, info_.type};
+  convert(all.row_range({row, row + block.rows}), block);
+}
+
+/// Each line is summed in one order, so that its mean has the same bits whichever block asks for it.
+template <Scalar T>
+void LineMeans::find(Index first, AnyView means) const {
+  GeneralReader reader(matrix_, false);
+  for (const Range lines : split({0, means.rows}, mean_block * mean_block / length_)) {
+    const Index count = lines.size();
+    const View<T> block = by_rows_ ? thread_buffer<T>(2, count, length_) : thread_buffer<T>(2, length_, count);
+    reader.read(by_rows_ ? first + lines.begin : 0, by_rows_ ? 0 : first + lines.begin, block);
+    Matrix<T> sums(count, 1);
+    for (Index j = 0; j < block.cols; ++j) {
+      for (Index i = 0; i < block.rows; ++i) sums(by_rows_ ? i : j, 0) += block(i, j) * (1.0 / mean_block);
+    }
+    for (Index line = 0; line < count; ++line)
+      sums(line, 0) = sums(line, 0) / (static_cast<double>(length_) / mean_block);
+    convert(sums.view(), means.row_range(lines));
+  }
 }
 
 void CenteredSource::read(Index row, Index col, AnyView block) const {
-  const auto subtract = [&]<Scalar T>(View<const T> mean) {
+  const bool by_rows = means_.by_rows();
+  const auto subtract = [&]<Scalar T>(Matrix<T> mean) {
+    means_.read(by_rows ? row : col, 0, mean.view());
     const View<T> wide = thread_buffer<T>(2, block.rows, block.cols);
     matrix_.read(row, col, wide);
     for (Index j = 0; j < block.cols; ++j) {
-      for (Index i = 0; i < block.rows; ++i) wide(i, j) -= mean(by_rows_ ? row + i : col + j, 0);
+      for (Index i = 0; i < block.rows; ++i) wide(i, j) -= mean(by_rows ? i : j, 0);
     }
     convert(wide, block);
   };
-  if (is_complex_type(info().type)) return subtract(means().as<Complex128>());
-  subtract(means().as<double>());
+  const Index lines = by_rows ? block.rows : block.cols;
+  if (is_complex_type(info().type)) return subtract(Matrix<Complex128>(lines, 1));
+  subtract(Matrix<double>(lines, 1));
 }
 
 }  // namespace eigenstream
