@@ -6,6 +6,7 @@
 
 #include "bindings/gpu.hpp"
 #include "bindings/status.hpp"
+#include "ooc/io/file.hpp"
 
 namespace eigenstream::library {
 namespace {
@@ -183,7 +184,10 @@ bool Strided::dense() const {
 
 std::unique_ptr<Source> open_matrix(const eigenstream_array* array, const std::string& name,
                                     const ReadOptions& reading) {
-  if (required(array, name).path != nullptr) return open_source(array->path, reading);
+  if (required(array, name).path != nullptr) {
+    refresh_path(array->path);
+    return open_source(array->path, reading);
+  }
   const Strided matrix(*array, name);
   if (matrix.dimensions > 2) throw usage_error(name + " is a stack, not a matrix", "use a batch function");
   return std::make_unique<StridedMatrix>(matrix, name);

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "ooc/error.hpp"
+#include "ooc/io/input_files.hpp"
 
 namespace eigenstream {
 namespace {
@@ -60,6 +61,7 @@ void sync_directory(const fs::path& directory) {
 }  // namespace
 
 File::File(fs::path path, Mode mode) : File(std::move(path), -1) {
+  if (mode == Mode::read) note_input_file(path_);
   // Another node may have renamed the file that this one last saw under the name, which would then be overwritten.
   if (mode == Mode::update) refresh_directory(path_.parent_path());
   const auto open = [&] { return ::open(path_.c_str(), flags_of(mode) | O_CLOEXEC, 0666); };
@@ -79,13 +81,13 @@ File::File(fs::path path, Mode mode) : File(std::move(path), -1) {
 }
 
 File::File(File&& other) noexcept : File(std::move(other.path_), std::exchange(other.descriptor_, -1)) {
-  locks_writes_ = other.locks_writes_;
+  sharing_ = other.sharing_;
 }
 
 File& File::operator=(File&& other) noexcept {
   std::swap(path_, other.path_);
   std::swap(descriptor_, other.descriptor_);
-  std::swap(locks_writes_, other.locks_writes_);
+  std::swap(sharing_, other.sharing_);
   return *this;
 }
 
@@ -131,14 +133,14 @@ std::string File::read_text(Index offset, Index count) const {
 void File::write(Index offset, std::span<const std::byte> bytes) const {
   const Index size = std::ssize(bytes);
   if (size == 0) return;
-  if (locks_writes_) lock(F_WRLCK, offset, size);
+  if (sharing_ == Sharing::locked) lock(F_WRLCK, offset, size);
   for (Index done = 0; done < size;) {
     const ssize_t count = ::pwrite(descriptor_, &bytes[done], size - done, offset + done);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail("write", path_);
     done += count;
   }
-  if (locks_writes_) lock(F_UNLCK, offset, size);
+  if (sharing_ == Sharing::locked) lock(F_UNLCK, offset, size);
 }
 
 void File::resize(Index bytes) const {
@@ -147,21 +149,28 @@ void File::resize(Index bytes) const {
 
 void File::sync() const {
   if (::fsync(descriptor_) != 0) fail("sync", path_);
-  if (!locks_writes_) return;
-  // Taking any lock empties the client's cache, whose pages may lack what neighbours have since written to them.
-  const Index end = size();
-  lock(F_RDLCK, end, 1);
-  lock(F_UNLCK, end, 1);
+  // The client's pages may lack what neighbours have since written to them. Taking any lock makes it drop them.
+  if (sharing_ == Sharing::locked && !try_lock()) fail("lock", path_);
+  if (sharing_ == Sharing::synchronous) {
+    errno = ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
+    if (errno != 0) fail("drop the cached pages of", path_);
+  }
 }
 
 void File::share() {
-  const Index end = size();
-  locks_writes_ = set_range_lock(descriptor_, F_RDLCK, end, 1);
-  if (locks_writes_) return lock(F_UNLCK, end, 1);
+  sharing_ = Sharing::locked;
+  if (try_lock()) return;
   // The file system has no locks. Synchronous writes are slower, but they too are sent as they are.
   const int synchronous = ::open(path_.c_str(), O_RDWR | O_DSYNC | O_CLOEXEC);
   if (synchronous < 0) fail("open", path_);
   *this = File(path_, synchronous);
+  sharing_ = Sharing::synchronous;
+}
+
+/// For a moment, and on a byte that nobody writes.
+bool File::try_lock() const {
+  const Index end = size();
+  return set_range_lock(descriptor_, F_RDLCK, end, 1) && set_range_lock(descriptor_, F_UNLCK, end, 1);
 }
 
 void File::lock(int type, Index offset, Index bytes) const {

@@ -47,12 +47,15 @@ class File {
   void share();
 
  private:
+  enum class Sharing : std::uint8_t { none, locked, synchronous };
+
   File(std::filesystem::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+  bool try_lock() const;
   void lock(int type, Index offset, Index bytes) const;
 
   std::filesystem::path path_;
   int descriptor_;
-  bool locks_writes_ = false;
+  Sharing sharing_ = Sharing::none;
 };
 
 /// NFS remembers for up to a minute that a name was missing, or which file it stood for. This makes it ask again about
