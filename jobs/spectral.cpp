@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "jobs/values.hpp"
+#include "ooc/error.hpp"
 #include "ooc/io/words.hpp"
 
 namespace eigenstream {
