@@ -234,7 +234,9 @@ class Sniffer {
            (line.width > 1 || dialect_.width == 1);
   }
 
-  bool is_one_short(const Profile& header) const { return header.width > 1 && header.width + 1 == dialect_.width; }
+  bool is_one_short(const Profile& header) const {
+    return header.width > 1 && header.width + 1 == dialect_.width && (header.words == 0 || header.numbers == 0);
+  }
 
   Index first_row() const {
     const bool labelled = profiles_.back().labels > 0;
@@ -287,11 +289,15 @@ class Sniffer {
       if (row.row_like) labels = std::min(labels, std::max(row.labels, packed() ? 0 : row.corner));
     }
     if (labels < 2 || hints_.label_columns) return labels;
+    // A number before a word is a label if it is whole and the word is the row's own, as a family's id is.
+    std::set<std::string_view> seconds;
     for (Index k = first; k < std::ssize(lines_); ++k) {
-      const std::string_view start = CellReader(lines_[k].text, dialect_.delimiter).take().text;
-      if (profiles_[k].words != 1 || !is_number(start) || parse_count(start)) continue;
-      throw line_error(name_, lines_[k].number,
-                       fmt::format("cell 2, {}, is a word between numbers", quote(cells(k).at(1).text)),
+      CellReader row(lines_[k].text, dialect_.delimiter);
+      const std::string_view start = row.take().text;
+      if (profiles_[k].words != 1 || !is_number(start)) continue;
+      const std::string_view second = row.take().text;
+      if (parse_count(start) && seconds.insert(second).second) continue;
+      throw line_error(name_, lines_[k].number, fmt::format("cell 2, {}, is a word between numbers", quote(second)),
                        "remove that column, or give --label-columns 2 if the first two cells are labels");
     }
     return labels;
@@ -368,6 +374,9 @@ class Sniffer {
       dialect_.label_columns = std::max({dialect_.label_columns, corner.value_or(0), numbered ? Index{1} : 0});
     }
     const Index names = dialect_.width - dialect_.label_columns;
+    if (names > 0 && (header.width == dialect_.width || header.width == names)) {
+      dialect_.first_name = to_lower(cells(first - 1).at(header.width - names).text);
+    }
     dialect_.first_column_unnamed = !corner && dialect_.label_columns == 0 && is_one_short(header);
     dialect_.has_names = corner || dialect_.first_column_unnamed || (header.width == names && names > 1);
   }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 #include "ooc/io/hints.hpp"
@@ -25,6 +26,7 @@ struct Dialect {
 
   bool has_names = false;             ///< the header names the columns
   bool first_column_unnamed = false;  ///< by that header, although it holds numbers
+  std::string first_name;             ///< that of the first column of numbers, in lower case, if it has one
   bool word_labels = false;
   bool labels_given = false;  ///< by an option, or by the names that PLINK gives them
 

@@ -19,6 +19,11 @@ constexpr Index corner_side = 64;
 /// So many measurements are in order by chance once in 20,000 times.
 constexpr Index long_series = 8;
 
+bool names_an_index(std::string_view name) {
+  return name.ends_with("id") || name.starts_with("id_") ||
+         std::ranges::count(split_at("year|date|index|row|sample|subject|patient|gene|code", '|'), name) > 0;
+}
+
 /// Two labels and a value, as in "a b 0.5", where each label comes back with other partners.
 bool lists_pairs(const std::vector<std::string>& labels, Index cols) {
   std::set<std::string_view> firsts;
@@ -75,7 +80,7 @@ bool Margins::are_indices(const Series& series, const Series& next) const {
          (series.size() >= long_series && series.steady() && !next.steady());
 }
 
-/// A label before them makes a header far likelier, since labelled tables seldom lack one.
+/// A word before them makes a header far likelier, since labelled tables seldom lack one.
 bool Margins::first_row_names(bool labelled) const {
   const Series& first = rows_.front();
   double largest_below = 0;
@@ -137,10 +142,15 @@ void Margins::check(const std::string& name, const Dialect& dialect, bool header
     refuse("from here the same labels come back in pairs, so the file may be a list of pairs and not a table",
            "turn it into a matrix, as with pandas' pivot, or give --label-columns 2 if each line is a row");
   }
-  if (!header_given && !dialect.has_names && first_row_names(labelled)) {
+  if (!header_given && !dialect.has_names && first_row_names(labelled && dialect.word_labels)) {
     refuse("these numbers may name the columns, as years, wavelengths or ids do",
            fmt::format("give --header-lines {} if they do, or --header-lines {} if they are data", first_line_,
                        first_line_ - 1));
+  }
+  if (!dialect.labels_given && cols > 1 && cols_[0].whole && names_an_index(dialect.first_name)) {
+    refuse(fmt::format("from here the column {} may label the rows", quote(dialect.first_name)),
+           fmt::format("give --label-columns {} if it does, or --label-columns {} if it is data",
+                       dialect.label_columns + 1, dialect.label_columns));
   }
   if (!labels_open) return;
   const bool axis = dialect.has_names && cols_[0].size() >= long_series && cols_[0].steady() && !cols_[1].steady();

@@ -15,6 +15,10 @@ class Margins {
   /// The cells of the next row, after its labels.
   void add(CellReader cells, Index line);
 
+  /// Whether the corner is a rectangle of numbers. Only then can it be checked.
+  bool sound() const { return sound_; }
+  Index rows() const { return std::ssize(rows_); }
+
   void check(const std::string& name, const Dialect& dialect, bool header_given, bool square,
              const std::vector<std::string>& labels) const;
 
@@ -37,7 +41,7 @@ class Margins {
   std::vector<Series> rows_;
   std::vector<Series> cols_;
   Index first_line_ = 0;
-  bool sound_ = true;  ///< a cell that is no number is reported when the table is parsed
+  bool sound_ = true;
 };
 
 }  // namespace eigenstream

@@ -140,6 +140,7 @@ class Table {
     if (!whole) layout_.cols = layout_.rows;
     decimal_point_ = decimal.mark(name_);
     const bool header_given = hints_.header_lines.has_value();
+    if (whole && !margins.sound()) check_first_rows(margins.rows());
     if (whole) margins.check(name_, dialect_, header_given, layout_.rows == layout_.cols, labels);
     if (whole && !hints_.delimiter && !header_given && !dialect_.has_names) refuse_empty_columns(empty_columns);
     if (!hints_.label_columns && !labels.empty()) refuse_summary_row(labels.back(), last_line);
@@ -204,6 +205,17 @@ class Table {
  private:
   LineKind kind_of(const Line& line) const {
     return line.number > dialect_.header_lines ? dialect_.kind_of(line.text) : LineKind::blank_or_comment;
+  }
+
+  /// A cell at fault explains more than the wrong shape that may follow from it.
+  void check_first_rows(Index count) const {
+    LineReader reader(name_);
+    std::vector<double> numbers;
+    Index row = 0;
+    for (auto line = reader.take_line(); line && row < count; line = reader.take_line()) {
+      numbers.clear();
+      if (kind_of(*line) == LineKind::row) check_length(line->number, parse_row(*line, numbers), row++);
+    }
   }
 
   Error comment_or_row(const Line& line) const {
@@ -277,11 +289,12 @@ class Table {
     if (const auto notation = unread_notation(text); notation && !other_mark) {
       return notation->error(name_, line, column, text);
     }
-    return line_error(name_, line,
-                      fmt::format("cell {}, {}, is not a number with a decimal {}", column + 1, quote(text),
-                                  decimal_point_ == ',' ? "comma" : "point"),
-                      column == 0 ? "correct it, skip it with --header-lines, or give --label-columns 1 for labels"
-                                  : "correct it, or see --decimal, --delimiter and --header-lines");
+    return line_error(
+        name_, line,
+        fmt::format("cell {}, {}, is not a number with a decimal {}{}", column + 1, quote(text),
+                    decimal_point_ == ',' ? "comma" : "point", other_mark ? " and no thousands separators" : ""),
+        column == 0 ? "correct it, skip it with --header-lines, or give --label-columns 1 for labels"
+                    : "correct it, or see --decimal, --delimiter and --header-lines");
   }
 
   void check_length(Index line, Index count, Index row) const {

@@ -66,7 +66,9 @@ void fuzz_matrix_market(std::string_view input) { try_reading(store("matrix", in
 /// With no format given, so that this covers the detection of formats too.
 void fuzz_text(std::string_view input) {
   Hints hints;
-  if (choose(input, 2) == 1) {
+  const int mode = choose(input, 3);
+  if (mode == 2) hints.format = Format::triplets;
+  if (mode == 1) {
     hints.packed = static_cast<Part>(choose(input, 3));
     if (const int choice = choose(input, 6); choice < 5) hints.delimiter = ",;\t| "[choice];
     if (const int choice = choose(input, 3); choice < 2) hints.decimal_point = ".,"[choice];
