@@ -1,7 +1,7 @@
 find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS program_options)
 
 add_executable(eigenstream
-  arguments.cpp command_line.cpp commands.cpp disk.cpp job.cpp machine.cpp main.cpp options.cpp progress.cpp report.cpp
+  arguments.cpp command_line.cpp commands.cpp disk.cpp job.cpp job_key.cpp machine.cpp main.cpp options.cpp progress.cpp report.cpp
   report_page.cpp result_directory.cpp stopping.cpp summary.cpp values.cpp
   convert.cpp devices.cpp eig.cpp inspect.cpp reading.cpp spectral.cpp svd.cpp verify.cpp
   backlog.cpp job_file.cpp run.cpp sbatch.cpp serve.cpp small_jobs.cpp spool.cpp spool_clients.cpp trace.cpp venue.cpp)

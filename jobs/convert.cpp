@@ -8,6 +8,8 @@
 #include "jobs/values.hpp"
 #include "ooc/communicator.hpp"
 #include "ooc/io/gallery.hpp"
+#include "ooc/io/input_watch.hpp"
+#include "ooc/io/publish.hpp"
 #include "ooc/io/write.hpp"
 
 namespace eigenstream {
@@ -31,14 +33,17 @@ void convert_input(const Arguments& arguments, Communicator& processes) {
   const fs::path directory = fs::absolute(file).parent_path();
   const Format format = output_format(arguments);
   const ReadOptions reading = reading_alone(arguments, directory);
-  const auto source = open_source(input, reading);
+  std::unique_ptr<Source> source;
+  SelfCommunicator alone;
+  InputWatch watch(alone, record_input_files([&] { source = open_source(input, reading); }), reading.threads);
   const MatrixInfo& matrix = source->info();
   const bool single = arguments.has("precision") ? arguments.text("precision") == "single"
                                                  : is_single(matrix.type) || format == Format::gcta;
   const ScalarType type = make_scalar_type(is_complex_type(matrix.type), single);
 
-  for (const fs::path& written : files_written(file, format, matrix)) {
-    protect_input(input, written);
+  const std::vector<fs::path> outputs = files_written(file, format, matrix);
+  protect_inputs(watch.files(), outputs);
+  for (const fs::path& written : outputs) {
     if (fs::is_directory(written))
       throw usage_error(written.string() + " is a directory", "give -o the name of a file");
     if (fs::exists(written) && !arguments.has("force")) {

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "ooc/error.hpp"
-#include "ooc/io/file.hpp"
 #include "ooc/io/gallery.hpp"
 #include "ooc/io/open.hpp"
 #include "ooc/units.hpp"
@@ -37,17 +36,6 @@ std::optional<fs::path> file_of(const std::string& input) {
   const fs::path file = split_input_name(input).file;
   std::error_code unreadable;
   return fs::is_regular_file(file, unreadable) ? std::optional(fs::canonical(file)) : std::nullopt;
-}
-
-void protect_input(const std::string& input, const fs::path& output) {
-  const auto file = file_of(input);
-  for (const fs::path& written : {output, partial_path(output)}) {
-    std::error_code missing;
-    if (file && fs::equivalent(*file, written, missing)) {
-      throw usage_error(fmt::format("the output {} would overwrite the input {}", written.string(), input),
-                        "choose another -o");
-    }
-  }
 }
 
 void make_writable_directory(const fs::path& directory) {

@@ -1,4 +1,4 @@
-// What must hold before a file is written: it has room, and it is not the input.
+// What must hold before a file is written: it has a directory, and room.
 #pragma once
 
 #include <filesystem>
@@ -11,9 +11,6 @@ namespace eigenstream {
 
 /// The file behind an input's name; empty for a gallery matrix and for a file that does not exist.
 std::optional<std::filesystem::path> file_of(const std::string& input);
-
-/// Throws a usage error if writing or removing `output` would change the input, under whatever name.
-void protect_input(const std::string& input, const std::filesystem::path& output);
 
 /// Makes the directory and its parents, and throws a usage error unless files can be made in it.
 void make_writable_directory(const std::filesystem::path& directory);

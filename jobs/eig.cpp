@@ -180,7 +180,7 @@ Command eig_command() {
           .run = run_job,
           .check =
               [](const Arguments& arguments) {
-                subset_of(arguments);
+                if (subset_of(arguments).kind != Subset::Kind::all) require_format_for_subset(result_format(arguments));
                 hints_of(arguments);
               },
           .open = open_eig,

@@ -4,6 +4,7 @@
 
 #include "jobs/commands.hpp"
 #include "jobs/console.hpp"
+#include "jobs/job_key.hpp"
 #include "jobs/machine.hpp"
 #include "jobs/reading.hpp"
 #include "jobs/result_directory.hpp"
@@ -55,11 +56,12 @@ class Job {
         processes_(processes),
         venue_(venue != nullptr ? *venue : fresh_),
         listener_(std::move(listener)),
-        report_{.command = std::string(arguments.command().name), .job = job_key(arguments)},
+        report_{.command = std::string(arguments.command().name)},
         directory_(arguments, report_.job),
         stop_(stop_options(arguments)) {}
 
-  const Report& plan(const CheckpointNumbers& resume = {}) {
+  /// Finds the devices and opens the inputs.
+  void open() {
     const ResourceRequest request = resource_request(arguments_, directory_.scratch());
     const bool elsewhere = describes_cluster(arguments_);
     placement_ = elsewhere ? place_on_cluster(arguments_, request) : venue_.place(processes_, request);
@@ -70,17 +72,22 @@ class Job {
     together(processes_, [&] {
       ReadOptions reading = reading_for(arguments_, placement_.smallest, directory_.scratch());
       if (leads()) reading.log = log_line;
-      problem_ = arguments_.command().open(arguments_, reading);
+      inputs_.emplace(arguments_, [&] { problem_ = arguments_.command().open(arguments_, reading); });
+      report_.job = inputs().stamped_identity();
       report_.matrix = problem_->matrix();
       report_.machine.worker = beside_reader(report_.matrix, report_.machine.worker);
       for (Resources& worker : placement_.workers) worker = beside_reader(report_.matrix, worker);
-      report_.plan = problem_->plan(report_.machine, stop_, resume);
     });
+  }
+
+  const Report& plan(const CheckpointNumbers& resume = {}) {
+    together(processes_, [&] { report_.plan = problem_->plan(report_.machine, stop_, resume); });
     count_reader(report_.plan);
     return report_;
   }
 
   void dry_run() {
+    open();
     plan();
     log_placement();
     if (leads()) print(arguments_.has("json") ? plan_json(report_) : plan_text(report_));
@@ -92,7 +99,9 @@ class Job {
                         "add --dry-run, or leave them out: a run uses what its launcher gives it");
     }
     on_leader([&] { directory_.lock(); });
-    if (processes_.max(leads() && directory_.finished() ? 1 : 0) > 0) {
+    open();
+    identify();
+    if (leader_finds([&] { return directory_.finished(); })) {
       announce_finished();
       return Work::none;
     }
@@ -105,12 +114,14 @@ class Job {
       throw Error(ExitCode::interrupted, "stopped by a signal before the work began", "run the same command again");
     }
     log_placement();
-    on_leader([&] { directory_.claim(report_.matrix.row_labels); });
+    on_leader([&] { directory_.claim(inputs().files(), report_.matrix.row_labels); });
     report_.resumed = !resume.empty();
     if (leads() && report_.resumed) log_line("resuming from the checkpoint at " + describe(resume_point(resume)));
     try {
       on_leader([&] { reserve_disk(); });
+      inputs().watch().start();
       solve();
+      report_.job = inputs().identity(processes_);
       on_leader([&] { finish(); });
     } catch (...) {
       if (leads()) record_failure(current_error());
@@ -135,6 +146,18 @@ class Job {
     });
   }
 
+  bool leader_finds(const std::function<bool()>& holds) { return processes_.max(leads() && holds() ? 1 : 0) > 0; }
+
+  JobInputs& inputs() { return inputs_.value(); }
+
+  /// Waits for the inputs' contents only if that is quick, or they must tell whose work is in the directory.
+  void identify() {
+    const bool quick = inputs().watch(processes_, placement_.smallest.threads).quick();
+    if (!quick && !leader_finds([&] { return directory_.asks_for_contents(); })) return;
+    if (!quick && leads()) log_line("the input was moved, touched or changed, so its contents are compared");
+    report_.job = inputs().identity(processes_);
+  }
+
   CheckpointNumbers find_checkpoint() {
     Manifest found;
     on_leader([&] { found.numbers = directory_.find_checkpoint(); });
@@ -144,8 +167,8 @@ class Job {
   void announce_finished() const {
     if (!leads()) return;
     directory_.tidy();
-    log_line(
-        fmt::format("{} already holds this job's result; remove it to compute it again", directory_.path().string()));
+    log_line(fmt::format("{} already holds this job's result; give --force to compute it again",
+                         directory_.path().string()));
     if (arguments_.has("json")) print(read_file(directory_.path() / "report.json"));
   }
 
@@ -169,12 +192,20 @@ class Job {
     std::vector<Usage> usage(placement_.workers.size());
     const auto each = [&](Communicator& workers, int local_index) { work(workers, local_index, usage[local_index]); };
     traces_.resize(arguments_.has("trace") ? usage.size() : 0);
-    finally([&] { run_team(processes_, narrow(usage.size()), each); },
-            [&] {
-              report_.usage = total_usage(processes_, usage);
-              report_.usage.host_peak += report_.matrix.decoded.memory;
-              if (!traces_.empty()) write_trace(processes_, std::move(traces_), directory_.path() / "trace.json");
-            });
+    const auto run_workers = [&] {
+      try {
+        run_team(processes_, narrow(usage.size()), each);
+      } catch (...) {
+        // An input that changes shows as any fault, such as an asymmetry, of which it is the cause.
+        if (current_error().code() != ExitCode::interrupted) inputs().watch().require_unchanged(processes_);
+        throw;
+      }
+    };
+    finally(run_workers, [&] {
+      report_.usage = total_usage(processes_, usage);
+      report_.usage.host_peak += report_.matrix.decoded.memory;
+      if (!traces_.empty()) write_trace(processes_, std::move(traces_), directory_.path() / "trace.json");
+    });
   }
 
   void work(Communicator& workers, int local_index, Usage& usage) {
@@ -185,7 +216,8 @@ class Job {
     Tracer observer(progress ? *progress : silent, traces_.empty() ? nullptr : &traces_[local_index]);
     Context context(placement_.workers[local_index], workers, observer, venue_.equipment(local_index));
     const auto compute = [&] {
-      CheckpointStore store(workers, directory_.checkpoints(), report_.job);
+      CheckpointStore store(workers, directory_.checkpoints(), report_.job,
+                            [&] { return inputs().identity(workers, local_index == 0); });
       Checkpoints checkpoints{
           .store = store, .stop = stop_, .log = [&](const std::string& line) { progress.value().note(line); }};
       checkpoints.replanned = [&](const SolverPlan& fallback) {
@@ -222,6 +254,7 @@ class Job {
     if (failed()) report_.error = check_failure().what();
     report_.seconds = clock_.seconds();
     directory_.commit(report_);
+    if (report_.beside_earlier) log_line("the earlier result stays, since this one failed its check");
     print(arguments_.has("json") ? report_json(report_) : summary_text(report_, directory_.path().string()));
   }
 
@@ -247,6 +280,7 @@ class Job {
   ResultDirectory directory_;
   StopOptions stop_;
   Placement placement_;
+  std::optional<JobInputs> inputs_;
   std::unique_ptr<Problem> problem_;
   std::vector<std::vector<TracedSpan>> traces_;  ///< of this process's workers; none without --trace
 };
@@ -255,7 +289,11 @@ class Job {
 
 Report plan_job(const Arguments& arguments, Communicator& processes, Venue* venue) {
   Report report;
-  together(processes, [&] { report = Job(arguments, processes, venue).plan(); });
+  together(processes, [&] {
+    Job job(arguments, processes, venue);
+    job.open();
+    report = job.plan();
+  });
   return report;
 }
 

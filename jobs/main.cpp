@@ -6,6 +6,7 @@
 
 #include "jobs/commands.hpp"
 #include "jobs/console.hpp"
+#include "jobs/job_key.hpp"
 #include "jobs/stopping.hpp"
 #include "mpi/world.hpp"
 #include "ooc/resources.hpp"
@@ -34,13 +35,14 @@ std::optional<std::string> information(const std::vector<std::string>& words) {
 
 void execute(const std::vector<std::string>& words, Communicator& processes) {
   if (words.empty()) {
-    if (processes.rank() == 0) log_line(general_help());
+    if (processes.rank() == 0) log_text(general_help());
     throw usage_error("the command is missing");
   }
   if (const auto text = information(words)) {
     if (processes.rank() == 0) print(*text);
   } else {
     const Arguments arguments = parse_command_line(words);
+    require_same_arguments(processes, arguments);
     arguments.command().run(arguments, processes);
   }
   if (std::ferror(stdout) != 0) throw machine_error("cannot write to standard output");

@@ -12,7 +12,8 @@ using enum Option::Kind;
 // Names are released for good: scripts and job files depend on them.
 constexpr Option options[] = {
     {Group::results, "output", path, "DIR", "The directory for the results and report.json"},
-    {Group::results, "force", flag, "", "Discard another job's result or checkpoint in DIR"},
+    {Group::results, "force", flag, "",
+     "Compute again, and replace whatever result DIR holds. This job's checkpoint is still used"},
     {Group::results, "trace", flag, "", "Also write trace.json, a timeline of the queues that Perfetto opens"},
 
     {Group::file, "output", path, "FILE", "The file to write"},
@@ -79,7 +80,8 @@ constexpr Option options[] = {
     {Group::cluster, "disk-speed", rate, "RATE", "To and from scratch"},
     {Group::cluster, "network-speed", rate, "RATE", "Between ranks"},
 
-    {Group::job_file, "force", flag, "", "Replace other jobs' results in the output directories"},
+    {Group::job_file, "force", flag, "",
+     "Compute every job again, and replace whatever results their directories hold"},
     {Group::job_file, "dry-run", flag, "", "Check the jobs, print their plans and write nothing"},
 
     {Group::slurm, "submit", flag, "", "Hand the script to Slurm instead of printing it"},

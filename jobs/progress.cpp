@@ -40,7 +40,7 @@ void Progress::follow(const std::vector<StageEstimate>& estimates) {
 }
 
 Progress::~Progress() {
-  if (terminal_) log_text(erase_line);
+  if (terminal_) log_verbatim(erase_line);
 }
 
 Progress::Stage& Progress::find(const std::string& name) {
@@ -68,7 +68,7 @@ void Progress::advanced(const std::string& stage, double fraction) {
 }
 
 void Progress::note(const std::string& line) const {
-  if (terminal_) log_text(erase_line);
+  if (terminal_) log_verbatim(erase_line);
   log_line(line);
 }
 
@@ -103,7 +103,7 @@ void Progress::show(const ProgressState& state) const {
   if (!terminal_) return log_line(line);
   const std::string filled(static_cast<std::size_t>(state.fraction * bar_width), '#');
   const std::string bar = fmt::format("[{:.<{}}] {}", filled, bar_width, line);
-  log_text(fmt::format("{}{}", erase_line, bar.substr(0, terminal_width() - 1)));
+  log_verbatim(fmt::format("{}{}", erase_line, bar.substr(0, terminal_width() - 1)));
 }
 
 }  // namespace eigenstream

@@ -107,7 +107,7 @@ std::string report_json(const Report& report) {
   return to_text(json);
 }
 
-std::optional<StoredReport> parse_report(const std::string& text, const JobKey& later_job) {
+std::optional<StoredReport> parse_report(const std::string& text) {
   try {
     const Json json = Json::parse(text);
     if (json.at("format_version").get<int>() > report_format_version) return std::nullopt;
@@ -126,10 +126,6 @@ std::optional<StoredReport> parse_report(const std::string& text, const JobKey& 
       stored.overlap_norm = json.value("/overlap/norm"_json_pointer, 0.0);
       stored.overlap_condition = json.value("/overlap/condition"_json_pointer, 1.0);
     }
-    const auto later = Json::parse(to_text(later_job)).get<JobKey>();
-    JobKey differences;
-    std::ranges::set_symmetric_difference(stored.job, later, std::inserter(differences, differences.end()));
-    if (!differences.empty()) stored.difference = differences.begin()->first;
     return stored;
   } catch (const Json::exception&) {
     return std::nullopt;

@@ -8,12 +8,12 @@
 
 #include "jobs/problem.hpp"
 #include "jobs/progress.hpp"
+#include "ooc/checkpoint/job_identity.hpp"
 #include "ooc/error.hpp"
 
 namespace eigenstream {
 
-/// The command, its inputs and the options that decide the result. Two runs with equal keys are the same job.
-using JobKey = std::map<std::string, std::string>;
+using JobKey = JobIdentity;
 
 /// Sizes by name.
 using FileList = std::map<std::string, Index>;
@@ -36,6 +36,7 @@ struct Report {
   Usage usage;  ///< memory is the largest over devices or ranks; bytes are summed
   std::optional<Outcome> outcome;
   FileList files;
+  bool beside_earlier = false;  ///< it is rejected, and so is named report.rejected.json: the earlier result stays
 };
 
 /// "ok", "interrupted" or "failed".
@@ -49,7 +50,6 @@ std::string plan_json(const Report& report);
 /// What an earlier run's report.json tells a later one.
 struct StoredReport {
   bool ok = false;
-  std::string difference;  ///< the first entry in which its key differs from the later job's; empty if none does
   FileList files;
   JobKey job;
   bool single = false;  ///< the working precision
@@ -64,6 +64,6 @@ struct StoredReport {
 };
 
 /// Empty if `text` is not one of this program's reports.
-std::optional<StoredReport> parse_report(const std::string& text, const JobKey& later_job);
+std::optional<StoredReport> parse_report(const std::string& text);
 
 }  // namespace eigenstream

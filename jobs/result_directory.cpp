@@ -10,8 +10,7 @@
 #include "jobs/disk.hpp"
 #include "jobs/report_page.hpp"
 #include "ooc/io/file.hpp"
-#include "ooc/io/genetics.hpp"
-#include "ooc/io/words.hpp"
+#include "ooc/io/publish.hpp"
 #include "ooc/io/write.hpp"
 
 namespace eigenstream {
@@ -24,8 +23,22 @@ constexpr const char* page_name = "report.html";
 constexpr const char* labels_name = "labels.txt";
 constexpr const char* scratch_name = "scratch";
 
-std::string rejected_name(const fs::path& name) {
-  return name.stem().string() + ".rejected" + name.extension().string();
+/// The report that stands while the files get their names.
+constexpr const char* unfinished_name = "report.unfinished.json";
+
+bool is_rejected(const fs::path& name) { return name.stem().extension() == ".rejected"; }
+
+/// A batch has a result though some items failed, and so has a stream that was cut short.
+bool has_result(const StoredReport& report) {
+  return report.ok || std::ranges::any_of(report.files, [](const auto& file) { return !is_rejected(file.first); });
+}
+
+/// The files that may belong with `name` where no report lists them, as in a result of the library's.
+std::vector<std::string> usual_companions(const std::string& name) {
+  if (name == "values.npy") return {"vectors.npy", "status.npy"};
+  if (name == "s.npy") return {"u.npy", "vh.npy", "status.npy"};
+  if (name == "x.npy") return {"status.npy"};
+  return {};
 }
 
 /// Less than the size where parts of the file are still to be written, and 0 for a missing file.
@@ -34,77 +47,29 @@ Index allocated_bytes(const fs::path& file) {
   return stat(file.c_str(), &status) == 0 ? Index{status.st_blocks} * S_BLKSIZE : 0;
 }
 
-/// A directory of inputs has the sum of its files' sizes and the latest of their times.
-void stamp_input(JobKey& key, const std::string& entry, const std::string& input) {
-  key[entry] = input;
-  std::vector<fs::path> files;
-  std::error_code missing;
-  if (input == "-" || fs::is_other(input, missing)) {
-    // What comes through a pipe is never the same job twice. Only rank 0's key is stored or compared.
-    key[entry + " read from a pipe at"] = std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
-  } else if (fs::is_directory(input, missing)) {
-    for (const auto& file : fs::directory_iterator(input)) {
-      if (file.is_regular_file()) files.push_back(file.path());
-    }
-  } else if (const auto file = file_of(input)) {
-    files.push_back(*file);
-    const std::string name = to_lower(input);
-    if ((name.ends_with(".grm.bin") || name.ends_with(".rel.bin")) && fs::exists(id_path(input), missing))
-      files.push_back(id_path(input));
-  }
-  if (files.empty()) return;
-  std::uintmax_t bytes = 0;
-  auto latest = fs::file_time_type::min();
-  for (const auto& file : files) {
-    bytes += fs::file_size(file);
-    latest = std::max(latest, fs::last_write_time(file));
-  }
-  const auto changed = std::chrono::file_clock::to_sys(latest).time_since_epoch();
-  key[entry + " size"] = std::to_string(bytes);
-  key[entry + " time of change"] = std::to_string(std::chrono::nanoseconds(changed).count());
-  key[entry] = fs::weakly_canonical(fs::absolute(input)).string();
-}
-
 }  // namespace
 
-JobKey job_key(const Arguments& arguments) {
-  const Command& command = arguments.command();
-  JobKey key{{"command", std::string(command.name)}};
-  const auto operands = arguments.listed_operands();
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    stamp_input(key, i == 0 ? "input" : fmt::format("input {}", i + 1), operands[i]);
-  }
-  // Defaults are left out, so that a release with more options still recognizes this one's jobs.
-  for (const Option* option : options_of(command)) {
-    if (!defines_job(option->group) || !arguments.has(option->name)) continue;
-    if (option->name == "input-list") continue;
-    if (option->kind == Option::Kind::input) {
-      stamp_input(key, fmt::format("--{}", option->name), arguments.text(option->name));
-      continue;
-    }
-    const std::string value = option->kind == Option::Kind::flag ? "true" : arguments.text(option->name);
-    if (value != option->fallback) key[fmt::format("--{}", option->name)] = value;
-  }
-  return key;
-}
-
-ResultDirectory::ResultDirectory(const Arguments& arguments, JobKey job)
+ResultDirectory::ResultDirectory(const Arguments& arguments, const JobKey& job)
     : path_(arguments.has("output") ? arguments.text("output") : "."),
       scratch_(arguments.has("scratch") ? fs::path(arguments.text("scratch")) : path_ / scratch_name),
-      inputs_(arguments.inputs()),
-      job_(std::move(job)),
+      job_(job),
       force_(arguments.has("force")),
       names_(arguments.command().result_names(arguments)) {}
 
-std::optional<StoredReport> ResultDirectory::stored_report() const {
+std::optional<StoredReport> ResultDirectory::stored_report(const fs::path& name) const {
   std::error_code missing;
-  if (!fs::is_regular_file(path_ / report_name, missing)) return std::nullopt;
-  return parse_report(read_file(path_ / report_name), job_);
+  if (!fs::is_regular_file(path_ / name, missing)) return std::nullopt;
+  return parse_report(read_file(path_ / name));
+}
+
+bool ResultDirectory::asks_for_contents() const {
+  const auto stored = force_ ? std::nullopt : stored_report(report_name);
+  return (stored && hangs_on_contents(stored->job, job_)) || hangs_on_contents(job_of_checkpoint(checkpoints()), job_);
 }
 
 bool ResultDirectory::finished() const {
-  const auto stored = stored_report();
-  return stored && stored->ok && stored->difference.empty() &&
+  const auto stored = stored_report(report_name);
+  return !force_ && stored && stored->ok && job_differences(stored->job, job_).empty() &&
          std::ranges::all_of(stored->files, [&](const auto& file) {
            std::error_code missing;
            return std::cmp_equal(fs::file_size(path_ / file.first, missing), file.second);
@@ -138,7 +103,7 @@ void ResultDirectory::tidy() const {
   remove_checkpoint(checkpoints());
 }
 
-void ResultDirectory::claim(const std::vector<std::string>& row_labels) {
+void ResultDirectory::claim(const std::vector<InputFile>& inputs, const std::vector<std::string>& row_labels) {
   if (!row_labels.empty()) names_.insert(names_.begin(), labels_name);
   make_writable_directory(path_);
   if (!lock_) {
@@ -146,36 +111,48 @@ void ResultDirectory::claim(const std::vector<std::string>& row_labels) {
     // Another run may have been here since the plan was made.
     find_checkpoint();
   }
-  const auto stored = stored_report();
+  const auto stored = stored_report(report_name);
+  const auto rejected = stored_report(rejected_path(report_name));
 
-  std::set<fs::path> touched(names_.begin(), names_.end());
-  touched.insert({report_name, page_name});
-  for (const auto& name : names_) touched.insert(rejected_name(name));
-  // Whatever a report says, only this directory's files are ever removed.
-  for (const auto& [name, bytes] : stored ? stored->files : FileList{}) touched.insert(fs::path(name).filename());
+  std::set<fs::path> touched{path_ / report_name, path_ / page_name};
+  for (const auto& name : names_) touched.insert(path_ / name);
+  for (const auto& file : std::set(touched)) touched.insert(rejected_path(file));
+  for (const auto& report : {stored, rejected}) {
+    // Whatever a report says, only this directory's files are ever removed.
+    for (const auto& [name, bytes] : report ? report->files : FileList{})
+      touched.insert(path_ / fs::path(name).filename());
+  }
+  for (const auto& name : names_) {
+    if (stored || !fs::exists(path_ / name)) continue;
+    for (const auto& companion : usual_companions(name)) touched.insert(path_ / companion);
+  }
+  protect_inputs(inputs, {touched.begin(), touched.end()});
 
-  for (const auto& name : touched) {
-    for (const auto& input : inputs_) protect_input(input, path_ / name);
-    for (const auto& input : inputs_) protect_input(input, partial_path(path_ / name));
-    if (!fs::exists(fs::symlink_status(path_ / name))) continue;
-    if (fs::is_directory(fs::symlink_status(path_ / name))) {
-      throw usage_error(fmt::format("{} is a directory", (path_ / name).string()), "move it, or choose another -o");
+  std::vector<fs::path> leftovers;  // of runs that failed
+  for (const auto& file : touched) {
+    if (!fs::exists(fs::symlink_status(file))) continue;
+    if (fs::is_directory(fs::symlink_status(file))) {
+      throw usage_error(fmt::format("{} is a directory", file.string()), "move it, or choose another -o");
     }
-    earlier_.push_back(path_ / name);
-    const bool is_leftover = stored && !stored->ok && std::ranges::count(names_, name.string()) == 0;
-    earlier_is_result_ |= !is_leftover && !(stored && stored->difference.empty());
+    const bool is_report = file.filename() == report_name || file.filename() == page_name;
+    const bool is_leftover = is_report ? stored && !has_result(*stored) : is_rejected(file) && (stored || rejected);
+    (is_leftover ? leftovers : earlier_).push_back(file);
   }
 
-  if (earlier_is_result_ && !force_) {
+  const auto differences = stored ? job_differences(stored->job, job_) : std::vector<JobDifference>{};
+  if (!earlier_.empty() && !force_ && (!stored || !differences.empty())) {
     throw usage_error(stored ? fmt::format("{} holds the result of another job, which differs in: {}", path_.string(),
-                                           stored->difference)
+                                           differences.front().entry)
                              : fmt::format("{} exists, and is not this job's", earlier_.front().string()),
                       "choose another -o, or give --force to replace it");
   }
-  if (!earlier_is_result_) discard_earlier();
+  // The report stays until it is overwritten: it names the files that a crash here would leave behind.
+  for (const auto& file : leftovers) {
+    if (file.filename() != report_name) fs::remove(file);
+  }
   if (!resuming_) {
     remove_checkpoint(checkpoints());
-    for (const auto& name : names_) fs::remove(partial_path(path_ / name));
+    remove_partial_files();
   }
   if (!row_labels.empty()) write_atomically(partial_path(path_ / labels_name), label_list(row_labels));
 }
@@ -188,33 +165,44 @@ void ResultDirectory::reserve(Index result_bytes, Index scratch_bytes, Index che
   Index needed = result_bytes;
   for (const auto& name : names_) needed -= allocated_bytes(partial_path(path_ / name));
   const Index with_scratch = needed + (shared ? scratch_bytes : 0);
-  Index earlier_bytes = 0;
-  for (const auto& file : earlier_) earlier_bytes += allocated_bytes(file);
-
-  require_disk(path_, needed - earlier_bytes, "the result",
-               "choose an -o on a larger disk, or ask for a subset or --values-only");
-  require_disk(path_, with_scratch - earlier_bytes, "the result and the scratch files", scratch_fix);
   const Index with_checkpoints =
       with_scratch + std::max<Index>(checkpoint_bytes - checkpoint_bytes_on_disk(checkpoints()), 0);
-  require_disk(path_, with_checkpoints - earlier_bytes, "the result and the checkpoints",
-               "choose an -o on a larger disk, or give --checkpoint-every never and enough time");
-  if (with_checkpoints > free_disk_bytes(path_)) discard_earlier();
+
+  const std::string or_remove =
+      earlier_.empty() ? "" : "; or remove the earlier result, which stays until this one is ready";
+  require_disk(path_, needed, "the result",
+               "choose an -o on a larger disk, or ask for a subset or --values-only" + or_remove);
+  require_disk(path_, with_scratch, "the result and the scratch files", scratch_fix + or_remove);
+  require_disk(path_, with_checkpoints, "the result and the checkpoints",
+               "choose an -o on a larger disk, or give --checkpoint-every never and enough time" + or_remove);
 }
 
 void ResultDirectory::commit(Report& report) {
   lock_.value().confirm();
-  discard_earlier();
+  const bool passed = report.outcome.value().check.passed;
+  report.beside_earlier = !passed && !earlier_.empty();
+  const auto place = [&](const std::string& name, bool rejected) {
+    return rejected ? rejected_path(path_ / name) : path_ / name;
+  };
+  std::vector<Renaming> files;
+  const auto add_text = [&](const char* draft, const char* name, const std::string& text) {
+    File(partial_path(path_ / draft), File::Mode::create).write(0, std::as_bytes(std::span(text)));
+    files.push_back({partial_path(path_ / draft), place(name, report.beside_earlier)});
+  };
   // After a crash among the renames, this report tells the same command that the files are its own to replace.
   Report unfinished = report;
   unfinished.code = ExitCode::interrupted;
-  write_report(unfinished);
+  add_text(unfinished_name, report_name, report_json(unfinished));
   for (const auto& name : names_) {
-    const std::string final_name = report.outcome.value().check.passed ? name : rejected_name(name);
-    rename_durably(partial_path(path_ / name), path_ / final_name);
-    report.files[final_name] = narrow<Index>(fs::file_size(path_ / final_name));
+    files.push_back({partial_path(path_ / name), place(name, !passed)});
+    report.files[files.back().to.filename()] = narrow<Index>(fs::file_size(files.back().from));
   }
-  write_atomically(path_ / page_name, report_page(report));
-  write_report(report);
+  add_text(page_name, page_name, report_page(report));
+  add_text(report_name, report_name, report_json(report));
+
+  std::vector<fs::path> replaced = passed ? earlier_ : std::vector<fs::path>{};
+  std::erase(replaced, path_ / report_name);
+  publish(files, replaced);
   remove_checkpoint(checkpoints());
   remove_empty_scratch();
 }
@@ -223,23 +211,18 @@ void ResultDirectory::abandon(const Report& report) {
   lock_.value().confirm();
   if (!has_checkpoint(checkpoints())) {
     remove_checkpoint(checkpoints());
-    for (const auto& name : names_) fs::remove(partial_path(path_ / name));
+    remove_partial_files();
   }
   remove_empty_scratch();
-  if (!earlier_is_result_) write_report(report);
+  if (!earlier_.empty()) return;
+  Report without_result = report;
+  without_result.files.clear();
+  write_atomically(path_ / report_name, report_json(without_result));
 }
 
-void ResultDirectory::discard_earlier() {
-  // The report stays until it is overwritten: it names the files that a crash here would leave behind.
-  for (const auto& file : earlier_) {
-    if (file.filename() != report_name) fs::remove(file);
-  }
-  earlier_.clear();
-  earlier_is_result_ = false;
-}
-
-void ResultDirectory::write_report(const Report& report) const {
-  write_atomically(path_ / report_name, report_json(report));
+void ResultDirectory::remove_partial_files() const {
+  for (const auto& name : names_) fs::remove(partial_path(path_ / name));
+  for (const char* name : {unfinished_name, page_name, report_name}) fs::remove(partial_path(path_ / name));
 }
 
 void ResultDirectory::remove_empty_scratch() const {

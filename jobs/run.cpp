@@ -7,9 +7,11 @@
 #include "jobs/console.hpp"
 #include "jobs/job.hpp"
 #include "jobs/job_file.hpp"
+#include "jobs/job_key.hpp"
 #include "jobs/summary.hpp"
 #include "jobs/values.hpp"
 #include "jobs/venue.hpp"
+#include "ooc/io/agreement.hpp"
 #include "ooc/io/lines.hpp"
 
 namespace eigenstream {
@@ -111,7 +113,11 @@ std::string outcome_table(const std::vector<Step>& steps) {
 void run_file(const Arguments& arguments, Communicator& processes) {
   const std::string& file = arguments.operands().front();
   auto steps = link_steps(file, read_job_file(file));
-  for (Step& step : steps) step.job.arguments.inherit(arguments);
+  require_same_job(processes, {{"the number of jobs in the file", std::to_string(steps.size())}});
+  for (Step& step : steps) {
+    step.job.arguments.inherit(arguments);
+    require_same_arguments(processes, step.job.arguments);
+  }
   const std::string plans = check_steps(file, steps, processes);
   if (arguments.has("dry-run")) return print(processes.rank() == 0 ? plans : "");
 

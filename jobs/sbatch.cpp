@@ -1,5 +1,6 @@
 // The sbatch command: a Slurm script whose nodes, memory and time come from the job's plan on the described cluster.
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cctype>
 
@@ -249,7 +250,7 @@ void write_script(const Arguments& arguments, Communicator& processes) {
                   fmt::arg("launch", launch_line(job, allocation.report)));
   log_text(plan_text(allocation.report));
   if (arguments.has("submit")) return hand_to_slurm(script);
-  print(script);
+  isatty(STDOUT_FILENO) != 0 ? print(script) : print_verbatim(script);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "jobs/values.hpp"
+#include "ooc/io/printable.hpp"
 #include "ooc/units.hpp"
 
 namespace eigenstream {
@@ -47,7 +48,7 @@ std::string headline(const Report& report) {
   const Plan& plan = report.plan;
   const std::string size =
       plan.subject.empty() ? fmt::format("{} x {}", report.matrix.rows, report.matrix.cols) : plan.subject;
-  return fmt::format("{} of {} ({}, {}) by the {} method, {}", report.command, report.matrix.name, size,
+  return fmt::format("{} of {} ({}, {}) by the {} method, {}", report.command, printable(report.matrix.name), size,
                      name_of(plan.type), plan.method, plan.streamed ? "streamed" : "resident");
 }
 
@@ -96,7 +97,8 @@ std::string summary_text(const Report& report, const std::string& directory) {
   for (const auto& [label, says] : result_rows(report)) text += row(label, says);
   std::string files;
   for (const auto& [name, bytes] : report.files) files += name + ", ";
-  return text + row("files", fmt::format("{}report.json and report.html in {}", files, directory));
+  return text + row("files", fmt::format("{0}{1}.json and {1}.html in {2}", files,
+                                         report.beside_earlier ? "report.rejected" : "report", printable(directory)));
 }
 
 }  // namespace eigenstream

@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
 
 StoredReport finished_report(const fs::path& directory) {
   const fs::path path = directory / "report.json";
-  const auto stored = fs::exists(path) ? parse_report(read_file(path), {}) : std::nullopt;
+  const auto stored = fs::exists(path) ? parse_report(read_file(path)) : std::nullopt;
   // A batch keeps its result though some items failed, and so does a stream that was cut short.
   const bool kept =
       stored && (stored->ok || stored->files.contains(status_file) || stored->files.contains(product_file));

@@ -6,14 +6,12 @@
 #include <span>
 #include <string>
 
+#include "ooc/checkpoint/job_identity.hpp"
 #include "ooc/scalar.hpp"
 
 namespace eigenstream {
 
 constexpr int checkpoint_format_version = 1;
-
-/// All that decides a job's result, as names and values that a message can show.
-using JobIdentity = std::map<std::string, std::string>;
 
 /// Block sizes, the stage reached and the like.
 using CheckpointNumbers = std::map<std::string, Index>;

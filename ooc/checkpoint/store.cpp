@@ -44,25 +44,6 @@ File create_data_file(const fs::path& directory) {
   return {directory / fmt::format("{:08x}{:08x}{}", random(), random(), data_extension), File::Mode::create};
 }
 
-void check_job(const fs::path& directory, const JobIdentity& stored, const JobIdentity& given) {
-  // JSON replaces bytes that are not UTF-8, so compare the job as it would be stored.
-  const JobIdentity current = parse_manifest(format_manifest({given}), directory).job;
-  if (stored == current) return;
-  JobIdentity names = current;
-  names.insert(stored.begin(), stored.end());
-  std::string differences;
-  for (const auto& entry : names) {
-    const auto value = [&](const JobIdentity& job) {
-      return job.contains(entry.first) ? job.at(entry.first) : "unset";
-    };
-    if (value(stored) == value(current)) continue;
-    differences += fmt::format("{}{} was {} and is now {}", differences.empty() ? "" : ", ", entry.first, value(stored),
-                               value(current));
-  }
-  throw usage_error(fmt::format("the checkpoint in {} is of another job: {}", directory.string(), differences),
-                    "repeat that job's command, choose another output directory, or add --force to discard it");
-}
-
 void check_files(const fs::path& directory, const Manifest& manifest) {
   std::map<std::string, Index> ends;
   for (const auto& [name, piece] : manifest.pieces)
@@ -85,8 +66,9 @@ void read_piece(const fs::path& directory, const std::string& name, const Piece&
 
 }  // namespace
 
-CheckpointStore::CheckpointStore(Communicator& workers, fs::path directory, JobIdentity job)
-    : workers_(workers), directory_(std::move(directory)), job_(std::move(job)) {
+CheckpointStore::CheckpointStore(Communicator& workers, fs::path directory, JobIdentity job,
+                                 std::function<JobIdentity()> confirm)
+    : workers_(workers), directory_(std::move(directory)), job_(std::move(job)), confirm_(std::move(confirm)) {
   together(workers_, [&] {
     if (workers_.rank() == 0) {
       last_ = inspect_checkpoint(directory_, job_).value_or(Manifest{});
@@ -168,6 +150,7 @@ Index CheckpointStore::commit(const CheckpointNumbers& numbers) {
       whole.pieces.merge(part.pieces);
       if (root == 0) whole.numbers = std::move(part.numbers);
     }
+    if (confirm_ && !whole.pieces.empty()) whole.job = confirm_();
     // From here on a manifest may name the files, so they must stay.
     passing_ = {};
     lasting_ = {};
@@ -200,7 +183,12 @@ double CheckpointStore::measure_write_rate() {
 std::optional<Manifest> inspect_checkpoint(const fs::path& directory, const JobIdentity& job, bool thorough) {
   if (!has_checkpoint(directory)) return std::nullopt;
   Manifest manifest = parse_manifest(read_file(directory / manifest_name), directory);
-  check_job(directory, manifest.job, job);
+  if (const auto differences = job_differences(manifest.job, job); !differences.empty()) {
+    if (manifest.pieces.empty()) return std::nullopt;
+    throw usage_error(
+        fmt::format("the checkpoint in {} is of another job: {}", directory.string(), describe(differences)),
+        "repeat that job's command, choose another output directory, or add --force to discard it");
+  }
   check_files(directory, manifest);
   if (!thorough) return manifest;
   std::vector<std::byte> buffer;
@@ -209,6 +197,14 @@ std::optional<Manifest> inspect_checkpoint(const fs::path& directory, const JobI
     read_piece(directory, name, piece, buffer);
   }
   return manifest;
+}
+
+JobIdentity job_of_checkpoint(const fs::path& directory) {
+  try {
+    return parse_manifest(read_file(directory / manifest_name), directory).job;
+  } catch (const Error&) {
+    return {};  // inspect_checkpoint says what is wrong with it
+  }
 }
 
 bool has_checkpoint(const fs::path& directory) {

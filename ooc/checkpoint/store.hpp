@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -19,8 +20,10 @@ class CheckpointStore {
   enum class Lifetime : std::uint8_t { passing, lasting };
 
   /// Collective. Opens the checkpoint in `directory` if there is one, and clears away what an unfinished one left.
-  /// Throws what inspect_checkpoint throws.
-  CheckpointStore(Communicator& workers, std::filesystem::path directory, JobIdentity job);
+  /// Throws what inspect_checkpoint throws. `confirm` is collective too, and is called before pieces are committed: it
+  /// gives the job's whole identity, or throws if the input has changed.
+  CheckpointStore(Communicator& workers, std::filesystem::path directory, JobIdentity job,
+                  std::function<JobIdentity()> confirm = {});
   /// Removes what was put and not committed, which may be what filled the disk.
   ~CheckpointStore();
   CheckpointStore(const CheckpointStore&) = delete;
@@ -68,6 +71,7 @@ class CheckpointStore {
   Communicator& workers_;
   std::filesystem::path directory_;
   JobIdentity job_;
+  std::function<JobIdentity()> confirm_;
   Manifest last_;
   Manifest next_;  ///< this worker's part
   Output passing_;
@@ -78,9 +82,13 @@ class CheckpointStore {
 Manifest broadcast_manifest(Communicator& ranks, const Manifest& mine, int root);
 
 /// Changes nothing. Throws a usage error for the checkpoint of another job, or a damaged one: with `thorough` every
-/// piece is read, and without it only the manifest and the sizes of the files.
+/// piece is read, and without it only the manifest and the sizes of the files. Another job's that holds no pieces
+/// counts as none.
 std::optional<Manifest> inspect_checkpoint(const std::filesystem::path& directory, const JobIdentity& job,
                                            bool thorough = false);
+
+/// Of the job whose checkpoint is in `directory`; empty if there is none that can be read.
+JobIdentity job_of_checkpoint(const std::filesystem::path& directory);
 
 /// Whether `directory` holds a committed checkpoint, of whatever job.
 bool has_checkpoint(const std::filesystem::path& directory);

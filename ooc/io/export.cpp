@@ -1,5 +1,7 @@
 #include "ooc/io/export.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 
 #include "ooc/error.hpp"
@@ -7,7 +9,9 @@
 #include "ooc/io/genetics.hpp"
 #include "ooc/io/hdf5.hpp"
 #include "ooc/io/npy.hpp"
+#include "ooc/io/number.hpp"
 #include "ooc/io/print.hpp"
+#include "ooc/io/words.hpp"
 
 namespace eigenstream {
 namespace {
@@ -45,7 +49,28 @@ class Reversed final : public Source {
   const Source* source_;
 };
 
+/// Elsewhere an apostrophe makes such a label harmless, but an id must match the one in the user's other files.
+void require_plain_ids(const MatrixInfo& input) {
+  for (Index row = 0; row < std::ssize(input.row_labels); ++row) {
+    const std::string ids = sample_ids(input, row, ' ');
+    for (std::string_view id : split_at(ids, ' ')) {
+      if (id.starts_with('"')) id.remove_prefix(1);
+      if (id.size() < 2 || id.find_first_of("=+-@") != 0 || parse_number(id)) continue;
+      throw usage_error(
+          fmt::format("the id {} in row {} of {} would be a formula if result.eigenvec were opened in a spreadsheet",
+                      quote(id), row + 1, input.name),
+          "rename the sample, or choose another --output-format");
+    }
+  }
+}
+
 }  // namespace
+
+void require_format_for_subset(ResultFormat format) {
+  if (format != ResultFormat::gemma) return;
+  throw usage_error("GEMMA needs all eigenpairs, and reports false associations from a subset",
+                    "leave out --smallest, --largest, --index and --interval, or choose another --output-format");
+}
 
 Export::Export(ResultFormat format, const MatrixInfo& input, bool vectors, const WriteOptions& options)
     : format_(format), input_(&input), vectors_(vectors), options_(options) {
@@ -55,6 +80,7 @@ Export::Export(ResultFormat format, const MatrixInfo& input, bool vectors, const
     throw usage_error("the eigenvectors are complex, and this --output-format holds real numbers",
                       "choose npy, hdf5 or mtx");
   }
+  if (format == ResultFormat::gcta && vectors) require_plain_ids(input);
 }
 
 std::vector<std::string> exported_names(ResultFormat format, bool vectors) {

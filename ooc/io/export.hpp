@@ -16,6 +16,9 @@ enum class ResultFormat : std::uint8_t { npy, hdf5, mtx, text, gcta, gemma };
 /// In the order of the enumeration.
 constexpr std::string_view result_format_names = "npy|hdf5|mtx|text|gcta|gemma";
 
+/// Throws a usage error if the format's readers would take some of the eigenpairs for all of them.
+void require_format_for_subset(ResultFormat format);
+
 /// The files that go beside values.npy and vectors.npy.
 std::vector<std::string> exported_names(ResultFormat format, bool vectors);
 
