@@ -22,7 +22,7 @@ int eigenstream_batch_svd(eigenstream_context* context, const eigenstream_array*
                           eigenstream_array* status) {
   return job_status(context, [&](Session& session) {
     if ((u == nullptr) != (vh == nullptr)) throw usage_error("a batch gives both u and vh, or neither");
-    BatchJob job(session, status);
+    BatchJob job(session, {"batch svd", options, {{"a", a}}, {{"u", u}, {"s", s}, {"vh", vh}}}, status);
     const batch::Input stack = job.input(a, "a").input;
     batch::Options chosen = batch_options(options, job, false);
     chosen.vectors = u != nullptr;
@@ -40,7 +40,7 @@ int eigenstream_batch_svd(eigenstream_context* context, const eigenstream_array*
 int eigenstream_batch_eig(eigenstream_context* context, const eigenstream_array* a, const char* options,
                           eigenstream_array* values, eigenstream_array* vectors, eigenstream_array* status) {
   return job_status(context, [&](Session& session) {
-    BatchJob job(session, status);
+    BatchJob job(session, {"batch eig", options, {{"a", a}}, {{"values", values}, {"vectors", vectors}}}, status);
     const auto stack = job.input(a, "a");
     batch::Options chosen = batch_options(options, job, false);
     chosen.vectors = vectors != nullptr;
@@ -57,7 +57,7 @@ int eigenstream_batch_eig(eigenstream_context* context, const eigenstream_array*
 int eigenstream_batch_solve(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
                             const char* options, eigenstream_array* x, eigenstream_array* status) {
   return job_status(context, [&](Session& session) {
-    BatchJob job(session, status);
+    BatchJob job(session, {"batch solve", options, {{"a", a}, {"b", b}}, {{"x", x}}}, status);
     const auto stack = job.input(a, "a");
     const auto sides = job.input(b, "b", false);
     const batch::Options chosen = batch_options(options, job, true);
@@ -71,7 +71,7 @@ int eigenstream_batch_solve(eigenstream_context* context, const eigenstream_arra
 int eigenstream_batch_inverse(eigenstream_context* context, const eigenstream_array* a, const char* options,
                               eigenstream_array* inverse, eigenstream_array* status) {
   return job_status(context, [&](Session& session) {
-    BatchJob job(session, status);
+    BatchJob job(session, {"batch inverse", options, {{"a", a}}, {{"inverse", inverse}}}, status);
     const auto stack = job.input(a, "a");
     const batch::Options chosen = batch_options(options, job, true);
     const batch::Output inverses = job.output(&required(inverse, "inverse"), "inverse", *chosen.type, stack.shape);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "bindings/result.hpp"
+#include "bindings/call.hpp"
 #include "bindings/settings.hpp"
 #include "ooc/context.hpp"
 #include "solver/verify.hpp"
@@ -47,6 +47,15 @@ Subset subset_from(const eigenstream_subset* given) {
   return {static_cast<Subset::Kind>(given->kind), given->count, {given->first, end}, given->low, given->high};
 }
 
+/// Of the fields that its kind reads.
+std::string describe_subset(const Subset& subset) {
+  using enum Subset::Kind;
+  if (subset.kind == all) return "all";
+  if (subset.kind == index) return fmt::format("numbers {} to {}", subset.indices.begin, subset.indices.end - 1);
+  if (subset.kind == interval) return fmt::format("({}, {}]", subset.low, subset.high);
+  return fmt::format("the {} {}", subset.count, subset.kind == smallest ? "smallest" : "largest");
+}
+
 /// The second pass of verify=full, over what has been written.
 void check_in_full(Session& session, const std::function<CheckResult(Context&)>& verify) {
   CheckResult check;
@@ -58,10 +67,19 @@ void check_in_full(Session& session, const std::function<CheckResult(Context&)>&
 }
 
 void eig_job(Session& session, const eigenstream_array* a, const eigenstream_array* b, const eigenstream_subset* subset,
-             const JobOptions& given, eigenstream_array* values_target, eigenstream_array* vectors_target) {
+             const char* text, eigenstream_array* values_target, eigenstream_array* vectors_target) {
+  const JobOptions given(text, "method|precision|verify|tolerance|max-iterations|overlap-id");
   session.confine({});
-  const auto matrix = open_matrix(a, "a", session.reading());
-  const auto overlap = b != nullptr ? open_matrix(b, "b", session.reading()) : nullptr;
+  std::unique_ptr<Source> matrix;
+  std::unique_ptr<Source> overlap;
+  const CallTerms terms{.job = "eig of " + describe_subset(subset_from(subset)),
+                        .options = text,
+                        .inputs = {{"a", a}, {"b", b}},
+                        .outputs = {{"values", values_target}, {"vectors", vectors_target}}};
+  Call call(session.processes(), terms, [&] {
+    matrix = open_matrix(a, "a", session.reading());
+    if (b != nullptr) overlap = open_matrix(b, "b", session.reading());
+  });
   if (b != nullptr && b->triangle != a->triangle) throw usage_error("a and b must be read from the same triangle");
   Result values(&required(values_target, "values"), "values", session.processes());
   Result vectors(vectors_target, "vectors", session.processes());
@@ -93,15 +111,17 @@ void eig_job(Session& session, const eigenstream_array* a, const eigenstream_arr
     });
   }
   values.store(result.values, options.type);
-  vectors.commit();
-  values.commit();
+  call.commit({&vectors, &values});
 }
 
-void svd_job(Session& session, const eigenstream_array* a, const JobOptions& given, eigenstream_array* u_target,
+void svd_job(Session& session, const eigenstream_array* a, const char* text, eigenstream_array* u_target,
              eigenstream_array* s_target, eigenstream_array* vh_target) {
+  const JobOptions given(text, "largest|method|precision|verify|tolerance|max-iterations");
   session.confine({});
   Communicator& processes = session.processes();
-  const auto matrix = open_matrix(a, "a", session.reading());
+  std::unique_ptr<Source> matrix;
+  Call call(processes, {"svd", text, {{"a", a}}, {{"u", u_target}, {"s", s_target}, {"vh", vh_target}}},
+            [&] { matrix = open_matrix(a, "a", session.reading()); });
   Result u(u_target, "u", processes);
   Result s(&required(s_target, "s"), "s", processes);
   Result vh(vh_target, "vh", processes);
@@ -125,7 +145,7 @@ void svd_job(Session& session, const eigenstream_array* a, const JobOptions& giv
     });
   }
   s.store(result.values, options.type);
-  for (Result* each : {&u, &vh, &s}) each->commit();
+  call.commit({&u, &vh, &s});
 }
 
 }  // namespace
@@ -162,17 +182,12 @@ extern "C" {
 int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
                     const eigenstream_subset* subset, const char* options, eigenstream_array* values,
                     eigenstream_array* vectors) {
-  return job_status(context, [&](Session& session) {
-    const JobOptions given(options, "method|precision|verify|tolerance|max-iterations|overlap-id");
-    eig_job(session, a, b, subset, given, values, vectors);
-  });
+  return job_status(context, [&](Session& session) { eig_job(session, a, b, subset, options, values, vectors); });
 }
 
 int eigenstream_svd(eigenstream_context* context, const eigenstream_array* a, const char* options, eigenstream_array* u,
                     eigenstream_array* s, eigenstream_array* vh) {
-  return job_status(context, [&](Session& session) {
-    svd_job(session, a, {options, "largest|method|precision|verify|tolerance|max-iterations"}, u, s, vh);
-  });
+  return job_status(context, [&](Session& session) { svd_job(session, a, options, u, s, vh); });
 }
 
 }  // extern "C"

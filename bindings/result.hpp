@@ -9,7 +9,7 @@
 
 namespace eigenstream::library {
 
-/// Until commit(), the caller's description is unchanged, and a file has its partial name.
+/// Until Call::commit, the caller's description is unchanged, and a file has its partial name.
 class Result {
  public:
   struct Form {
@@ -19,7 +19,7 @@ class Result {
     std::optional<int> gpu;          ///< of an allocation
   };
 
-  /// `target` is null for a result that is not wanted, for which open() and commit() do nothing.
+  /// `target` is null for a result that is not wanted, for which the methods do nothing.
   Result(eigenstream_array* target, std::string name, Communicator& processes);
   ~Result();
   Result(const Result&) = delete;
@@ -27,6 +27,7 @@ class Result {
 
   bool wanted() const { return target_ != nullptr; }
   bool in_file() const { return wanted() && target_->path != nullptr; }
+  std::filesystem::path path() const { return target_->path; }
 
   /// Collective over `ranks`, which are the processes or all their workers.
   void open(Communicator& ranks, const Form& form);
@@ -44,6 +45,9 @@ class Result {
   /// Collective. All that the workers have written; null if it is not wanted.
   std::unique_ptr<Source> read_back(const ReadOptions& reading);
 
+  /// Collective. Completes the file, or every rank's copy in memory.
+  void gather();
+
   /// Collective.
   void commit();
 
@@ -51,7 +55,6 @@ class Result {
   void open_file(const Form& form, NpySink::Start start);
   void open_memory(const Form& form);
   void allocate(const Form& form);
-  void gather();
   std::span<std::byte> dense_bytes() const;
 
   eigenstream_array* target_;

@@ -60,9 +60,13 @@ Subset expert_subset(ScalapackCall& call, const EigCall& given, const Expert& ex
   if (range == 0 || n <= 0) return {};
   if (range == 1) {
     const auto [low, high] = expert.interval();
+    call.require_global(low, vl_at);
+    call.require_global(high, vl_at + 1);
     call.require(low < high, vl_at + 1, "vu is not above vl");
     return {.kind = Subset::Kind::interval, .low = low, .high = high};
   }
+  call.require_global(*expert.il, vl_at + 2);
+  call.require_global(*expert.iu, vl_at + 3);
   call.require(1 <= *expert.il && *expert.il <= n, vl_at + 2, "il is not from 1 to n");
   call.require(*expert.il <= *expert.iu && *expert.iu <= n, vl_at + 3, "iu is not from il to n");
   return {.kind = Subset::Kind::index, .indices = {*expert.il - Index{1}, *expert.iu}};
@@ -91,6 +95,7 @@ int eig_info(const EigCall& given) {
   const int n_at = given.a.argument - 1;
   call.require(given.ibtype == 1, 1, "ibtype is not 1, and only a·z = λ·b·z is solved");
   call.require(given.a.rows >= 0, n_at, "n is negative");
+  call.require_global(static_cast<double>(given.a.rows), n_at);
   EigOptions options{
       .type = given.type,
       .vectors = call.letter(given.jobz, "NV", given.b ? 2 : 1, "jobz") == 1,
@@ -158,6 +163,8 @@ int svd_info(ScalarType type, char jobu, char jobvt, const Submatrix& a, void* s
                            .right = call.letter(jobvt, "NV", 2, "jobvt") == 1};
   call.require(a.rows >= 0, 3, "m is negative");
   call.require(a.cols >= 0, 4, "n is negative");
+  call.require_global(static_cast<double>(a.rows), 3);
+  call.require_global(static_cast<double>(a.cols), 4);
   if (workspaces.answer_query(type)) return call.local_info();
 
   u.cols = vt.rows = std::min(a.rows, a.cols);

@@ -103,10 +103,18 @@ void ScalapackCall::require(bool condition, int argument, const std::string& wha
 int ScalapackCall::letter(char given, std::string_view letters, int argument, const char* name) {
   const auto place = letters.find(static_cast<char>(std::toupper(static_cast<unsigned char>(given))));
   require(place != std::string_view::npos, argument, fmt::format("{} is not one of the letters {}", name, letters));
+  require_global(static_cast<double>(place), argument);
   return place != std::string_view::npos ? narrow(place) : 0;
 }
 
 void ScalapackCall::agree(Communicator& processes) {
+  std::vector<Global> first = globals_;
+  processes.broadcast(first, 0);
+  // An argument that only some ranks read follows one in which they differ.
+  for (const Global& global : globals_) {
+    const auto other = std::ranges::find(first, global.code, &Global::code);
+    if (other != first.end() && other->value != global.value) refuse(global.code, "it differs between the ranks");
+  }
   const double none = -HUGE_VAL;
   const double earliest = processes.max(bad_ != 0 ? -order_of(bad_) : none);
   if (earliest == none) return;
@@ -132,6 +140,11 @@ int ScalapackCall::run(ScalarType type, const std::vector<Submatrix>& matrices,
       if (const auto entry = bad_entry(descriptor, context)) {
         refuse(descriptor_code(matrix, *entry), fmt::format("entry {} of the descriptor", *entry + 1));
         continue;
+      }
+      require_global(matrix.row, matrix.argument + 1);
+      require_global(matrix.col, matrix.argument + 2);
+      for (const auto entry : {rows_at, cols_at, row_block_at, col_block_at, first_row_at, first_col_at}) {
+        require_global(descriptor[entry], descriptor_code(matrix, entry));
       }
       const bool empty = matrix.rows <= 0 || matrix.cols <= 0;
       require(matrix.row >= 1 && (empty || matrix.row - 1 + matrix.rows <= descriptor[rows_at]), matrix.argument + 1,

@@ -34,7 +34,10 @@ class ScalapackCall {
   /// Notes a bad argument unless the condition holds. The first in the list, on any rank, is the one reported.
   void require(bool condition, int argument, const std::string& what);
 
-  /// Which of `letters` the argument is, in either case.
+  /// Notes an argument that is bad unless all ranks give the same.
+  void require_global(double value, int argument) { globals_.push_back({argument, value}); }
+
+  /// Which of `letters` the argument is, in either case. It is global.
   int letter(char given, std::string_view letters, int argument, const char* name);
 
   /// Collective over the grid of the first matrix. Runs `work` unless an argument is bad, and returns `info`.
@@ -45,11 +48,17 @@ class ScalapackCall {
   int local_info() const { return -bad_; }
 
  private:
+  struct Global {
+    int code;  ///< as bad_
+    double value;
+  };
+
   void refuse(int code, const std::string& what);
   void agree(Communicator& processes);
 
   int bad_ = 0;  ///< an argument's place, or 100 times that plus the place in a descriptor
   std::string complaint_;
+  std::vector<Global> globals_;
 };
 
 }  // namespace eigenstream::library

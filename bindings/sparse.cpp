@@ -9,7 +9,11 @@
 #include "bindings/thread.hpp"
 
 struct eigenstream_analysis : eigenstream::SparseAnalysis {
-  using SparseAnalysis::SparseAnalysis;
+  eigenstream_analysis(const eigenstream::SparsePattern& pattern, const eigenstream::Source* sample)
+      : SparseAnalysis(pattern, sample),
+        pattern_digest(eigenstream::digest_of(std::as_bytes(std::span(pattern.places))).front()) {}
+
+  std::uint64_t pattern_digest;  ///< for the ranks to compare
 };
 
 namespace eigenstream::library {
@@ -80,7 +84,12 @@ int eigenstream_sparse_solve(eigenstream_context* context, const eigenstream_ana
   return job_status(context, [&](Session& session) {
     const SparseAnalysis& shared = required(analysis, "analysis");
     const JobOptions given(options, "precision");
-    BatchJob job(session, status);
+    BatchJob job(session,
+                 {fmt::format("sparse solve of the pattern {:x}", analysis->pattern_digest),
+                  options,
+                  {{"values", values}, {"b", b}},
+                  {{"x", x}}},
+                 status);
     const auto systems = job.input(values, "values", false);
     const auto sides = job.input(b, "b", false);
     const batch::Options chosen{.type = given.working_type(job.natural_type(), true), .mixed = given.mixed()};
@@ -98,9 +107,23 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
     const JobOptions given(options, "preconditioner|storage|precision|tolerance|max-iterations");
     session.confine({});
     const ReadOptions reading = session.reading();
-    const auto matrix = starts != nullptr ? open_compressed(starts, cols, a) : open_matrix(a, "a", reading);
-    const auto sides = open_matrix(b, "b", reading);
-    const auto start = initial != nullptr ? open_matrix(initial, "initial", reading) : nullptr;
+    std::unique_ptr<Source> matrix;
+    std::unique_ptr<Source> sides;
+    std::unique_ptr<Source> start;
+    const CallTerms terms{.job = "cg",
+                          .options = options,
+                          .inputs = {{"starts", starts},
+                                     {"cols", starts != nullptr ? cols : nullptr},
+                                     {"a", a},
+                                     {"b", b},
+                                     {"initial", initial}},
+                          .outputs = {{"x", x}},
+                          .keeps_rejected = true};
+    Call call(session.processes(), terms, [&] {
+      matrix = starts != nullptr ? open_compressed(starts, cols, a) : open_matrix(a, "a", reading);
+      sides = open_matrix(b, "b", reading);
+      if (initial != nullptr) start = open_matrix(initial, "initial", reading);
+    });
     ScalarType natural = common_type(matrix->info().type, sides->info().type);
     if (start) natural = common_type(natural, start->info().type);
     CgOptions chosen{.type = given.working_type(natural, true),
@@ -123,7 +146,9 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
       CgResult mine = solve_cg(engine, *matrix, *sides, start.get(), *solution.sink(), chosen);
       if (local_index == 0) result = std::move(mine);
     });
-    solution.commit();
+    call.commit({&solution}, std::ranges::all_of(result.columns, [](const CgColumn& column) {
+                  return column.end == CgEnd::converged;
+                }));
     report_cg(session, result);
   });
 }

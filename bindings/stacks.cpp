@@ -3,6 +3,14 @@
 #include <fmt/core.h>
 
 namespace eigenstream::library {
+namespace {
+
+CallTerms with_status(CallTerms terms, const eigenstream_array* status) {
+  terms.outputs.push_back({"status", status});
+  return terms;
+}
+
+}  // namespace
 
 batch::StackView stack_view(const Strided& array, const std::string& name) {
   const ScalarType type = array.element.scalar();
@@ -20,8 +28,10 @@ batch::StackView stack_view(const Strided& array, const std::string& name) {
   return {array.data, type, {count, rows, cols}, strides, array.gpu ? batch::Place::device : batch::Place::host};
 }
 
-BatchJob::BatchJob(Session& session, eigenstream_array* status)
-    : session_(session), status_(status, "status", session.processes()) {}
+BatchJob::BatchJob(Session& session, CallTerms terms, eigenstream_array* status)
+    : session_(session),
+      call_(session.processes(), with_status(std::move(terms), status)),
+      status_(status, "status", session.processes()) {}
 
 void BatchJob::note_place(const Strided& array) {
   if (!array.gpu) return;
@@ -83,8 +93,10 @@ void BatchJob::run(const std::function<batch::Summary(Context&, const batch::Sta
     batch::Summary mine = solve(context, statuses);
     if (local_index == 0) summary = std::move(mine);
   });
-  for (Result& result : results_) result.commit();
-  status_.commit();
+  std::vector<Result*> all;
+  for (Result& result : results_) all.push_back(&result);
+  all.push_back(&status_);
+  call_.commit(all);
   session_.require_passed({true, summary.bound, summary.residual, summary.orthogonality});
   session_.note("failed", static_cast<double>(summary.failed));
   session_.note("redone", static_cast<double>(summary.redone));

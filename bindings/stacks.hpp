@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "batch/batch.hpp"
-#include "bindings/result.hpp"
+#include "bindings/call.hpp"
 #include "bindings/session.hpp"
 
 namespace eigenstream::library {
@@ -14,7 +14,8 @@ batch::StackView stack_view(const Strided& array, const std::string& name);
 
 class BatchJob {
  public:
-  BatchJob(Session& session, eigenstream_array* status);
+  /// Collective. `terms` leave out the status.
+  BatchJob(Session& session, CallTerms terms, eigenstream_array* status);
 
   /// Inputs come first. `dimensions` are 2 or 3, and of a stack of matrices 3.
   struct Operand {
@@ -37,6 +38,7 @@ class BatchJob {
   void note_place(const Strided& array);
 
   Session& session_;
+  Call call_;
   Result status_;
   std::optional<Index> count_;
   ScalarType type_ = ScalarType::float32;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "eigenstream.h"
+#include "ooc/io/printable.hpp"
 
 namespace eigenstream::library {
 
@@ -23,7 +24,7 @@ int status_of(const std::function<void()>& call) noexcept {
     return EIGENSTREAM_OK;
   } catch (...) {
     const Error error = as_error(std::current_exception());
-    last_findings().message = error.what();
+    last_findings().message = printable(error.what());
     return static_cast<int>(error.code());
   }
 }

@@ -2,13 +2,13 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._directory import ResultDirectory
 from ._errors import UsageError
 
 
@@ -46,8 +46,10 @@ def describe(given: Any, floating: bool = False) -> _native.Array:
     if is_name(given):
         return _file(given)
     if is_tensor(given):
+        if getattr(given, "requires_grad", False):
+            raise UsageError("a tensor needs gradients, which eigenstream does not compute; give tensor.detach()")
         # PyTorch conjugates and negates lazily, which DLPack cannot say.
-        for settle in ("detach", "resolve_conj", "resolve_neg"):
+        for settle in ("resolve_conj", "resolve_neg"):
             given = getattr(given, settle)() if hasattr(given, settle) else given
         return _native.View.tensor(given.__dlpack__())
     if np.ma.is_masked(given):
@@ -93,24 +95,22 @@ class _Lent:
 class Results:
     """A job's results by the names of the program's files: in memory, or in the directory `out`."""
 
-    def __init__(self, out: Name | None) -> None:
-        self._directory = None if out is None else Path(out)
+    def __init__(self, out: Name | None, *inputs: object) -> None:
+        self._directory = None if out is None else ResultDirectory(out, inputs)
         self._arrays: dict[str, _native.Array] = {}
-        if self._directory is not None:
-            self._directory.mkdir(parents=True, exist_ok=True)
 
     def add(self, name: str) -> _native.Array:
-        self._arrays[name] = _native.Array() if self._directory is None else _file(self._directory / f"{name}.npy")
+        self._arrays[name] = _native.Array() if self._directory is None else _file(self._directory.claim(name))
         return self._arrays[name]
 
     def add_if(self, wanted: bool, name: str) -> _native.Array | None:
         return self.add(name) if wanted else None
 
-    def take(self, name: str, like: object = None) -> Any:
+    def take(self, name: str, like: object = None, *, rejected: bool = False) -> Any:
         """In the framework of `like`, if that is a tensor."""
         array = self._arrays.pop(name)
         if self._directory is not None:
-            return np.load(self._directory / f"{name}.npy", mmap_mode="r")
+            return self._directory.load(name, rejected)
         if not is_tensor(like):
             return array.to_numpy()
         namespace = getattr(like, "__array_namespace__", None)

@@ -41,10 +41,10 @@ class EigKeywords(DenseKeywords, total=False):
     overwrite_b: bool
 
 
-def _take_results(keywords: dict[str, Any]) -> Results:
+def _take_results(keywords: dict[str, Any], *inputs: object) -> Results:
     for name in ("overwrite_a", "overwrite_b", "check_finite"):
         keywords.pop(name, None)
-    return Results(keywords.pop("out", None))
+    return Results(keywords.pop("out", None), *inputs)
 
 
 def _take_subset(keywords: dict[str, Any]) -> _native.Subset:
@@ -91,7 +91,7 @@ def eigh(a: Input, b: Input | Overlap | None = None, *, eigvals_only: bool = Fal
     matrix = describe_hermitian(a, lower)
     overlap = None if b is None else describe_hermitian(b, lower)
     subset = _take_subset(keywords)
-    results = _take_results(keywords)
+    results = _take_results(keywords, a, b)
     with job(keywords, overlap_id=number) as (context, options):
         context.eig(
             matrix, overlap, results.add("values"), results.add_if(not eigvals_only, "vectors"), subset, options
@@ -129,7 +129,7 @@ def svd(
     if full_matrices and compute_uv and (is_name(a) or len(set(np.shape(a))) > 1):  # type: ignore[arg-type]
         raise UsageError("only the thin decomposition is computed; give full_matrices=False")
     matrix = describe(a)
-    results = _take_results(keywords)
+    results = _take_results(keywords, a)
     with job(keywords, largest=largest) as (context, options):
         context.svd(
             matrix, results.add_if(compute_uv, "u"), results.add("s"), results.add_if(compute_uv, "vh"), options

@@ -19,7 +19,7 @@ __all__ = ["Multiplier", "eigh", "inv", "solve", "svd"]
 
 def svd(a: Input, *, compute_uv: bool = True, out: Name | None = None, **keywords: "Unpack[Keywords]") -> Any:
     """The thin u, s and vh of each item, or s alone."""
-    stack, results = describe(a, floating=True), Results(out)
+    stack, results = describe(a, floating=True), Results(out, a)
     u, s, vh = results.add_if(compute_uv, "u"), results.add("s"), results.add_if(compute_uv, "vh")
     with job(keywords) as (context, options):
         return run_items(results, a, lambda status: context.batch_svd(stack, u, s, vh, status, options))
@@ -34,7 +34,7 @@ def eigh(
     **keywords: "Unpack[Keywords]",
 ) -> Any:
     """The ascending eigenvalues and the eigenvectors of each item, or the values alone."""
-    stack, results = describe_hermitian(a, usual_triangle(lower, a), floating=True), Results(out)
+    stack, results = describe_hermitian(a, usual_triangle(lower, a), floating=True), Results(out, a)
     values, vectors = results.add("values"), results.add_if(not eigvals_only, "vectors")
     with job(keywords) as (context, options):
         return run_items(results, a, lambda status: context.batch_eig(stack, values, vectors, status, options))
@@ -42,7 +42,7 @@ def eigh(
 
 def solve(a: Input, b: Input, *, out: Name | None = None, **keywords: "Unpack[Keywords]") -> Any:
     """x with a[k] @ x[k] = b[k], where b is (count, n) or (count, n, columns)."""
-    stack, sides, results = describe(a, floating=True), describe(b, floating=True), Results(out)
+    stack, sides, results = describe(a, floating=True), describe(b, floating=True), Results(out, a, b)
     x = results.add("x")
     with job(keywords) as (context, options):
         return run_items(results, a, lambda status: context.batch_solve(stack, sides, x, status, options))
@@ -50,7 +50,7 @@ def solve(a: Input, b: Input, *, out: Name | None = None, **keywords: "Unpack[Ke
 
 def inv(a: Input, *, out: Name | None = None, **keywords: "Unpack[Keywords]") -> Any:
     """The inverse of each item."""
-    stack, results = describe(a, floating=True), Results(out)
+    stack, results = describe(a, floating=True), Results(out, a)
     inverse = results.add("inverse")
     with job(keywords) as (context, options):
         return run_items(results, a, lambda status: context.batch_inverse(stack, inverse, status, options))
