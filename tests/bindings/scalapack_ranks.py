@@ -136,6 +136,10 @@ def check_failures(grid):
     assert evd(grid, a, n=N + 2)[0] == -5
     assert evd(grid, a, change=shorten_on_one_rank)[0] == -1209
     assert b"argument 12" in library.eigenstream_message()
+    assert evd(grid, a, uplo=b"U" if last else b"L")[0] == -2
+    assert evd(grid, a, n=N - last)[0] == -3
+    assert b"differs between the ranks" in library.eigenstream_message()
+    assert expert(grid, a, None, b"V", b"I", il=3 + last)[0] == -11
     assert expert(grid, a, None, b"V", b"I", il=0)[0] == -11
     assert expert(grid, a, a, b"V", b"I", il=12)[0] == -17
     assert expert(grid, a, a, b"V", b"A", ibtype=2)[0] == -1

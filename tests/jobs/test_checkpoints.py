@@ -130,7 +130,7 @@ def test_another_jobs_checkpoint_is_refused_and_kept():
     before = snapshot("out")
     assert "--largest was unset and is now 5" in run(*job("--largest", 5), code=2).stderr
     np.save("a.npy", 2 * A)
-    assert "input time of change was" in run(*job(), code=2).stderr
+    assert "input contents was" in run(*job(), code=2).stderr
     assert snapshot("out") == before
     run(*job("--force"))
     assert_solves(2 * A)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from program import assert_solves, eig, hermitian, listing, report, snapshot
+from program import PROGRAM, assert_solves, eig, hermitian, listing, report, run, snapshot
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def a():
     return matrix
 
 
-@pytest.mark.parametrize("flags", [[], ["--force"], ["--threads", 1, "--device-memory", "1GiB", "--verify", "probe"]])
+@pytest.mark.parametrize("flags", [[], ["--threads", 1, "--device-memory", "1GiB", "--verify", "probe"]])
 def test_same_job_finished_does_no_work(a, flags):
     before = snapshot()
     assert "already" in eig(Path("a.npy").resolve(), *flags).stderr
@@ -39,14 +39,6 @@ def test_edited_input_makes_another_job(a):
     assert_solves(a)
 
 
-def test_edited_sample_ids_make_another_job():
-    np.array([2, 1, 3], "f4").tofile("a.grm.bin")
-    Path("a.grm.id").write_text("f x\nf y\n")
-    eig("a.grm.bin")
-    Path("a.grm.id").write_text("f x\nf other\n")
-    assert "--force" in eig("a.grm.bin", code=2).stderr
-
-
 def test_force_replaces_the_whole_result_and_nothing_else(a):
     Path("out/notes.txt").write_text("mine")
     eig(2 * a, "--values-only", "--force")
@@ -58,6 +50,50 @@ def test_force_keeps_the_earlier_result_when_the_new_input_is_bad(a):
     before = snapshot("out")
     eig(a * np.nan, "--force", code=2)
     assert snapshot("out") == before
+
+
+@pytest.mark.parametrize("factor", [1, 2], ids=["the same job", "another job"])
+def test_a_forced_run_that_fails_its_check_leaves_the_earlier_result(factor):
+    a = hermitian(200)
+    eig(a, "--method", "direct")
+    before = snapshot("out")
+    faulty = {"LD_PRELOAD": str(PROGRAM.parent / "libfaulty_gemm.so")}
+    eig(factor * a, "--method", "direct", "--force", device="cpu", env=faulty, code=3)
+    assert before.items() <= snapshot("out").items()
+    assert json.loads(Path("out/report.rejected.json").read_text())["files"].keys() <= set(listing())
+    eig(a, "--values-only", "--force")
+    assert listing() == ["report.html", "report.json", "values.npy"]
+
+
+def limit_file_size(size=20_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def test_a_report_that_cannot_be_written_costs_no_result():
+    eig("gallery:goe:5:1")
+    before = snapshot("out")
+    eig("gallery:goe:5:2", "--force", device="cpu", preexec_fn=lambda: limit_file_size(1000), code=1)
+    assert snapshot("out") == before
+
+
+def test_a_batch_with_a_failed_item_is_a_result():
+    stack = np.tile(np.eye(8), (1000, 1, 1))
+    stack[7] = 0
+    np.save("stack.npy", stack)
+    words = ["batch", "inverse", "stack.npy", "-o", "out", "--device", "cpu"]
+    run(*words, code=3)
+    before = snapshot("out")
+    assert "--force" in eig("gallery:goe:5", code=2).stderr
+    run(*words, preexec_fn=limit_file_size, code=1)
+    assert snapshot("out") == before
+    eig("gallery:goe:5", "--force")
+    assert listing() == ["report.html", "report.json", "values.npy", "vectors.npy"]
+
+
+def test_force_leaves_no_vectors_of_a_result_without_a_report(a):
+    os.remove("out/report.json")
+    eig(2 * a, "--values-only", "--force")
+    assert_solves(2 * a, vectors=False)
 
 
 @pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 200)], ids=["removed", "cut"])
@@ -96,6 +132,20 @@ def test_output_never_overwrites_the_input(name, link):
     assert snapshot() == before
 
 
+def test_output_never_overwrites_a_file_that_goes_with_the_input():
+    np.array([2, 1, 3], "f4").tofile("a.grm.bin")
+    os.mkdir("out")
+    Path("out/labels.txt").write_text("f x 1\nf y 2\n")
+    os.symlink("out/labels.txt", "a.grm.id")
+    before = snapshot()
+    assert "overwrite the input" in eig("a.grm.bin", "--force", code=2).stderr
+    assert (
+        "overwrite the input"
+        in run("convert", "a.grm.bin", "-o", "a.grm.dat", "--output-format", "gcta", "--force", code=2).stderr
+    )
+    assert snapshot() == before
+
+
 def test_force_never_discards_the_input(a):
     before = snapshot()
     eig("out/vectors.npy", "--values-only", "--triangle", "lower", "--force", code=2)
@@ -116,9 +166,6 @@ def test_output_that_is_a_file():
 
 
 def test_failed_write_exits_1_and_leaves_no_result():
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
     a = hermitian(100)
     assert "vectors.npy" in eig(a, preexec_fn=limit_file_size, code=1).stderr
     assert (listing(), report()["status"]) == (["report.json"], "failed")
@@ -132,3 +179,16 @@ def test_unusual_names(name):
     eig(name, out=f"new/{name}")
     assert_solves(hermitian(8), out=f"new/{name}")
     assert "already" in eig(name, out=f"new/{name}").stderr
+
+
+def test_control_characters_in_names_are_spelled_out():
+    name = "\u00e9\x1b]0;title\x07\r\x7f\u009b" + os.fsdecode(b"\x9b.npy")
+    shown = r"\u001b]0;title\u0007\u000d\u007f\u009b\x9b.npy"
+    np.save(name, hermitian(8))
+    missing = eig(f"missing\nDone: {name}", code=2)
+    assert "\nDone" not in missing.stderr
+    for done in (eig(name, out=f"new/{name}"), run("inspect", name), missing):
+        assert "\u00e9" + shown in done.stdout + done.stderr
+        assert (done.stdout + done.stderr).replace("\n", "").isprintable()
+    printed = eig(name, "--json").stdout
+    assert json.loads(printed) == report() and printed.replace("\n", "").isprintable()

@@ -135,16 +135,39 @@ def test_result_as_text_keeps_labels_from_being_evaluated():
     assert np.array_equal(np.array([row[1:] for row in rows], float), vectors)
 
 
+def relationships(*ids):
+    Path("a.grm.id").write_text("".join(f"{pair}\n" for pair in ids))
+    np.array([4, 1, 3, 0, 1, 2], "f4").tofile("a.grm.bin")
+    return "a.grm.bin"
+
+
+@pytest.mark.parametrize("pair", ["f =1+1", "@SUM(A1) x", "f -2+3", "f +cmd"])
+def test_an_id_that_is_a_formula_is_refused_for_gcta(pair):
+    name = relationships("-9 a", "- b", pair)
+    assert "in row 3" in eig(name, "--output-format", "gcta", code=2).stderr
+    assert not Path("out").exists()
+    eig(name, "--output-format", "gcta", "--values-only")
+
+
 def test_result_for_gcta_descends():
-    values, vectors = solved("gcta")
+    labelled_table()
+    save("a.csv", Path("a.csv").read_text().replace("=SUM", "SUM"))
+    eig("a.csv", "--output-format", "gcta", "--largest", 3)
+    values, vectors = np.load("out/values.npy"), np.load("out/vectors.npy")
     assert np.array_equal(np.loadtxt("out/result.eigenval"), values[::-1])
     table = np.loadtxt("out/result.eigenvec", str)
     assert table[0, :2].tolist() == ["007", "007"]
     assert np.array_equal(table[:, 2:].astype(float), vectors[:, ::-1])
 
 
+@pytest.mark.parametrize("subset", ["--largest=3", "--smallest=3", "--index=1:4", "--interval=0:inf"])
+def test_gemma_takes_no_subset(subset):
+    assert "GEMMA needs all" in eig("gallery:goe:5", "--output-format", "gemma", subset, code=2).stderr
+
+
 def test_result_for_gemma():
-    values, vectors = solved("gemma")
+    eig("gallery:goe:5", "--output-format", "gemma")
+    values, vectors = np.load("out/values.npy"), np.load("out/vectors.npy")
     assert np.array_equal(np.loadtxt("out/result.eigenD.txt"), values)
     assert np.array_equal(np.loadtxt("out/result.eigenU.txt", delimiter="\t"), vectors)
 
