@@ -99,9 +99,7 @@ void Call::commit(const std::vector<Result*>& results, bool passed) {
   together(processes_, [&] {
     if (processes_.rank() == 0) publish(files, earlier);
   });
-  for (Result* result : results) {
-    if (!result->in_file()) result->commit();
-  }
+  for (Result* result : results) result->hand_over();
 }
 
 }  // namespace eigenstream::library

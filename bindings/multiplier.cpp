@@ -50,7 +50,7 @@ class KeptMultiplier {
     }
     adopt_thread(resources_);
     multiplier_->multiply(stack_view(given, "frames"), stack_view(products.memory(), "products"));
-    products.commit();
+    products.hand_over();
   }
 
  private:

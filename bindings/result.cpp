@@ -151,16 +151,11 @@ std::unique_ptr<Source> Result::read_back(const ReadOptions& reading) {
   return in_file() ? open_npy(partial_path(target_->path)) : open_matrix(&written_, name_, reading);
 }
 
-void Result::commit() {
-  if (!wanted()) return;
-  gather();
-  if (!in_file()) {
-    eigenstream_free(target_);
-    written_.allocation = allocation_.release();
-    *target_ = written_;
-  } else if (processes_.rank() == 0) {
-    rename_durably(partial_path(target_->path), target_->path);
-  }
+void Result::hand_over() {
+  if (!wanted() || in_file()) return;
+  eigenstream_free(target_);
+  written_.allocation = allocation_.release();
+  *target_ = written_;
 }
 
 extern "C" void eigenstream_free(eigenstream_array* array) {

@@ -48,8 +48,8 @@ class Result {
   /// Collective. Completes the file, or every rank's copy in memory.
   void gather();
 
-  /// Collective.
-  void commit();
+  /// After gather(). Describes a result in memory to the caller.
+  void hand_over();
 
  private:
   void open_file(const Form& form, NpySink::Start start);

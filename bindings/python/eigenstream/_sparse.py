@@ -38,7 +38,7 @@ class SparseAnalysis:
 
     def solve(self, values: Input, b: Input, *, out: Name | None = None, **keywords: "Unpack[Keywords]") -> Any:
         """As batch.solve, for `values` of the shape (count, nnz)."""
-        systems, sides, results = describe(values, floating=True), describe(b, floating=True), Results(out)
+        systems, sides, results = describe(values, floating=True), describe(b, floating=True), Results(out, values, b)
         x = results.add("x")
         with job(keywords) as (context, options):
             return run_items(
@@ -71,7 +71,7 @@ def cg(
     matrix, initial, results = (
         describe(A, floating=starts is not None),
         None if x0 is None else describe(x0),
-        Results(out),
+        Results(out, A, b, x0),
     )
     chosen = {"tolerance": rtol, "max_iterations": maxiter, "preconditioner": preconditioner, "storage": storage}
     info = 0
@@ -82,4 +82,4 @@ def cg(
             if not figure("failed") > 0:
                 raise
             info = max(1, int(figure("iterations")))
-    return results.take("x"), info
+    return results.take("x", rejected=info > 0), info
