@@ -1,7 +1,9 @@
 // Reads the affinity mask, /proc/meminfo and the control group hierarchy.
 #include "mpi/node.hpp"
 
+#include <omp.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -12,6 +14,7 @@
 #include <fstream>
 #include <future>
 #include <string>
+#include <vector>
 
 #include "mpi/world.hpp"
 #include "ooc/error.hpp"
@@ -78,6 +81,30 @@ CoreSet affinity() {
   return cores;
 }
 
+/// Under OMP_PROC_BIND, the runtime has bound this thread to one of its places. Together they are the mask that it
+/// found.
+CoreSet usable_cores() {
+  CoreSet cores = affinity();
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> ids(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, ids.data());
+    for (const int id : ids) cores.set(id);
+  }
+  return cores;
+}
+
+double address_space_left() {
+  double left = std::numeric_limits<double>::infinity();
+  for (const auto& [resource, field] : {std::pair{RLIMIT_AS, "VmSize:"}, {RLIMIT_DATA, "VmData:"}}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0) throw machine_error("cannot read the process's limits");
+    if (limit.rlim_cur == RLIM_INFINITY) continue;
+    const double used = read_field("/proc/self/status", field).value_or(0) * kibibyte;
+    left = std::min(left, std::max(static_cast<double>(limit.rlim_cur) - used, 0.0));
+  }
+  return left;
+}
+
 /// A spare thread asks for every core, and the kernel grants those of the job's cpuset.
 int count_unbound_cores() {
   const auto widen = [] {
@@ -121,10 +148,11 @@ ProcessFacts inspect_process() {
   utsname system{};
   if (uname(&system) != 0) throw machine_error("cannot read the host's name");
   return {.node = std::hash<std::string>{}(system.nodename),
-          .cores = affinity(),
+          .cores = usable_cores(),
           .unbound_cores = launched_ranks() > 0 ? count_unbound_cores() : 0,
           .thread_limit = std::max(count_in_environment("OMP_NUM_THREADS").value_or(0), 0),
-          .limits = read_limits()};
+          .limits = read_limits(),
+          .address_bytes = address_space_left()};
 }
 
 }  // namespace eigenstream

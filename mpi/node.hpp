@@ -1,4 +1,4 @@
-// What Linux lets this process use of its node: cores, RAM and the limits of its control groups.
+// What Linux lets this process use of its node: cores, RAM, address space and the limits of its control groups.
 #pragma once
 
 #include <bitset>
@@ -28,10 +28,11 @@ struct MemoryAndQuota {
 /// Plain data, so that ranks can exchange it.
 struct ProcessFacts {
   std::uint64_t node = 0;  ///< equal for the processes of one node
-  CoreSet cores;           ///< the affinity mask
+  CoreSet cores;           ///< the affinity mask, before OpenMP bound any thread
   int unbound_cores = 0;   ///< the cores it would have if a launcher had not bound it; 0 without a launcher
   int thread_limit = 0;    ///< OMP_NUM_THREADS, or 0
   MemoryAndQuota limits;
+  double address_bytes = std::numeric_limits<double>::infinity();  ///< what `ulimit -v` and `ulimit -d` leave it
 };
 
 /// Reads proc/ and sys/fs/cgroup/ (version 1 or 2) under `root`.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <set>
 
 #include "mpi/shares.hpp"
@@ -32,6 +33,7 @@ class Placer {
 
   Placement place() {
     meet_neighbours();
+    placement_.default_budget = !request_.device_bytes;
     const auto cards = choose_cards();
     if (cards.empty()) {
       place_on_cpu();
@@ -39,6 +41,7 @@ class Placer {
       place_on_cards(cards);
     }
     share_threads();
+    keep_within_address_space();
     describe(cards);
     summarize();
     return placement_;
@@ -67,6 +70,7 @@ class Placer {
       throw usage_error(fmt::format("--device cuda found no usable GPU{}: {}", where, visible.why_none),
                         "use --device cpu, or run where a GPU is visible");
     }
+    if (!visible.gpus.empty()) std::ranges::for_each(visible.passed_over, [&](const auto& why) { warn(why); });
     const auto seen = all_gather(processes_, identify(visible.gpus));
     const auto blind = std::ranges::find_if(seen, [](const auto& cards) { return cards.empty(); });
     if (blind != seen.end()) {
@@ -77,7 +81,7 @@ class Placer {
       }
       return {};
     }
-    if (!request_.gpus.empty()) return named_cards(visible.gpus);
+    if (!request_.gpus.empty()) return named_cards(visible);
 
     std::vector<int> peers = neighbour_ranks_;
     std::erase_if(peers, [&](int rank) { return seen[rank] != seen[processes_.rank()]; });
@@ -86,14 +90,17 @@ class Placer {
     return {visible.gpus.begin() + mine.begin, visible.gpus.begin() + mine.end};
   }
 
-  std::vector<GpuInfo> named_cards(const std::vector<GpuInfo>& visible) const {
+  std::vector<GpuInfo> named_cards(const GpuList& list) const {
+    const std::vector<GpuInfo>& visible = list.gpus;
     std::vector<GpuInfo> cards;
     for (const int ordinal : request_.gpus) {
       const auto card = std::ranges::find(visible, ordinal, &GpuInfo::ordinal);
       if (card == visible.end()) {
         throw usage_error(fmt::format("--gpus names GPU {}, but this process sees {}", ordinal,
                                       counted(narrow(visible.size()), "GPU")),
-                          "ids count from 0 within CUDA_VISIBLE_DEVICES, as `eigenstream devices` lists them");
+                          list.passed_over.empty()
+                              ? "ids count from 0 within CUDA_VISIBLE_DEVICES, as `eigenstream devices` lists them"
+                              : list.passed_over.front());
       }
       cards.push_back(*card);
     }
@@ -130,6 +137,8 @@ class Placer {
         warn(fmt::format("--device-memory {} is more than is free for each of the {} on a GPU; using what is free",
                          format_bytes(request_.device_bytes.value_or(0)), counted(narrow(users), "worker")));
       }
+      const Index whole = share_of_card_memory(cards[i].total_bytes, narrow(users));
+      uncrowded_ = std::min({uncrowded_, whole, request_.device_bytes.value_or(whole)});
       placement_.workers.push_back({.kind = DeviceKind::cuda,
                                     .gpu = cards[i].ordinal,
                                     .device_bytes = std::min(room, request_.device_bytes.value_or(room)),
@@ -157,6 +166,25 @@ class Placer {
     }
   }
 
+  /// A GPU's memory takes addresses too. Each budget may have half, or what the other leaves.
+  void keep_within_address_space() {
+    const Index workers = std::ssize(placement_.workers);
+    const int threads = narrow(placement_.workers[0].threads * workers);
+    // Starting a card has taken much of it since the neighbours met.
+    const Index room = share_of_address_space(probe_.process(), threads) / workers;
+    bool lowered = false;
+    for (Resources& worker : placement_.workers) {
+      const Index device = std::min(worker.device_bytes, std::max(room / 2, room - worker.host_bytes));
+      const Index host = std::min(worker.host_bytes, room - device);
+      lowered |=
+          (request_.device_bytes && device < worker.device_bytes) || (request_.host_bytes && host < worker.host_bytes);
+      worker.device_bytes = device;
+      worker.host_bytes = host;
+    }
+    uncrowded_ = std::min(uncrowded_, room / 2);
+    if (lowered) warn("the memory budgets exceed what ulimit -v or -d allows; using what it does");
+  }
+
   void describe(const std::vector<GpuInfo>& cards) {
     for (std::size_t i = 0; i < placement_.workers.size(); ++i) {
       const auto& worker = placement_.workers[i];
@@ -181,6 +209,8 @@ class Placer {
         ++placement_.total_workers;
       }
     }
+    const Index uncrowded = smallest.kind == DeviceKind::cuda ? uncrowded_ : 0;
+    placement_.uncrowded_device_bytes = static_cast<Index>(-processes_.max(-static_cast<double>(uncrowded)));
     if (placement_.total_workers > 1) {
       placement_.notes.push_back(fmt::format("{} in {} on {}", counted(placement_.total_workers, "device"),
                                              counted(processes_.size(), "rank"), counted(placement_.nodes, "node")));
@@ -206,6 +236,7 @@ class Placer {
   std::vector<int> neighbour_ranks_;  ///< the ranks of this node, this one among them
   std::vector<ProcessFacts> neighbours_;
   Index memory_ = 0;
+  Index uncrowded_ = std::numeric_limits<Index>::max();
   std::vector<char> warnings_;  ///< each ends in a null
   Placement placement_;
 };

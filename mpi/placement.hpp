@@ -34,6 +34,8 @@ struct Placement {
   std::string device_name;            ///< of this process's first worker: the card's, or "CPU"
   std::vector<std::string> notes;     ///< log lines on this process's choice
   std::vector<std::string> warnings;  ///< those of all processes, each once
+  bool default_budget = false;        ///< the device budget was not given, so a job takes only what it needs of it
+  Index uncrowded_device_bytes = 0;   ///< the smallest device budget, had no other job been using the cards
 };
 
 /// Where placement learns about the machine. Tests describe machines of their own.

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -16,6 +17,14 @@ TYPES = ["float32", "float64", "complex64", "complex128"]
 
 # Holds neither the matrix nor the vectors of order STREAMED_ORDER. A GPU's libraries take more of the budget.
 SMALL_BUDGET, STREAMED_ORDER = (2 << 20, 800) if DEVICE == "cpu" else (96 << 20, 5200)
+
+# A small parent, because a child's peak starts from its parent's.
+PEAK = [
+    sys.executable,
+    "-Sc",
+    "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024); sys.exit(code)",
+]
 
 
 def run(*words, code=0, launcher=(), env=None, **options):
@@ -32,6 +41,11 @@ def eig(matrix, *words, out="out", device=DEVICE, **options):
         np.save("a.npy", matrix)
         matrix = "a.npy"
     return run("eig", matrix, "-o", out, "--device", device, *words, **options)
+
+
+def peak_bytes(done):
+    """Of the largest process."""
+    return int(done.stdout.split()[-1])
 
 
 def wait_until(condition, pause=0.02):

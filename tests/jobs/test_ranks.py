@@ -1,31 +1,17 @@
 """One problem on several ranks under mpirun: the results, the memory, and one rank's failure."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from program import MPIRUN, PROGRAM, TYPES, assert_solves, eig, hermitian, listing, report, run
+from program import MPIRUN, PEAK, PROGRAM, TYPES, assert_solves, eig, hermitian, listing, peak_bytes, report, run
 
 MIB = 1 << 20
 DIRECT = ["--method", "direct"]
 
-# A small parent, because a child's peak starts from its parent's.
-PEAK = [
-    sys.executable,
-    "-Sc",
-    "import resource, subprocess, sys; code = subprocess.call(sys.argv[1:]);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024); sys.exit(code)",
-]
-
 
 def ranks(count):
     return [*MPIRUN, "-n", count]
-
-
-def peak_bytes(done):
-    """Of the largest process."""
-    return int(done.stdout.split()[-1])
 
 
 @pytest.fixture(scope="module")

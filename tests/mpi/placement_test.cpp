@@ -80,6 +80,17 @@ TEST(Placement, FollowsTheFlags) {
   EXPECT_EQ(greedy[0].warnings.size(), 1);
 }
 
+TEST(Placement, PassesOverACardThatTheBuildHasNoCodeFor) {
+  SelfCommunicator self;
+  const MachineProbe probe{[] { return ProcessFacts{.cores = 1, .limits = {node_bytes}}; },
+                           [] { return GpuList{.gpus = {{1, "H100"}}, .passed_over = {"GPU 0 is passed over"}}; },
+                           [](int /*ordinal*/) { return card_bytes; }};
+  const Placement placement = place_workers(self, {}, probe);
+  EXPECT_EQ(ordinals({placement}), (Ordinals{{1}}));
+  EXPECT_EQ(placement.warnings, std::vector<std::string>{"GPU 0 is passed over"});
+  EXPECT_TRUE(says(error_of([&] { place_workers(self, {.gpus = {0}}, probe); }), "GPU 0 is passed over"));
+}
+
 TEST(Placement, AMissingGpuIsAnErrorOnlyWhenAskedFor) {
   const std::vector<Rank> ranks{{{0}}, {{}, 1}};
   EXPECT_EQ(ordinals(place(ranks)), (Ordinals{{-1}, {-1}}));
