@@ -43,7 +43,7 @@ def test_eigenvectors_are_written_and_read_back_whole(locks):
 def test_a_run_is_stopped_and_resumed():
     a = hermitian(90)
     eig(a, "--method", "direct", "--time-limit", "0.001s", launcher=RANKS, env=nfs(), code=75)
-    eig(a, "--method", "direct", launcher=RANKS, env=nfs())
+    eig("a.npy", "--method", "direct", launcher=RANKS, env=nfs())
     assert report()["resumed"]
     assert_solves(a)
 
