@@ -9,6 +9,7 @@
 #include "jobs/job_key.hpp"
 #include "jobs/stopping.hpp"
 #include "mpi/world.hpp"
+#include "ooc/io/hdf5.hpp"
 #include "ooc/resources.hpp"
 #include "ooc/team.hpp"
 
@@ -62,6 +63,7 @@ int main(int argc, char** argv) {
   // A file size limit or a closed log then fails the write that meets it, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
+  skip_hdf5_cleanup();
   try {
     catch_warning_signal();
     World world;

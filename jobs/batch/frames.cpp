@@ -16,7 +16,7 @@ bool Frames::is_stream(const std::string& name, const Hints& hints) {
   if (hints.format) return hints.format == Format::raw;
   try {
     const Format format = format_of(name, {});
-    return format != Format::npy && format != Format::hdf5;
+    return format != Format::npy && format != Format::hdf5 && format != Format::netcdf;
   } catch (const Error&) {
     return std::filesystem::is_regular_file(name, missing);  // raw numbers may begin like anything
   }

@@ -21,9 +21,11 @@ if(HDF5_FOUND)
   target_include_directories(eigenstream_ooc SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
   target_link_libraries(eigenstream_ooc PRIVATE ${HDF5_C_LIBRARIES})
 else()
-  message(STATUS "eigenstream: HDF5 is missing, so HDF5 and MAT files are not read or written")
+  message(STATUS "eigenstream: HDF5 is missing, so HDF5 and MAT 7.3 files are not read or written")
   target_sources(eigenstream_ooc PRIVATE hdf5_absent.cpp)
 endif()
+
+include(scientific.cmake)
 
 # The generator must vectorize, and must round alike with and without fused multiply-add.
 set_source_files_properties(random.cpp TARGET_DIRECTORY eigenstream_ooc

@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include "ooc/error.hpp"
+#include "ooc/io/dense.hpp"
 #include "ooc/io/flatten.hpp"
 #include "ooc/io/fortran.hpp"
 #include "ooc/io/gallery.hpp"
-#include "ooc/io/hdf5.hpp"
 #include "ooc/io/npy.hpp"
 #include "ooc/io/shape.hpp"
+#include "ooc/io/variables.hpp"
 
 namespace eigenstream {
 namespace {
@@ -30,6 +31,7 @@ class ColumnBytes final : public Bytes {
 
 StoredArray matrix_as_array(const std::string& input, ReadOptions options) {
   options.host_bytes /= 2;
+  options.hints.snapshot_axis.reset();
   auto matrix = open_source(input, options);
   MatrixInfo info = matrix->info();
   info.dimensions = has_one_axis(info) ? std::vector{info.rows} : std::vector{info.rows, info.cols};
@@ -83,13 +85,23 @@ MatrixInfo describe_array(std::string name, std::string format, const std::vecto
           .dimensions = dimensions};
 }
 
+std::unique_ptr<Source> as_matrix(StoredArray array, bool flatten) {
+  MatrixInfo& info = array.info;
+  const Shape shape =
+      flatten ? flat_shape(info.name, info.dimensions, array.order) : matrix_shape(info.name, info.dimensions);
+  check_shape(info.name, shape);
+  info.rows = shape.rows;
+  info.cols = shape.cols;
+  if (std::ssize(info.row_labels) != info.rows) info.row_labels.clear();
+  return dense_source(std::move(info), {shape.rows, shape.cols, array.element, array.order}, std::move(array.bytes));
+}
+
 StoredArray open_array(const std::string& input, const ReadOptions& options) {
   if (input.starts_with(gallery_prefix)) return matrix_as_array(input, options);
   const Hints& hints = options.hints;
   const Format format = format_of(input, hints);
-  if (format == Format::hdf5 || format == Format::mat) {
-    const auto [path, dataset] = split_input_name(input);
-    if (auto array = open_hdf5_array(path, dataset, options)) return std::move(*array);
+  if (holds_variables(format)) {
+    if (auto array = open_variable_array(input, format, options)) return std::move(*array);
   }
   if (hints.packed != Part::whole && hints.shape.size() > 2) {
     throw usage_error("--packed does not apply to a stack", "store both triangles of each item");

@@ -22,6 +22,9 @@ inline bool counts_last(const MatrixInfo& array, const Hints& hints) {
 MatrixInfo describe_array(std::string name, std::string format, const std::vector<Index>& dimensions, Element element,
                           Order order);
 
+/// With `flatten`, its shape is `flat_shape`.
+std::unique_ptr<Source> as_matrix(StoredArray array, bool flatten);
+
 /// Binary arrays are read in place. A format that holds only matrices is decoded at the first read.
 StoredArray open_array(const std::string& input, const ReadOptions& options);
 

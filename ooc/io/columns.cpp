@@ -8,6 +8,7 @@
 #include "ooc/io/number.hpp"
 #include "ooc/io/shape.hpp"
 #include "ooc/io/slabs.hpp"
+#include "ooc/io/snapshots.hpp"
 
 namespace eigenstream {
 namespace {
@@ -32,6 +33,8 @@ class ColumnsSource final : public Source {
       }
       blocks_.push_back(std::move(block));
     }
+    each_.log = nullptr;
+    info_.dimensions.push_back(info_.cols);
     info_.name = fmt::format("{} to {}", inputs.front(), inputs.back());
     info_.storage = fmt::format("{} inputs side by side", inputs.size());
     check_shape(info_.name, {info_.rows, info_.cols});
@@ -70,7 +73,13 @@ class ColumnsSource final : public Source {
                .format = info.format,
                .rows = info.rows,
                .type = info.type,
-               .row_labels = info.row_labels};
+               .row_labels = info.row_labels,
+               .dimensions = snapshot_shape(info)};
+    }
+    if (each_.hints.snapshot_axis && long_axes(snapshot_shape(info)) != long_axes(info_.dimensions)) {
+      throw usage_error(fmt::format("the snapshots of {} have the shape {}, but those of {} have {}", info.name,
+                                    format_shape(snapshot_shape(info)), info_.name, format_shape(info_.dimensions)),
+                        "give all inputs the same grid, with its axes in the same order");
     }
     if (info.rows != info_.rows) {
       throw usage_error(fmt::format("{} has {} rows, but {} has {}", info.name, info.rows, info_.name, info_.rows),

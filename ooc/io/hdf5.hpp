@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,16 @@
 #include "ooc/io/write.hpp"
 
 namespace eigenstream {
+
+/// Held around every call of the library, or of another that may call it: most builds are not thread-safe.
+std::unique_lock<std::recursive_mutex> lock_hdf5();
+
+/// For a program, before any other call. The library's own clean-up at exit crashes on a file that it failed to close,
+/// as on a full disk, and every file is closed by then.
+void skip_hdf5_cleanup();
+
+/// Whether an HDF5 file is one that netCDF-C, or a library like it, has written.
+bool is_netcdf4(const std::filesystem::path& path);
 
 /// Throws a usage error in a build without HDF5, as the functions below then do.
 void require_hdf5();

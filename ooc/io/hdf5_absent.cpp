@@ -4,8 +4,17 @@
 
 namespace eigenstream {
 
+std::unique_lock<std::recursive_mutex> lock_hdf5() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+void skip_hdf5_cleanup() {}
+
+bool is_netcdf4(const std::filesystem::path& /*path*/) { return false; }
+
 void require_hdf5() {
-  throw usage_error("this build cannot read or write HDF5 and MAT files", "install libhdf5-dev and build again");
+  throw usage_error("this build cannot read or write HDF5 and MAT 7.3 files", "install libhdf5-dev and build again");
 }
 
 std::unique_ptr<Source> open_hdf5(const std::filesystem::path& /*path*/, const std::string& /*dataset*/,

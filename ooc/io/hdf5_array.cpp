@@ -7,52 +7,27 @@
 namespace eigenstream::hdf5 {
 namespace {
 
-class DatasetBytes final : public Bytes {
- public:
-  DatasetBytes(Object dataset, Index element_size) : dataset_(std::move(dataset)), size_(element_size) {
-    const auto held = lock();
-    dimensions_ = dimensions_of(dataset_.check, dataset_.handle);
-  }
-
-  /// In the fewest boxes, each of which is whole along the last dimensions.
-  void read(Index offset, std::span<std::byte> bytes) const override {
-    std::vector<Range> box(dimensions_.size());
-    for (Index first = offset / size_; !bytes.empty();) {
-      Index count = 1;
-      Index stride = 1;
-      for (Index axis = std::ssize(box) - 1; axis >= 0; stride *= dimensions_[axis--]) {
-        const Index at = first / stride % dimensions_[axis];
-        const Index length = count == stride ? std::max<Index>(std::ssize(bytes) / size_ / stride, 1) : 1;
-        box[axis] = {at, std::min(at + length, dimensions_[axis])};
-        count *= box[axis].size();
-      }
-      fetch_box(dataset_, box, bytes.data());
-      first += count;
-      bytes = bytes.subspan(count * size_);
-    }
-  }
-
- private:
-  Object dataset_;
-  Index size_;
-  std::vector<Index> dimensions_;
-};
+Chunks chunks_of(const Checker& check, hid_t creation, std::size_t rank) {
+  if (check(H5Pget_layout(creation)) != H5D_CHUNKED) return {};
+  std::vector<hsize_t> sides(rank);
+  check(H5Pget_chunk(creation, narrow(rank), sides.data()));
+  return {{sides.begin(), sides.end()}, check(H5Pget_nfilters(creation)) > 0};
+}
 
 /// Items are read in turn, so the cache must hold every chunk that has a part of one item.
-void cache_items(Object& dataset, hid_t creation, StoredArray& array, const ReadOptions& options) {
+void cache_items(Object& dataset, const Chunks& chunks, StoredArray& array, const ReadOptions& options) {
   const Checker check = dataset.check;
   const auto dimensions = dimensions_of(check, dataset.handle);
-  std::vector<hsize_t> chunk(dimensions.size());
-  check(H5Pget_chunk(creation, narrow(chunk.size()), chunk.data()));
+  const std::vector<Index>& chunk = chunks.sides;
   const bool slowest = counts_last(array.info, options.hints) == (array.order == Order::column_major);
   const std::size_t count_axis = slowest ? 0 : chunk.size() - 1;
   auto layer = static_cast<double>(array.element.size);
   for (std::size_t axis = 0; axis < chunk.size(); ++axis) {
-    const auto side = narrow<Index>(chunk[axis]);
+    const Index side = chunk[axis];
     layer *= static_cast<double>(axis == count_axis ? side : round_up(dimensions[axis], side));
   }
   const bool fits = layer <= static_cast<double>(most_cached(options));
-  if (!fits && check(H5Pget_nfilters(creation)) > 0) {
+  if (!fits && chunks.compressed) {
     throw usage_error(fmt::format("{} is compressed in chunks of which one item needs {:.3g} MB, too much for the "
                                   "memory budget",
                                   array.info.name, layer / 1e6),
@@ -65,7 +40,7 @@ void cache_items(Object& dataset, hid_t creation, StoredArray& array, const Read
 }  // namespace
 
 void fetch_box(const Object& dataset, const std::vector<Range>& box, std::byte* to) {
-  const auto held = lock();
+  const auto held = lock_hdf5();
   const Checker& check = dataset.check;
   const Handle type = check.own(H5Dget_type(dataset.handle));
   if (box.empty()) {
@@ -76,8 +51,29 @@ void fetch_box(const Object& dataset, const std::vector<Range>& box, std::byte* 
   check(H5Dread(dataset.handle, type, selection.in_memory, selection.in_file, H5P_DEFAULT, to));
 }
 
-std::unique_ptr<Bytes> bytes_by_library(Object dataset, Index element_size) {
-  return std::make_unique<DatasetBytes>(std::move(dataset), element_size);
+Boxes boxes_of(const Object& dataset, Index element_size) {
+  return {dimensions_of(dataset.check, dataset.handle), element_size, std::bind_front(fetch_box, dataset)};
+}
+
+Packing packing_of(const Object& dataset, Element element) {
+  const Checker& check = dataset.check;
+  // A NetCDF-4 variable has its mark of unwritten parts as HDF5's fill value, which is otherwise a value like any.
+  std::optional<double> unwritten;
+  if (dataset.has_attribute("_Netcdf4Coordinates") && element.kind != 'c') {
+    const Handle creation = check.own(H5Dget_create_plist(dataset.handle));
+    H5D_fill_value_t state{};
+    check(H5Pfill_value_defined(creation, &state));
+    if (state == H5D_FILL_VALUE_USER_DEFINED)
+      check(H5Pget_fill_value(creation, H5T_NATIVE_DOUBLE, &unwritten.emplace()));
+  }
+  return {dataset.name(), element, [&](const char* name) { return read_attribute(check, dataset.handle, name); },
+          unwritten};
+}
+
+bool Object::is_octave_value() const {
+  if (!location.ends_with("/value")) return false;
+  const std::string group = location.substr(0, location.rfind('/') + 1);
+  return check(H5Aexists_by_name(file, group.c_str(), "OCTAVE_NEW_FORMAT", H5P_DEFAULT)) > 0;
 }
 
 std::unique_ptr<Bytes> bytes_in_place(const Object& dataset, hid_t creation, Index count) {
@@ -111,10 +107,10 @@ Index set_cache(Object& dataset, Index needed, const ReadOptions& options) {
   return bytes;
 }
 
-StoredArray open_dataset_array(Object dataset, Element element, std::vector<std::string> labels,
+StoredArray open_dataset_array(Object dataset, Element element, std::vector<std::string> labels, Reading reading,
                                const ReadOptions& options) {
   const Checker check = dataset.check;
-  const bool matlab = dataset.has_attribute("MATLAB_class");
+  const bool matlab = dataset.by_columns();
   auto dimensions = dimensions_of(check, dataset.handle);
   if (matlab) std::ranges::reverse(dimensions);
   const Order order = matlab ? Order::column_major : Order::row_major;
@@ -124,10 +120,14 @@ StoredArray open_dataset_array(Object dataset, Element element, std::vector<std:
 
   const Handle creation = check.own(H5Dget_create_plist(dataset.handle));
   array.bytes = bytes_in_place(dataset, creation, count_entries(dataset.name(), dimensions) * element.size);
-  if (array.bytes) return array;
-  if (check(H5Pget_layout(creation)) == H5D_CHUNKED) cache_items(dataset, creation, array, options);
-  array.bytes = bytes_by_library(std::move(dataset), element.size);
-  return array;
+  const Chunks chunks = chunks_of(check, creation, dimensions.size());
+  if (!array.bytes && reading == Reading::any_order) {
+    array.bytes = decoded_bytes(boxes_of(dataset, element.size), chunks, options, array.info);
+  } else if (!array.bytes) {
+    if (!chunks.sides.empty()) cache_items(dataset, chunks, array, options);
+    array.bytes = fetched_bytes(boxes_of(dataset, element.size));
+  }
+  return packing_of(dataset, element).unpack(std::move(array));
 }
 
 }  // namespace eigenstream::hdf5

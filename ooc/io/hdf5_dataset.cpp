@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include "ooc/io/dense.hpp"
+#include "ooc/io/hdf5_files.hpp"
 #include "ooc/io/lazy.hpp"
-#include "ooc/io/scattered.hpp"
 #include "ooc/io/shape.hpp"
+#include "ooc/io/sparse_arrays.hpp"
 
 namespace eigenstream::hdf5 {
 namespace {
@@ -91,20 +92,6 @@ std::unique_ptr<Source> unpack(const Object& dataset, Axes axes, const FileLayou
   return dense_source({}, {layout.rows, layout.cols, Element::of(type), order}, std::move(spool));
 }
 
-std::unique_ptr<Bytes> spool_array(const Object& dataset, const FileLayout& layout, const ReadOptions& options) {
-  const Index size = layout.element.size;
-  const auto stored = bytes_by_library(dataset, size);
-  auto spool = std::make_unique<SpooledBytes>(options.host_bytes / 2, options.scratch);
-  std::vector<std::byte> bytes;
-  const Index most = round_down(std::clamp(options.host_bytes / 4, 64 * kibibyte, 64 * mebibyte), size);
-  for (const Range piece : split({0, layout.bytes()}, most)) {
-    bytes.resize(piece.size());
-    stored->read(piece.begin, bytes);
-    spool->append(bytes);
-  }
-  return spool;
-}
-
 std::unique_ptr<Source> open_chunked(Object dataset, hid_t creation, Axes axes, MatrixInfo info,
                                      const FileLayout& layout, const ReadOptions& options) {
   const Checker check = dataset.check;
@@ -132,87 +119,37 @@ std::unique_ptr<Source> open_chunked(Object dataset, hid_t creation, Axes axes, 
                                       [=] { return unpack(dataset, axes, layout, sides.cols > sides.rows, options); });
 }
 
-/// A one-dimensional dataset of a sparse group, read from first to last. A missing one is empty.
-class Sequence {
- public:
-  Sequence(const Object& group, const char* member) : name_(group.name() + '/' + member) {
-    const auto held = lock();
-    const Checker& check = group.check;
-    if (check(H5Lexists(group.handle, member, H5P_DEFAULT)) == 0) return;
-    Object dataset = group;
-    dataset.handle = check.own(H5Dopen2(group.handle, member, H5P_DEFAULT));
-    const auto element = element_of(check, check.own(H5Dget_type(dataset.handle)));
-    const auto dimensions = dimensions_of(check, dataset.handle);
-    if (!element || dimensions.size() != 1) throw damaged();
-    size_ = dimensions.front();
-    complex_ = element->kind == 'c';
-    source_ = std::make_unique<LibrarySource>(dataset, Axes(dimensions), MatrixInfo{},
-                                              FileLayout{size_, 1, *element, Order::row_major});
-  }
-
-  Index size() const { return size_; }
-  bool complex() const { return complex_; }
-
-  Complex128 take() {
-    if (taken_ == size_) throw damaged();
-    if (taken_ % piece_size == 0) {
-      piece_ = Matrix<Complex128>(std::min(piece_size, size_ - taken_), 1);
-      source_->read(taken_, 0, piece_.view());
-    }
-    return piece_(taken_++ % piece_size, 0);
-  }
-
-  Index take_index(Range allowed) {
-    const double index = take().re;
-    if (!(index >= static_cast<double>(allowed.begin) && index < static_cast<double>(allowed.end))) throw damaged();
-    return static_cast<Index>(index);
-  }
-
- private:
-  static constexpr Index piece_size = 65536;
-
-  Error damaged() const { return usage_error(name_ + " does not fit its sparse matrix", "save the file again"); }
-
-  std::string name_;
-  std::unique_ptr<Source> source_;
-  Matrix<Complex128> piece_;
-  Index size_ = 0;
-  Index taken_ = 0;
-  bool complex_ = false;
-};
-
-std::unique_ptr<Source> load_sparse(const Object& group, const MatrixInfo& info, const ReadOptions& options) {
-  auto source = std::make_unique<ScatteredSource>(info, std::nullopt, options);
-  Sequence starts(group, "jc");
-  Sequence rows(group, "ir");
-  Sequence values(group, "data");
-  for (Index col = 0, entry = starts.take_index({0, 1}); col < info.cols; ++col) {
-    for (const Index end = starts.take_index({entry, rows.size() + 1}); entry < end; ++entry) {
-      const ScatteredSource::Entry taken{narrow(rows.take_index({0, info.rows})), narrow(col), values.take()};
-      source->add({&taken, 1});
-    }
-  }
-  source->finish();
-  return source;
+/// A member of a sparse group. A missing one is empty.
+Sequence member_sequence(const Object& group, const char* member) {
+  const auto held = lock_hdf5();
+  const Checker& check = group.check;
+  Object dataset = group;
+  dataset.location += fmt::format("/{}", member);
+  if (check(H5Lexists(group.handle, member, H5P_DEFAULT)) == 0) return {dataset.name(), {}, 0, nullptr};
+  dataset.handle = check.own(H5Dopen2(group.handle, member, H5P_DEFAULT));
+  note_files_of(check, dataset.handle);
+  const auto element = element_of(check, check.own(H5Dget_type(dataset.handle)));
+  if (!element) throw usage_error(dataset.name() + " is not an array of numbers", "save the file again");
+  const Boxes boxes = boxes_of(dataset, element->size);
+  return {dataset.name(), *element, count_entries(dataset.name(), boxes.dimensions), fetched_bytes(boxes)};
 }
 
 }  // namespace
 
 std::unique_ptr<Source> open_dataset(Object dataset, Element element, std::vector<std::string> labels,
                                      const ReadOptions& options) {
+  if (options.hints.flatten || !packing_of(dataset, element).plain()) {
+    return as_matrix(open_dataset_array(std::move(dataset), element, std::move(labels), Reading::any_order, options),
+                     options.hints.flatten);
+  }
   const Checker check = dataset.check;
   const auto dimensions = dimensions_of(check, dataset.handle);
-  const bool flat = options.hints.flatten && dimensions.size() > 1;
-  const Shape shape = flat ? Shape{} : matrix_shape(dataset.name(), dimensions);
-  const bool matlab = dataset.has_attribute("MATLAB_class");
+  const Shape shape = matrix_shape(dataset.name(), dimensions);
+  const bool matlab = dataset.by_columns();
   FileLayout layout{shape.rows, shape.cols, element, Order::row_major};
   if (matlab) layout = transposed(layout);
   std::vector<Index> as_seen = dimensions;
   if (matlab) std::ranges::reverse(as_seen);
-  if (flat) {
-    const Shape seen = flat_shape(dataset.name(), as_seen, layout.order);
-    layout = {seen.rows, seen.cols, element, layout.order};
-  }
   MatrixInfo info = describe(dataset.name(), matlab ? "mat" : "hdf5", layout);
   info.dimensions = as_seen;
   if (std::ssize(labels) == info.rows) info.row_labels = std::move(labels);
@@ -221,11 +158,6 @@ std::unique_ptr<Source> open_dataset(Object dataset, Element element, std::vecto
   if (auto bytes = bytes_in_place(dataset, creation, layout.bytes())) {
     return dense_source(std::move(info), layout, std::move(bytes));
   }
-  if (flat) {
-    info.decoded = SpooledBytes::plan(options.host_bytes / 2, layout.bytes());
-    return std::make_unique<LazySource>(
-        std::move(info), [=] { return dense_source({}, layout, spool_array(dataset, layout, options)); });
-  }
   if (check(H5Pget_layout(creation)) == H5D_CHUNKED) {
     return open_chunked(std::move(dataset), creation, Axes(dimensions), std::move(info), layout, options);
   }
@@ -233,18 +165,26 @@ std::unique_ptr<Source> open_dataset(Object dataset, Element element, std::vecto
 }
 
 std::unique_ptr<Source> open_sparse(const Object& group, const ReadOptions& options) {
-  const Checker& check = group.check;
-  const Handle attribute = check.own(H5Aopen(group.handle, "MATLAB_sparse", H5P_DEFAULT));
-  Index rows = 0;
-  if (H5Sget_simple_extent_npoints(check.own(H5Aget_space(attribute))) == 1) {
-    check(H5Aread(attribute, H5T_NATIVE_INT64, &rows));
+  const bool octave = group.is_octave_value();
+  const char* const starts = octave ? "cidx" : "jc";
+  const char* const rows = octave ? "ridx" : "ir";
+  const Range any{0, Index{1} << 56};
+  Index row_count = 0;
+  if (octave) {
+    row_count = member_sequence(group, "nr").take_index(any);
+  } else if (const auto given = read_attribute(group.check, group.handle, "MATLAB_sparse");
+             given && given->numbers.size() == 1) {
+    row_count = std::llround(given->numbers.front());
   }
-  const Sequence values(group, "data");
-  const Element element = Element::of(make_scalar_type(values.complex(), false));
-  MatrixInfo info = describe(group.name(), "mat", {rows, Sequence(group, "jc").size() - 1, element});
+  const Sequence values = member_sequence(group, "data");
+  MatrixInfo info{group.name(), "mat", row_count, member_sequence(group, starts).size() - 1,
+                  make_scalar_type(is_complex_type(values.type()), false)};
   info.storage = fmt::format("{} entries in compressed columns", values.size());
-  info.decoded = ScatteredSource::plan(values.size(), options);
-  return std::make_unique<LazySource>(info, [=] { return load_sparse(group, info, options); });
+  return sparse_source(info, values.size(), options, [=](const VisitEntry& visit) {
+    Sequence data = member_sequence(group, "data");
+    for_each_compressed(member_sequence(group, starts), member_sequence(group, rows), info.cols, info.rows,
+                        [&](Index col, Index row) { visit(row, col, data.take()); });
+  });
 }
 
 }  // namespace eigenstream::hdf5

@@ -1,5 +1,7 @@
 #include "ooc/io/hdf5_files.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <climits>
 #include <cstdlib>
@@ -67,6 +69,7 @@ class FileFinder {
     if (H5Iget_type(object) != H5I_DATASET) return;
 
     const Handle creation = check_.own(H5Dget_create_plist(object));
+    require_filters(creation);
     for (int k = 0; k < check_(H5Pget_external_count(creation)); ++k) {
       name = {};
       check_(H5Pget_external(creation, k, name.size() - 1, name.data(), nullptr, nullptr));
@@ -80,20 +83,53 @@ class FileFinder {
       StoredName location{};
       check_(H5Pget_virtual_filename(creation, k, name.data(), name.size()));
       check_(H5Pget_virtual_dsetname(creation, k, location.data(), location.size()));
-      Index block = 0;
-      while (visit_source(holder, name_of_block(name.data(), block), name_of_block(location.data(), block))) ++block;
+      // A numbered series ends at its first missing member, and so does the dataset.
+      const auto numbered = [](const char* pattern) { return name_of_block(pattern, 0) != name_of_block(pattern, 1); };
+      const auto found = [&](Index block) {
+        return visit_source(holder, name_of_block(name.data(), block), name_of_block(location.data(), block));
+      };
+      if (numbered(name.data()) || numbered(location.data())) {
+        for (Index block = 0; found(block);) ++block;
+      } else if (!found(0)) {
+        throw usage_error(fmt::format("cannot {}: it is a virtual dataset, whose source {} in {} is missing",
+                                      check_.action, quote(location.data()), quote(name.data())),
+                          "put that file beside it, or name its directory in HDF5_VDS_PREFIX");
+      }
     }
   }
 
  private:
-  /// False for one that is missing, or was visited before.
+  void require_filters(hid_t creation) const {
+    for (int k = 0; k < check_(H5Pget_nfilters(creation)); ++k) {
+      StoredName name{};
+      std::size_t no_values = 0;
+      const H5Z_filter_t filter =
+          check_(H5Pget_filter2(creation, k, nullptr, &no_values, nullptr, name.size(), name.data(), nullptr));
+      if (H5Zfilter_avail(filter) > 0) continue;
+      throw usage_error(
+          fmt::format("cannot {}: it is compressed with the filter {} (number {}), which the HDF5 library lacks",
+                      check_.action, quote(name.data()), filter),
+          "set HDF5_PLUGIN_PATH to the filter's plugin, or rewrite the file with no filter but gzip");
+    }
+  }
+
+  /// False for one that is missing, in whose place the library would give the fill value.
   bool visit_source(const fs::path& holder, const std::string& name, const std::string& location) {
     const auto path = find_source(holder, name);
-    if (!path || !visited_.emplace(fs::canonical(*path), location).second) return false;
+    if (!path) return false;
+    if (!visited_.emplace(fs::canonical(*path), location).second) return true;
     note_input_file(*path);
     const Handle file = check_.own(H5Fopen(path->c_str(), H5F_ACC_RDONLY, file_access(check_)));
     if (H5Oexists_by_name(file, location.c_str(), H5P_DEFAULT) <= 0) return false;
-    visit(check_.own(H5Oopen(file, location.c_str(), H5P_DEFAULT)));
+    const Handle source = check_.own(H5Oopen(file, location.c_str(), H5P_DEFAULT));
+    if (H5Iget_type(source) != H5I_DATASET) return false;
+    const bool stored = check_(H5Pget_layout(check_.own(H5Dget_create_plist(source)))) != H5D_VIRTUAL;
+    if (stored && H5Dget_storage_size(source) == 0 && std::ranges::count(dimensions_of(check_, source), 0) == 0) {
+      throw usage_error(fmt::format("cannot {}: its source {} in {} was declared but never written", check_.action,
+                                    quote(location), quote(name)),
+                        "write that file again");
+    }
+    visit(source);
     return true;
   }
 

@@ -6,7 +6,7 @@
 namespace eigenstream::hdf5 {
 
 /// Notes them as input files: the target of an external link, external storage, and a virtual dataset's sources.
-/// Call it with the lock held.
+/// Throws a usage error if one of those sources is missing, or a filter that they need. Call it with the lock held.
 void note_files_of(const Checker& check, hid_t object);
 
 }  // namespace eigenstream::hdf5

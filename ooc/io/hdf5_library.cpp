@@ -2,10 +2,19 @@
 
 #include <fmt/core.h>
 
-#include "ooc/io/hdf5.hpp"
 #include "ooc/io/words.hpp"
 
 namespace eigenstream {
+
+std::unique_lock<std::recursive_mutex> lock_hdf5() {
+  static std::recursive_mutex mutex;
+  std::unique_lock held(mutex);
+  // This silences the library's own messages, thread by thread.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  return held;
+}
+
+void skip_hdf5_cleanup() { H5dont_atexit(); }
 
 void require_hdf5() {}
 
@@ -49,16 +58,9 @@ std::optional<Element> complex_of(const Checker& check, hid_t type) {
 
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> lock() {
-  static std::recursive_mutex mutex;
-  std::unique_lock held(mutex);
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  return held;
-}
-
 Handle::Handle(hid_t id)
     : id_(new hid_t(id), [](const hid_t* owned) {
-        const auto held = lock();
+        const auto held = lock_hdf5();
         H5Idec_ref(*owned);
         delete owned;
       }) {}
@@ -71,7 +73,7 @@ void Checker::fail() const {
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &reason);
   throw Error(code, fmt::format("cannot {}: {}", action, reason),
-              code == ExitCode::usage ? "if the file is whole, rewrite it with no filter but gzip" : "");
+              code == ExitCode::usage ? "copy or save the file again" : "");
 }
 
 Handle file_access(const Checker& check) {
@@ -110,6 +112,29 @@ std::vector<Index> dimensions_of(const Checker& check, hid_t dataset) {
   std::vector<Index> dimensions(lengths.size());
   std::ranges::transform(lengths, dimensions.begin(), narrow<Index, hsize_t>);
   return dimensions;
+}
+
+std::optional<Attribute> read_attribute(const Checker& check, hid_t object, const char* name) {
+  if (check(H5Aexists(object, name)) == 0) return std::nullopt;
+  const Handle attribute = check.own(H5Aopen(object, name, H5P_DEFAULT));
+  const Handle type = check.own(H5Aget_type(attribute));
+  const auto count = check(H5Sget_simple_extent_npoints(check.own(H5Aget_space(attribute))));
+  const H5T_class_t kind = H5Tget_class(type);
+  Attribute found{.floating = kind == H5T_FLOAT};
+  if (count > 0 && (kind == H5T_FLOAT || kind == H5T_INTEGER)) {
+    found.numbers.resize(count);
+    check(H5Aread(attribute, H5T_NATIVE_DOUBLE, found.numbers.data()));
+  } else if (count == 1 && kind == H5T_STRING && check(H5Tis_variable_str(type)) > 0) {
+    char* text = nullptr;
+    check(H5Aread(attribute, type, static_cast<void*>(&text)));
+    if (text != nullptr) found.text = text;
+    check(H5free_memory(text));
+  } else if (count == 1 && kind == H5T_STRING) {
+    found.text.resize(H5Tget_size(type));
+    check(H5Aread(attribute, type, found.text.data()));
+    std::erase(found.text, '\0');
+  }
+  return found;
 }
 
 Selection::Selection(const Checker& check, hid_t dataset, const std::vector<Range>& box)

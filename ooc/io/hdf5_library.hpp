@@ -4,20 +4,18 @@
 #include <hdf5.h>
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ooc/error.hpp"
 #include "ooc/io/element.hpp"
+#include "ooc/io/hdf5.hpp"
+#include "ooc/io/packing.hpp"
 
 namespace eigenstream::hdf5 {
 
 constexpr const char* labels_name = "row_labels";
-
-/// Held around every call: most builds of the library are not thread-safe. It also silences the library's own messages.
-std::unique_lock<std::recursive_mutex> lock();
 
 /// Shares a file, dataset, type or any other identifier, and closes it after its last use.
 class Handle {
@@ -53,6 +51,9 @@ Handle string_type(const Checker& check);
 std::optional<Element> element_of(const Checker& check, hid_t type);
 
 std::vector<Index> dimensions_of(const Checker& check, hid_t dataset);
+
+/// The numbers, or the one string, of an attribute. Empty if there is none of that name.
+std::optional<Attribute> read_attribute(const Checker& check, hid_t object, const char* name);
 
 /// The same box in a dataset and as an array of its own. `box` has a range for each dimension.
 struct Selection {

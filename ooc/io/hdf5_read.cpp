@@ -4,6 +4,8 @@
 #include "ooc/io/file.hpp"
 #include "ooc/io/hdf5.hpp"
 #include "ooc/io/hdf5_dataset.hpp"
+#include "ooc/io/hdf5_files.hpp"
+#include "ooc/io/variables.hpp"
 #include "ooc/io/words.hpp"
 
 namespace eigenstream {
@@ -13,23 +15,40 @@ using hdf5::Checker;
 using hdf5::Handle;
 using hdf5::Object;
 
-bool is_sparse(const Object& object) {
-  return H5Iget_type(object.handle) == H5I_GROUP && object.has_attribute("MATLAB_sparse");
+Object open_object(Object root, const std::string& location) {
+  root.location = location.starts_with('/') ? location : '/' + location;
+  root.handle = root.check.own(H5Oopen(root.file, root.location.c_str(), H5P_DEFAULT));
+  return root;
 }
 
-/// MATLAB stores characters, empty arrays and references to objects as integers.
-bool only_looks_numeric(const Object& dataset) {
-  if (dataset.has_attribute("MATLAB_empty") || dataset.has_attribute("MATLAB_object_decode")) return true;
-  if (!dataset.has_attribute("MATLAB_class")) return false;
-  const Checker& check = dataset.check;
-  const Handle attribute = check.own(H5Aopen(dataset.handle, "MATLAB_class", H5P_DEFAULT));
+/// Such as "matrix", "sparse complex matrix" or "string". Empty unless the object is one of Octave's values.
+std::string octave_type(const Object& object) {
+  if (!object.is_octave_value()) return {};
+  const Checker& check = object.check;
+  const Handle dataset = open_object(object, object.location.substr(0, object.location.rfind('/')) + "/type").handle;
+  const Handle type = check.own(H5Dget_type(dataset));
   constexpr std::size_t longest_name = 64;
-  const hsize_t size = H5Aget_storage_size(attribute);
-  const Handle type = check.own(H5Aget_type(attribute));
-  if (size > longest_name || H5Tget_class(type) != H5T_STRING || check(H5Tis_variable_str(type)) > 0) return false;
-  std::string name(size, '\0');
-  check(H5Aread(attribute, type, name.data()));
-  return name.starts_with("char");
+  std::string name(std::min(H5Tget_size(type), longest_name), '\0');
+  if (H5Tget_class(type) != H5T_STRING || check(H5Tis_variable_str(type)) > 0 || name.size() == longest_name ||
+      !hdf5::dimensions_of(check, dataset).empty()) {
+    return {};
+  }
+  check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, name.data()));
+  return name;
+}
+
+bool is_sparse(const Object& object) {
+  return H5Iget_type(object.handle) == H5I_GROUP &&
+         (object.has_attribute("MATLAB_sparse") || octave_type(object).starts_with("sparse"));
+}
+
+/// MATLAB and Octave store characters, empty arrays and references to objects as integers.
+bool only_looks_numeric(const Object& dataset) {
+  for (const char* mark : {"MATLAB_empty", "MATLAB_object_decode", "OCTAVE_EMPTY_MATRIX"}) {
+    if (dataset.has_attribute(mark)) return true;
+  }
+  const auto matlab_class = hdf5::read_attribute(dataset.check, dataset.handle, "MATLAB_class");
+  return (matlab_class && matlab_class->text == "char") || octave_type(dataset).find("string") != std::string::npos;
 }
 
 std::optional<Element> element_of(const Object& object) {
@@ -37,14 +56,7 @@ std::optional<Element> element_of(const Object& object) {
   return hdf5::element_of(object.check, object.check.own(H5Dget_type(object.handle)));
 }
 
-Object open_object(Object root, const std::string& location) {
-  root.location = location.starts_with('/') ? location : '/' + location;
-  root.handle = root.check.own(H5Oopen(root.file, root.location.c_str(), H5P_DEFAULT));
-  return root;
-}
-
-/// The matrices in the file or, if there are none, its vectors and scalars.
-std::vector<std::string> list_candidates(const Object& root) {
+VariableNames list_candidates(const Object& root) {
   std::vector<std::string> links;
   const auto collect = [](hid_t /*group*/, const char* name, const H5L_info_t* link, void* names) -> herr_t {
     // MATLAB keeps the contents of cells and objects under "#refs#" and "#subsystem#".
@@ -53,25 +65,18 @@ std::vector<std::string> list_candidates(const Object& root) {
   };
   root.check(H5Lvisit(root.file, H5_INDEX_NAME, H5_ITER_INC, collect, &links));
 
-  std::vector<std::string> matrices;
-  std::vector<std::string> others;
+  VariableNames names(root.path);
+  std::string sparse_group = "none";
   for (const std::string& link : links) {
     const Object object = open_object(root, link);
-    if (is_sparse(object)) matrices.push_back(object.location);
-    if (!element_of(object)) continue;
-    const auto dimensions = hdf5::dimensions_of(root.check, object.handle);
-    const bool is_matrix = dimensions.size() >= 2 && std::ranges::max(dimensions) > 1;
-    (is_matrix ? matrices : others).push_back(object.location);
+    if (is_sparse(object)) {
+      names.add(object.location, {2, 2});
+      sparse_group = object.location + '/';
+    } else if (!object.location.starts_with(sparse_group) && element_of(object)) {
+      names.add(object.location, hdf5::dimensions_of(root.check, object.handle));
+    }
   }
-  return matrices.empty() ? others : matrices;
-}
-
-std::string offer(const Object& root, const std::vector<std::string>& candidates) {
-  if (candidates.empty()) return "it holds no array of floats, complex numbers or integers";
-  constexpr std::size_t most_listed = 20;
-  std::string fix = fmt::format("write {}:/NAME with one of", root.path.string());
-  for (std::size_t k = 0; k < std::min(candidates.size(), most_listed); ++k) fix += ' ' + quote(candidates[k]);
-  return fix + (candidates.size() > most_listed ? " ..." : "");
+  return names;
 }
 
 /// As write_hdf5 leaves them. Each string takes some bytes of the file, which bounds their number.
@@ -94,35 +99,42 @@ std::vector<std::string> read_labels(const Object& root) {
   return labels;
 }
 
-Object find_object(const std::filesystem::path& path, const std::string& dataset) {
+Object open_root(const std::filesystem::path& path) {
   const File readable(path, File::Mode::read);
   const Checker check{"read " + path.string(), ExitCode::usage};
-  const Object root{check, path, check.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::file_access(check)))};
+  return {check, path, check.own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::file_access(check)))};
+}
 
-  std::string location = dataset;
-  if (location.empty()) {
-    const auto candidates = list_candidates(root);
-    if (candidates.size() != 1) {
-      throw usage_error(fmt::format("{} holds {} matrices", path.string(), candidates.size()), offer(root, candidates));
-    }
-    location = candidates.front();
-  } else if (H5Oexists_by_name(root.file, location.c_str(), H5P_DEFAULT) <= 0) {
-    throw usage_error(fmt::format("{} has no dataset {}", path.string(), quote(location)),
-                      offer(root, list_candidates(root)));
+Object find_object(const std::filesystem::path& path, const std::string& dataset) {
+  const Object root = open_root(path);
+  if (!dataset.empty() && H5Oexists_by_name(root.file, dataset.c_str(), H5P_DEFAULT) <= 0) {
+    throw usage_error(fmt::format("{} has no dataset {}", path.string(), quote(dataset)),
+                      list_candidates(root).offer());
   }
-  return open_object(root, location);
+  Object object = open_object(root, dataset.empty() ? list_candidates(root).choose({}) : dataset);
+  if (object.has_attribute("OCTAVE_NEW_FORMAT")) object = open_object(root, object.location + "/value");
+  hdf5::note_files_of(root.check, object.handle);
+  return object;
 }
 
 Element required_element(const Object& object) {
   if (const auto element = element_of(object)) return *element;
-  throw usage_error(object.name() + " is not a matrix of numbers", offer(object, list_candidates(object)));
+  throw usage_error(object.name() + " is not a matrix of numbers", list_candidates(object).offer());
 }
 
 }  // namespace
 
+bool is_netcdf4(const std::filesystem::path& path) {
+  // Files from before 2016 have no mark.
+  if (path.extension() == ".nc" || path.extension() == ".nc4") return true;
+  const auto held = lock_hdf5();
+  const Object root = open_object(open_root(path), "/");
+  return root.has_attribute("_NCProperties") || root.has_attribute("_nc3_strict");
+}
+
 std::unique_ptr<Source> open_hdf5(const std::filesystem::path& path, const std::string& dataset,
                                   const ReadOptions& options) {
-  const auto held = hdf5::lock();
+  const auto held = lock_hdf5();
   Object object = find_object(path, dataset);
   if (is_sparse(object)) return hdf5::open_sparse(object, options);
   const Element element = required_element(object);
@@ -132,12 +144,13 @@ std::unique_ptr<Source> open_hdf5(const std::filesystem::path& path, const std::
 
 std::optional<StoredArray> open_hdf5_array(const std::filesystem::path& path, const std::string& dataset,
                                            const ReadOptions& options) {
-  const auto held = hdf5::lock();
+  const auto held = lock_hdf5();
   Object object = find_object(path, dataset);
   if (is_sparse(object)) return std::nullopt;
   const Element element = required_element(object);
   auto labels = read_labels(object);
-  return hdf5::open_dataset_array(std::move(object), element, std::move(labels), options);
+  const auto reading = options.hints.snapshot_axis ? hdf5::Reading::any_order : hdf5::Reading::item_by_item;
+  return hdf5::open_dataset_array(std::move(object), element, std::move(labels), reading, options);
 }
 
 }  // namespace eigenstream

@@ -29,7 +29,7 @@ Handle create_dataset(const Checker& check, hid_t file, const char* name, hid_t 
 /// The lock is free while the source is read, as it may be an HDF5 file too.
 Handle write_array(const Checker& check, hid_t file, const NamedArray& array, bool matlab, WriteOptions options) {
   const MatrixInfo& info = array.source->info();
-  auto held = hdf5::lock();
+  auto held = lock_hdf5();
   const Handle type = type_of(check, array.type, matlab);
   std::vector lengths{narrow<hsize_t>(info.rows), narrow<hsize_t>(info.cols)};
   if (matlab) std::swap(lengths[0], lengths[1]);
@@ -41,7 +41,7 @@ Handle write_array(const Checker& check, hid_t file, const NamedArray& array, bo
   options.type = array.type;
   for_each_slab(*array.source, matlab ? Order::column_major : Order::row_major, options,
                 [&](Index first, AnyView slab) {
-                  const auto writing = hdf5::lock();
+                  const auto writing = lock_hdf5();
                   std::vector<Range> box{{first, first + slab.cols}};
                   for (const hsize_t length : std::span(lengths).subspan(1)) box.push_back({0, narrow<Index>(length)});
                   const hdf5::Selection selection(check, dataset, box);
@@ -51,7 +51,7 @@ Handle write_array(const Checker& check, hid_t file, const NamedArray& array, bo
 }
 
 Handle create_file(const Checker& check, const std::filesystem::path& path, hsize_t user_block) {
-  const auto held = hdf5::lock();
+  const auto held = lock_hdf5();
   const Handle creation = check.own(H5Pcreate(H5P_FILE_CREATE));
   check(H5Pset_userblock(creation, user_block));
   return check.own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation, hdf5::file_access(check)));
@@ -66,7 +66,7 @@ void write_hdf5(const std::filesystem::path& path, const std::vector<NamedArray>
   // Closing a dataset writes what it has buffered and has no way to fail, so they stay open until the flush.
   std::vector<Handle> datasets;
   for (const NamedArray& array : arrays) datasets.push_back(write_array(check, file, array, false, options));
-  const auto held = hdf5::lock();
+  const auto held = lock_hdf5();
   if (!labels.empty()) {
     std::vector<const char*> strings;
     for (const std::string& label : labels) strings.push_back(label.c_str());
@@ -81,7 +81,7 @@ void write_mat(const std::filesystem::path& path, const NamedArray& array, const
   const Checker check{"write " + path.string(), ExitCode::machine};
   const Handle file = create_file(check, path, 512);
   const Handle dataset = write_array(check, file, array, true, options);
-  const auto held = hdf5::lock();
+  const auto held = lock_hdf5();
   const std::string_view class_name = is_single(array.type) ? "single" : "double";
   const Handle type = check.own(H5Tcopy(H5T_C_S1));
   check(H5Tset_size(type, class_name.size()));

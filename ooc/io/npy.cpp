@@ -6,6 +6,7 @@
 
 #include "ooc/error.hpp"
 #include "ooc/io/dense.hpp"
+#include "ooc/io/npy_member.hpp"
 #include "ooc/io/shape.hpp"
 #include "ooc/io/words.hpp"
 #include "ooc/units.hpp"
@@ -25,9 +26,12 @@ class Dictionary {
     std::ranges::replace(text_, '"', '\'');
   }
 
+  std::string_view type_code() const {
+    return value("descr").starts_with('[') ? "structured" : enclosed("descr", '\'', '\'');
+  }
+
   Element element() const {
-    const bool records = value("descr").starts_with('[');
-    const std::string_view code = records ? "structured" : enclosed("descr", '\'', '\'');
+    const std::string_view code = type_code();
     if (const auto element = parse_element(code)) return *element;
     if (code.ends_with('O')) {
       throw usage_error(
@@ -81,6 +85,23 @@ class Dictionary {
   std::string text_;
 };
 
+/// With the place where the numbers start.
+std::pair<Dictionary, Index> read_dictionary(const std::string& name, Index size, const ReadText& text) {
+  const std::string preamble = text(0, 12);
+  if (preamble.size() < 12 || !preamble.starts_with(npy_magic) || preamble[6] < 1 || preamble[6] > 3) {
+    throw usage_error(name + " does not begin like a .npy file of version 1, 2 or 3", "save it with numpy.save");
+  }
+  const Index length_size = preamble[6] == 1 ? 2 : 4;
+  Index length = 0;
+  std::memcpy(&length, &preamble[8], length_size);
+  const Index data_start = 8 + length_size + length;
+  if (length > longest_header || data_start > size) {
+    throw usage_error(fmt::format("{} is truncated or damaged: its header claims to be {} bytes long", name, length),
+                      "copy or save the file again");
+  }
+  return {Dictionary(name, text(8 + length_size, length)), data_start};
+}
+
 }  // namespace
 
 std::string make_npy_header(Element element, Order order, const std::vector<Index>& shape) {
@@ -92,23 +113,18 @@ std::string make_npy_header(Element element, Order order, const std::vector<Inde
   return fmt::format("{}\x01{}{}{}{:<{}}\n", npy_magic, '\0', static_cast<char>(length), '\0', dictionary, length - 1);
 }
 
-NpyHeader read_npy_header(const File& file) {
-  const std::string name = file.path().string();
-  const std::string preamble = file.read_text(0, 12);
-  if (preamble.size() < 12 || !preamble.starts_with(npy_magic) || preamble[6] < 1 || preamble[6] > 3) {
-    throw usage_error(name + " does not begin like a .npy file of version 1, 2 or 3", "save it with numpy.save");
-  }
-  const Index length_size = preamble[6] == 1 ? 2 : 4;
-  Index length = 0;
-  std::memcpy(&length, &preamble[8], length_size);
-  const Index data_start = 8 + length_size + length;
-  if (length > longest_header || data_start > file.size()) {
-    throw usage_error(fmt::format("{} is truncated or damaged: its header claims to be {} bytes long", name, length),
-                      "copy or save the file again");
-  }
-
-  const Dictionary header(name, file.read_text(8 + length_size, length));
+NpyHeader read_npy_header(const std::string& name, Index size, const ReadText& text) {
+  const auto [header, data_start] = read_dictionary(name, size, text);
   return {header.element(), header.order(), header.shape(), data_start};
+}
+
+NpyHeader read_npy_header(const File& file) {
+  return read_npy_header(file.path().string(), file.size(), std::bind_front(&File::read_text, &file));
+}
+
+std::optional<std::vector<Index>> numeric_npy_shape(const std::string& name, Index size, const ReadText& text) {
+  const Dictionary header = read_dictionary(name, size, text).first;
+  return parse_element(header.type_code()) ? std::optional(header.shape()) : std::nullopt;
 }
 
 std::unique_ptr<Source> open_npy(const fs::path& path, bool flatten) {

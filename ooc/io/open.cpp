@@ -16,8 +16,10 @@
 #include "ooc/io/octave.hpp"
 #include "ooc/io/raw.hpp"
 #include "ooc/io/shape.hpp"
+#include "ooc/io/snapshots.hpp"
 #include "ooc/io/text.hpp"
 #include "ooc/io/triplets.hpp"
+#include "ooc/io/variables.hpp"
 #include "ooc/io/words.hpp"
 
 namespace eigenstream {
@@ -34,11 +36,7 @@ struct Foreign {
 
 constexpr std::string_view unpickle = "if you trust it, load it in Python and write the array with numpy.save";
 constexpr std::string_view petsc_as_text = "write it with MatView as Matrix Market, in PETSC_VIEWER_ASCII_MATRIXMARKET";
-constexpr std::array<Foreign, 16> foreign_formats{{
-    {"MATLAB 5.0", "a MAT file of version 5 to 7",
-     "save it with save(FILE, NAME, '-v7.3'), or convert it with numpy.save(NEW, scipy.io.loadmat(FILE)[NAME])"},
-    {"PK\x03\x04", "a zip archive, such as a .npz file or a workbook",
-     "unzip a .npz file and name the .npy inside; for a sparse one use scipy.io.mmwrite; save a workbook as CSV"},
+constexpr std::array<Foreign, 14> foreign_formats{{
     {"\x80\x02", "a Python pickle", unpickle},
     {"\x80\x03", "a Python pickle", unpickle},
     {"\x80\x04\x95", "a Python pickle", unpickle},
@@ -82,8 +80,9 @@ Format detect(const fs::path& path, const Hints& hints) {
   const std::string name = path.string();
   if (file.size() == 0) throw usage_error(name + " is empty", "copy or save the file again");
   if (file.read_text(0, npy_magic.size()) == npy_magic) return Format::npy;
-  if (is_hdf5(file)) return Format::hdf5;
+  if (is_hdf5(file)) return is_netcdf4(path) ? Format::netcdf : Format::hdf5;
   if (!hints.shape.empty() || hints.element) return detect_described(file, hints);
+  if (const auto format = variables_format(file)) return *format;
   const std::string lower_name = to_lower(name);
   if (lower_name.ends_with(".grm.bin")) return Format::gcta;
   if (is_plink_binary(path)) return Format::plink;
@@ -132,10 +131,10 @@ void check_hints_apply(const std::string& name, Format format, const Hints& hint
 
 std::unique_ptr<Source> open_as_stored(const std::string& input, const ReadOptions& options) {
   if (input.starts_with(gallery_prefix)) return open_gallery(input);
-  const auto [path, dataset] = split_input_name(input);
+  const fs::path path = split_input_name(input).file;
   const Hints& hints = options.hints;
   const Format format = format_of(input, hints);
-  if (format == Format::hdf5 || format == Format::mat) return open_hdf5(path, dataset, options);
+  if (holds_variables(format)) return open_variable(input, format, options);
   switch (format) {
     case Format::npy:
       return open_npy(path, hints.flatten);
@@ -174,16 +173,20 @@ Format format_of(const std::string& input, const Hints& hints) {
   const auto [path, dataset] = split_input_name(input);
   const Format format = hints.format ? *hints.format : detect(path, hints);
   check_hints_apply(input, format, hints);
-  if (!dataset.empty() && format != Format::hdf5 && format != Format::mat) {
-    throw usage_error(fmt::format("{} is not an HDF5 file, so it has no dataset {}", path.string(), quote(dataset)));
+  if (!holds_variables(format) && !(dataset.empty() && hints.variable.empty())) {
+    throw usage_error(fmt::format("{} is not an HDF5, NetCDF, MAT or .npz file, so it has no dataset {}", path.string(),
+                                  quote(dataset.empty() ? hints.variable : dataset)),
+                      dataset.empty() ? "leave --variable out" : "");
   }
   return format;
 }
 
 std::unique_ptr<Source> open_source(const std::string& input, const ReadOptions& options) {
-  if (!options.hints.flatten) return open_as_stored(input, options);
+  const Hints& hints = options.hints;
+  if (!hints.flatten && !hints.snapshot_axis) return open_as_stored(input, options);
   ReadOptions half = options;
   half.host_bytes /= 2;
+  if (hints.snapshot_axis) return snapshots(open_array(input, half), *hints.snapshot_axis, half);
   return flattened(open_as_stored(input, half), half);
 }
 

@@ -60,7 +60,8 @@ Shape matrix_shape(const std::string& name, std::vector<Index> dimensions) {
   while (dimensions.size() > 2) {
     const auto unit = std::ranges::find(dimensions, 1);
     if (unit == dimensions.end()) {
-      throw usage_error(fmt::format("{} is a {} array, not a matrix", name, written), "save one 2-D slice of it");
+      throw usage_error(fmt::format("{} is a {} array, not a matrix", name, written),
+                        "save one 2-D slice of it, or give svd its --snapshot-axis");
     }
     dimensions.erase(unit);
   }

@@ -22,6 +22,12 @@ Index count_entries(const std::string& name, const std::vector<Index>& dimension
 /// As NumPy prints a shape: "(1000, 9, 8)".
 std::string format_shape(const std::vector<Index>& dimensions);
 
+/// Without those of length 1.
+inline std::vector<Index> long_axes(std::vector<Index> dimensions) {
+  std::erase(dimensions, 1);
+  return dimensions;
+}
+
 /// The matrix that an array of these dimensions is. One dimension makes a column; of more than two, those of length 1
 /// are dropped.
 Shape matrix_shape(const std::string& name, std::vector<Index> dimensions);

@@ -71,10 +71,6 @@ def test_npy_header_that_cannot_be_right(shape, cause):
 
 def test_formats_that_are_not_read_say_how_to_convert_them():
     a = sample(3, 3)
-    scipy.io.savemat("a.mat", {"a": a})
-    assert_refused("a.mat", saying=["-v7.3"])
-    np.savez("a.npz", a)
-    assert_refused("a.npz", saying=["unzip"])
     assert_refused(save("a.pkl", pickle.dumps(a)), saying=["pickle", "numpy.save"])
     np.save("objects.npy", a.astype(object))
     assert_refused("objects.npy", saying=["pickled", "astype"])
