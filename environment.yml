@@ -17,8 +17,11 @@ dependencies:
   - scalapack
   - xxhash
   - zlib
-  # Optional: HDF5 and MAT files, same-pattern sparse systems, and the Python package.
+  # Optional: the scientific formats, same-pattern sparse systems, and the Python package.
   - hdf5
+  - libmatio
+  - libnetcdf
+  - libzip
   - suitesparse
   - python>=3.10
   - nanobind>=2.2

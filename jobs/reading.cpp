@@ -23,6 +23,8 @@ Hints hints_of(const Arguments& arguments) {
   if (find_option(arguments.command(), "count-axis") != nullptr && arguments.has("count-axis")) {
     hints.count_last = arguments.text("count-axis") == "last";
   }
+  if (arguments.has("snapshot-axis")) hints.snapshot_axis = arguments.integer("snapshot-axis");
+  if (arguments.has("variable")) hints.variable = arguments.text("variable");
   if (arguments.has("input-format")) hints.format = static_cast<Format>(place("input-format"));
   if (arguments.has("order")) hints.order = arguments.text("order") == "C" ? Order::row_major : Order::column_major;
   if (arguments.has("packed")) hints.packed = arguments.text("packed") == "lower" ? Part::lower : Part::upper;

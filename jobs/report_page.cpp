@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "jobs/commands.hpp"
 #include "jobs/summary.hpp"
 #include "jobs/values.hpp"
@@ -93,10 +95,10 @@ std::string chart(const Axis& x, const Axis& y, const std::string& marks) {
                      across(0.5), chart_height, x.title, up(0.5), y.title);
 }
 
-std::string values_chart(const Spectrum& spectrum, const Axis& value_axis) {
+std::string values_chart(const Spectrum& spectrum, const Axis& value_axis, std::string_view title) {
   const Index count = std::ssize(spectrum.values);
   const auto first = static_cast<double>(spectrum.first_index);
-  const Axis numbers{"number in the spectrum", first, first + static_cast<double>(count - 1), true};
+  const Axis numbers{title, first, first + static_cast<double>(count - 1), true};
   const Index points = std::min(count, most_points);
   std::string marks;
   for (Index point = 0; point < points; ++point) {
@@ -128,7 +130,22 @@ std::string spectrum_section(const Spectrum& spectrum) {
   const auto& values = spectrum.values;
   if (values.empty() || !std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) return "";
   const Axis value_axis{"value", std::ranges::min(values), std::ranges::max(values)};
-  return fmt::format("<h2>Spectrum</h2>\n{}\n{}\n", values_chart(spectrum, value_axis), histogram(values, value_axis));
+  return fmt::format("<h2>Spectrum</h2>\n{}\n{}\n", values_chart(spectrum, value_axis, "number in the spectrum"),
+                     histogram(values, value_axis));
+}
+
+/// The share of the variance that the largest values explain, singly and together.
+std::string explained_section(const Outcome& outcome) {
+  const auto detail = std::ranges::find(outcome.details, "values.explained", &Detail::key);
+  if (detail == outcome.details.end()) return "";
+  auto shares = std::get<std::vector<double>>(detail->value);
+  if (shares.empty() || !std::ranges::all_of(shares, [](double share) { return std::isfinite(share); })) return "";
+  std::ranges::sort(shares, std::greater{});
+  for (double& share : shares) share *= 100;
+  const std::string singly = values_chart({shares}, {"percent in each", 0, shares.front()}, "place from the largest");
+  std::partial_sum(shares.begin(), shares.end(), shares.begin());
+  return fmt::format("<h2>Explained variance</h2>\n{}\n{}\n", singly,
+                     values_chart({shares}, {"percent so far", 0, 100}, "place from the largest"));
 }
 
 struct Figure {
@@ -201,7 +218,8 @@ std::string report_page(const Report& report) {
 )",
                      version(), escaped(headline(report)), style,
                      report.code == ExitCode::ok ? "" : R"(<span class="failed">Failed:</span> )", facts,
-                     outcome.spectrum ? spectrum_section(*outcome.spectrum) : "", against_plan(report));
+                     outcome.spectrum ? spectrum_section(*outcome.spectrum) + explained_section(outcome) : "",
+                     against_plan(report));
 }
 
 }  // namespace eigenstream

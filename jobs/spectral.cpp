@@ -123,4 +123,20 @@ Outcome assess(SolverResult result, Index order, ScalarType type) {
   return outcome;
 }
 
+void add_explained(Outcome& outcome, std::vector<double> shares) {
+  constexpr std::size_t most_listed = 5;
+  std::vector<double> largest = shares;
+  std::ranges::sort(largest, std::greater{});
+  std::string text;
+  double total = 0;
+  for (std::size_t k = 0; k < largest.size(); total += largest[k++]) {
+    if (k < most_listed) text += fmt::format("{}{:.1f}%", k == 0 ? "" : ", ", 100 * largest[k]);
+  }
+  if (!largest.empty()) {
+    outcome.rows.emplace_back("explained", fmt::format("{}{} of the variance; {:.1f}% in all", text,
+                                                       largest.size() > most_listed ? ", ..." : "", 100 * total));
+  }
+  outcome.details.push_back({"values.explained", std::move(shares)});
+}
+
 }  // namespace eigenstream

@@ -29,4 +29,7 @@ NpySink open_vector_file(Communicator& workers, const std::filesystem::path& pat
 /// `order` is the matrix's larger dimension.
 Outcome assess(SolverResult result, Index order, ScalarType type);
 
+/// Each value's share of the variance, for the summary, the report and its page.
+void add_explained(Outcome& outcome, std::vector<double> shares);
+
 }  // namespace eigenstream

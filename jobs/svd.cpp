@@ -1,14 +1,18 @@
 // The svd command: from its options to the solver's, and from the solver's result to files.
 #include "jobs/svd.hpp"
 
+#include <fmt/core.h>
+
 #include "jobs/commands.hpp"
 #include "jobs/job.hpp"
 #include "jobs/reading.hpp"
 #include "jobs/result_directory.hpp"
 #include "jobs/spectral.hpp"
 #include "jobs/stopping.hpp"
+#include "ooc/context.hpp"
 #include "ooc/io/columns.hpp"
 #include "ooc/io/hdf5.hpp"
+#include "ooc/io/weights.hpp"
 #include "ooc/io/write.hpp"
 #include "solver/svd.hpp"
 #include "solver/verify.hpp"
@@ -25,6 +29,11 @@ constexpr Option svd_options[] = {
      "Subtract the mean of each row, or column, and write mean.npy"},
     {Group::problem, "input-list", Option::Kind::path, "FILE", "Further inputs, one to a line, relative to FILE"},
     {Group::problem, "flatten", Option::Kind::flag, "", "Take each input as one column, in the order of numpy.ravel"},
+    {Group::problem, "snapshot-axis", Option::Kind::integer, "N",
+     "Take each index along this axis of an array, such as time, as one column"},
+    {Group::problem, "variable", Option::Kind::text, "NAME", "The variable or dataset to take from every input"},
+    {Group::problem, "weights", Option::Kind::input, "FILE",
+     "A factor for each row, flat or shaped like a snapshot; applied after --center"},
     {Group::problem, "output-format", Option::Kind::choice, "npy|hdf5|mtx|text",
      "Write each result in this format too, beside its .npy file", "npy"},
     {Group::problem, "method", Option::Kind::choice, "auto|direct|iterative|vendor",
@@ -63,6 +72,8 @@ class SvdProblem final : public Problem {
         reading_(reading),
         inputs_(arguments.listed_operands()),
         input_(open_columns(inputs_, reading)),
+        weights_(arguments.has("weights") ? read_weights(arguments.text("weights"), input_->info(), reading)
+                                          : std::vector<double>{}),
         options_{.type = working_type(arguments, input_->info().type),
                  .left = wants_vectors(arguments, "left"),
                  .right = wants_vectors(arguments, "right"),
@@ -88,11 +99,12 @@ class SvdProblem final : public Problem {
 
   Plan plan(const Machine& machine, const StopOptions& stop, const CheckpointNumbers& resume) override {
     options_.resume = resume_point(resume);
-    plan_ = stoppable_plan(options_.method, std::bind_front(expects_checkpoint, stop),
-                           [&] { return plan_svd(matrix(), options_, machine); });
+    machine_ = machine;
+    stop_ = stop;
+    plan_ = plan_for(matrix(), machine);
     Plan plan = job_plan(plan_, options_.type);
     const Index rows = (options_.left ? matrix().rows : 0) + (options_.right ? matrix().cols : 0) + 1;
-    const Index cols = count() + (arguments_.has("center") ? 1 : 0);
+    const Index cols = count_for(matrix()) + (arguments_.has("center") ? 1 : 0);
     plan.result_bytes = rows * cols * size_of(options_.type);
     if (const auto second = second_format(arguments_))
       plan.result_bytes += bytes_written(second->format, rows, cols, options_.type);
@@ -103,32 +115,36 @@ class SvdProblem final : public Problem {
                 Checkpoints& checkpoints) const override {
     const auto path = [&](const std::string& array) { return directory.path() / (array + ".npy"); };
     const auto written = [&](const std::string& array) { return open_npy(partial_path(path(array))); };
-    checkpoints.read_vectors = [&] { return written("u"); };
+    Field field(workers, *input_, field_options(arguments_, weights_, context.resources().threads));
+    const Source& input = field.matrix();
+    const Index left_out = field.mask().left_out();
+    const SolverPlan plan = left_out == 0 ? plan_ : plan_for(input.info(), machine_held(context));
+    if (left_out > 0 && workers.rank() == 0) checkpoints.replanned(plan);
+    checkpoints.read_vectors = [&] { return field.mask().kept_rows(written("u")); };
     checkpoints.read_vh = [&] { return written("vh"); };
-    const auto centered = center_of(arguments_, workers, *input_);
-    const Source& input = centered ? *centered : *input_;
 
+    const Index count = count_for(input.info());
     std::optional<NpySink> u;
     std::optional<NpySink> vh;
     if (options_.left)
-      u.emplace(open_vector_file(workers, path("u"), matrix().rows, count(), options_.type, options_.resume));
+      u.emplace(open_vector_file(workers, path("u"), matrix().rows, count, options_.type, options_.resume));
     if (options_.right)
-      vh.emplace(open_vector_file(workers, path("vh"), matrix().cols, count(), options_.type, options_.resume, true));
-    SolverResult result =
-        solve_svd(context, input, {u ? &*u : nullptr, vh ? &*vh : nullptr}, options_, plan_, &checkpoints);
+      vh.emplace(open_vector_file(workers, path("vh"), matrix().cols, count, options_.type, options_.resume, true));
+    SolverResult result = solve_svd(context, input, {field.left_vectors(u ? &*u : nullptr), vh ? &*vh : nullptr},
+                                    options_, plan, &checkpoints);
     if (u) u->flush();
     if (vh) vh->flush();
     workers.barrier();
 
     if (options_.verify == Verify::full && (u || vh) && result.check.passed) {
-      const auto left = u ? written("u") : nullptr;
+      const auto left = u ? checkpoints.read_vectors() : nullptr;
       const auto right = vh ? written("vh") : nullptr;
       result.check =
           verify_svd(context, {input, result.values, left.get(), right.get(), options_.type, result.check.bound});
     }
     if (workers.rank() == 0) {
       write_npy(partial_path(path("s")), result.values, make_scalar_type(false, is_single(options_.type)));
-      if (centered) write_npy_column(partial_path(path("mean")), centered->means(), options_.type);
+      if (const Source* mean = field.mean()) write_npy_column(partial_path(path("mean")), *mean, options_.type);
       if (const auto second = second_format(arguments_)) {
         for (const std::string& array : svd_arrays(arguments_)) {
           const auto source = written(array);
@@ -137,17 +153,45 @@ class SvdProblem final : public Problem {
         }
       }
     }
-    return assess(std::move(result), std::max(matrix().rows, matrix().cols), options_.type);
+    auto explained = explained_variance(result.values, result.frobenius);
+    Outcome outcome = assess(std::move(result), std::max(input.info().rows, matrix().cols), options_.type);
+    add_explained(outcome, std::move(explained));
+    outcome.details.push_back({"input.missing_rows", left_out});
+    if (left_out > 0) {
+      outcome.rows.emplace_back(
+          "left out", fmt::format("{} of {} rows, which are missing in every column", left_out, matrix().rows));
+    }
+    return outcome;
   }
 
  private:
-  Index count() const { return options_.largest.value_or(std::min(matrix().rows, matrix().cols)); }
+  Index count_for(const MatrixInfo& solved) const {
+    return options_.largest.value_or(std::min(solved.rows, solved.cols));
+  }
+
+  SolverPlan plan_for(const MatrixInfo& solved, const Machine& machine) const {
+    SvdOptions options = options_;
+    return stoppable_plan(options.method, std::bind_front(expects_checkpoint, stop_),
+                          [&] { return plan_svd(solved, options, machine); });
+  }
+
+  /// Collective. Only a run reads which rows are missing, and it then plans again within what its workers have taken.
+  Machine machine_held(Context& context) const {
+    const auto least = [&](Index mine) { return std::llround(-context.workers().max(-static_cast<double>(mine))); };
+    Machine held = machine_;
+    held.worker.device_bytes = least(context.resources().device_bytes);
+    held.worker.host_bytes = least(context.resources().host_bytes);
+    return held;
+  }
 
   Arguments arguments_;
   ReadOptions reading_;
   std::vector<std::string> inputs_;
   std::unique_ptr<Source> input_;
+  std::vector<double> weights_;
   SvdOptions options_;
+  Machine machine_;
+  StopOptions stop_;
   SolverPlan plan_;
 };
 
@@ -168,6 +212,9 @@ void check_svd(const Arguments& arguments) {
   if (arguments.has("values-only") && arguments.has("vectors")) {
     throw usage_error("--values-only and --vectors exclude one another", "keep one");
   }
+  if (arguments.has("flatten") && arguments.has("snapshot-axis")) {
+    throw usage_error("--flatten and --snapshot-axis exclude one another", "keep one");
+  }
 }
 
 std::unique_ptr<Problem> open_svd(const Arguments& arguments, const ReadOptions& reading) {
@@ -178,6 +225,13 @@ std::unique_ptr<Problem> open_svd(const Arguments& arguments, const ReadOptions&
 
 bool wants_vectors(const Arguments& arguments, std::string_view side) {
   return !arguments.has("values-only") && (arguments.text("vectors") == "both" || arguments.text("vectors") == side);
+}
+
+FieldOptions field_options(const Arguments& arguments, std::span<const double> weights, int threads) {
+  FieldOptions options{.weights = weights, .threads = threads};
+  using enum CenteredSource::Center;
+  if (arguments.has("center")) options.center = arguments.text("center") == "rows" ? rows : columns;
+  return options;
 }
 
 std::unique_ptr<CenteredSource> center_of(const Arguments& arguments, Communicator& workers, const Source& input) {
@@ -196,10 +250,12 @@ Command svd_command() {
       .summary = "The thin singular value decomposition of a matrix of any shape",
       .details =
           "Several inputs are blocks of columns, in the order given. DIR gets u.npy, s.npy (descending) and vh.npy,\n"
-          "as from numpy.linalg.svd(full_matrices=False), and report.json.\n",
+          "as from numpy.linalg.svd(full_matrices=False), and report.json. A row that is missing in every column,\n"
+          "such as land in a field of the sea, is left out, and is NaN in u.npy and mean.npy.\n",
       .examples =
           "  eigenstream svd matrix.npy -o result\n"
           "  eigenstream svd snapshot_*.npy -o modes --flatten --center rows --largest 50\n"
+          "  eigenstream svd sst_*.nc -o modes --variable sst --snapshot-axis 0 --center rows --weights w.npy\n"
           "  eigenstream svd gallery:gaussian:100000x200 -o result --device-memory 64MiB\n",
       .run = run_job,
       .check = check_svd,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jobs/arguments.hpp"
-#include "solver/svd/centered.hpp"
+#include "solver/svd/field.hpp"
 
 namespace eigenstream {
 
@@ -11,5 +11,7 @@ bool wants_vectors(const Arguments& arguments, std::string_view side);
 
 /// Collective. Null without --center.
 std::unique_ptr<CenteredSource> center_of(const Arguments& arguments, Communicator& workers, const Source& input);
+
+FieldOptions field_options(const Arguments& arguments, std::span<const double> weights, int threads);
 
 }  // namespace eigenstream

@@ -4,7 +4,7 @@
 build_packages=(
   g++ cmake ninja-build pkg-config libfmt-dev nlohmann-json3-dev libboost-program-options-dev
   libopenblas-openmp-dev liblapacke-dev libopenmpi-dev openmpi-bin libscalapack-openmpi-dev
-  libxxhash-dev libfast-float-dev zlib1g-dev libhdf5-dev libsuitesparse-dev
+  libxxhash-dev libfast-float-dev zlib1g-dev libhdf5-dev libnetcdf-dev libmatio-dev libzip-dev libsuitesparse-dev
 )
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev gfortran file dpkg-dev python3-dev python3-venv)
 

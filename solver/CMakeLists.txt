@@ -8,7 +8,7 @@ add_library(eigenstream_solver STATIC
   iterative/iterative.cpp iterative/krylov.cpp
   overlap/factor.cpp overlap/standard_form.cpp
   svd/bidiagonal_merge.cpp svd/centered.cpp svd/general_reader.cpp svd/general_to_band.cpp svd/tall.cpp svd/tall_qr.cpp
-  svd/verify.cpp
+  svd/field.cpp svd/row_mask.cpp svd/verify.cpp
   cpu/fused_chains.cpp cpu/panel.cpp cpu/sweeps.cpp)
 target_link_libraries(eigenstream_solver PUBLIC eigenstream_mpi)
 

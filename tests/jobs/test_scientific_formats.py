@@ -67,7 +67,9 @@ def test_netcdf_attributes_of_another_type():
         file.create_dataset("v", data=stored, compression="gzip").attrs["missing_value"] = 1e20
     assert_reads("a.h5", [[1, np.nan], [3, 4]])
     in_kelvin = {"scale_factor": 0.5, "add_offset": 300.0, "valid_range": [299.0, 301.0]}
-    assert_reads(save_netcdf("a.nc", np.int16([[-3, -2], [2, 3]]), attributes=in_kelvin), [[np.nan, 299], [301, np.nan]])
+    assert_reads(
+        save_netcdf("a.nc", np.int16([[-3, -2], [2, 3]]), attributes=in_kelvin), [[np.nan, 299], [301, np.nan]]
+    )
     assert_refused(save_netcdf("b.nc", stored, attributes={"scale_factor": "big"}), saying=["scale_factor"])
 
 
@@ -123,7 +125,9 @@ def test_chunks_of_any_shape_under_a_small_budget(seed):
     random = np.random.default_rng(seed)
     a = random.integers(-999, 999, random.integers(150, 400, 2)).astype("f8")
     chunks = [int(random.choice([1, 7, 64, length])) for length in a.shape]
-    assert_reads(save_netcdf("a.nc", a, zlib=seed % 2 == 0, complevel=1, chunksizes=chunks), a, "--host-memory", "512KiB")
+    assert_reads(
+        save_netcdf("a.nc", a, zlib=seed % 2 == 0, complevel=1, chunksizes=chunks), a, "--host-memory", "512KiB"
+    )
 
 
 def save_octave(file, name, kind, value):
@@ -190,7 +194,9 @@ def test_a_failed_hdf5_write_is_an_error(name, limit):
 
 @pytest.mark.parametrize("compressed", [False, True])
 def test_mat_and_npz_arrays(compressed):
-    arrays = {dtype: sample(70, 90, dtype) for dtype in ["float64", "float32", "complex128", "complex64", "int16", "bool"]}
+    arrays = {
+        dtype: sample(70, 90, dtype) for dtype in ["float64", "float32", "complex128", "complex64", "int16", "bool"]
+    }
     scipy.io.savemat("a.mat", arrays | {"note": "words"}, do_compression=compressed)
     save_npz = np.savez_compressed if compressed else np.savez
     save_npz("a.npz", **arrays, note=np.array([["a", "b"]]), columns=np.asfortranarray(arrays["float64"]))
