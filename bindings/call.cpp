@@ -5,6 +5,7 @@
 #include <set>
 
 #include "bindings/same_entries.hpp"
+#include "ooc/error.hpp"
 #include "ooc/io/agreement.hpp"
 #include "ooc/io/gallery.hpp"
 #include "ooc/io/publish.hpp"

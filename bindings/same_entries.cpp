@@ -5,6 +5,7 @@
 #include <random>
 
 #include "bindings/arrays.hpp"
+#include "ooc/error.hpp"
 #include "ooc/team.hpp"
 
 namespace eigenstream::library {
