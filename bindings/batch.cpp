@@ -13,6 +13,14 @@ batch::Options batch_options(const char* text, const BatchJob& job, bool may_mix
           .method = given.choice<batch::Method>("method", "auto|direct|portable|vendor")};
 }
 
+std::function<Demand(const Machine&)> batch_plan(batch::Problem problem, const batch::Options& options,
+                                                 const batch::Input& a, const batch::Input& b = {}) {
+  return [=](const Machine& machine) {
+    const batch::Estimate estimate = batch::estimate(problem, a, b, options, machine.worker, machine.workers);
+    return Demand::of_buffers(estimate.usage.device_peak, estimate.seconds);
+  };
+}
+
 }  // namespace
 
 extern "C" {
@@ -31,7 +39,7 @@ int eigenstream_batch_svd(eigenstream_context* context, const eigenstream_array*
     const batch::Output left = job.output(u, "u", *chosen.type, {count, rows, k});
     const batch::Output values = job.output(&required(s, "s"), "s", real_type_of(*chosen.type), {count, k});
     const batch::Output right = job.output(vh, "vh", *chosen.type, {count, k, cols});
-    job.run([&](Context& engine, const batch::StatusOutput& statuses) {
+    job.run(batch_plan(batch::Problem::svd, chosen, stack), [&](Context& engine, const batch::StatusOutput& statuses) {
       return batch::svd(engine, stack, {left, values, right, statuses}, chosen);
     });
   });
@@ -48,9 +56,10 @@ int eigenstream_batch_eig(eigenstream_context* context, const eigenstream_array*
     const batch::Output spectra =
         job.output(&required(values, "values"), "values", real_type_of(*chosen.type), {stack.shape[0], stack.shape[1]});
     const batch::Output bases = job.output(vectors, "vectors", *chosen.type, stack.shape);
-    job.run([&](Context& engine, const batch::StatusOutput& statuses) {
-      return batch::eig(engine, stack.input, {spectra, bases, statuses}, chosen);
-    });
+    job.run(batch_plan(batch::Problem::eig, chosen, stack.input),
+            [&](Context& engine, const batch::StatusOutput& statuses) {
+              return batch::eig(engine, stack.input, {spectra, bases, statuses}, chosen);
+            });
   });
 }
 
@@ -62,9 +71,10 @@ int eigenstream_batch_solve(eigenstream_context* context, const eigenstream_arra
     const auto sides = job.input(b, "b", false);
     const batch::Options chosen = batch_options(options, job, true);
     const batch::Output solutions = job.output(&required(x, "x"), "x", *chosen.type, sides.shape);
-    job.run([&](Context& engine, const batch::StatusOutput& statuses) {
-      return batch::solve(engine, stack.input, sides.input, {solutions, statuses}, chosen);
-    });
+    job.run(batch_plan(batch::Problem::solve, chosen, stack.input, sides.input),
+            [&](Context& engine, const batch::StatusOutput& statuses) {
+              return batch::solve(engine, stack.input, sides.input, {solutions, statuses}, chosen);
+            });
   });
 }
 
@@ -75,9 +85,10 @@ int eigenstream_batch_inverse(eigenstream_context* context, const eigenstream_ar
     const auto stack = job.input(a, "a");
     const batch::Options chosen = batch_options(options, job, true);
     const batch::Output inverses = job.output(&required(inverse, "inverse"), "inverse", *chosen.type, stack.shape);
-    job.run([&](Context& engine, const batch::StatusOutput& statuses) {
-      return batch::inverse(engine, stack.input, {inverses, statuses}, chosen);
-    });
+    job.run(batch_plan(batch::Problem::inverse, chosen, stack.input),
+            [&](Context& engine, const batch::StatusOutput& statuses) {
+              return batch::inverse(engine, stack.input, {inverses, statuses}, chosen);
+            });
   });
 }
 

@@ -5,6 +5,7 @@
 #include "bindings/call.hpp"
 #include "bindings/settings.hpp"
 #include "ooc/context.hpp"
+#include "solver/demand.hpp"
 #include "solver/verify.hpp"
 
 namespace eigenstream::library {
@@ -153,9 +154,12 @@ void svd_job(Session& session, const eigenstream_array* a, const char* text, eig
 SolverResult run_eig(Session& session, Eigenproblem problem, const OpenEigenvectors& open_vectors) {
   if (problem.b != nullptr) require_overlap_for(problem.a.info(), problem.b->info(), problem.options.type);
   problem.options.generalized = problem.b != nullptr;
-  const Machine machine = session.machine({&problem.a, problem.b}, problem.writes_files);
-  const SolverPlan plan = stoppable_plan(problem.options.method, may_stop(session),
-                                         [&] { return plan_eig(problem.a.info(), problem.options, machine); });
+  SolverPlan plan;
+  session.equip({&problem.a, problem.b}, problem.writes_files, [&](const Machine& machine) {
+    plan = stoppable_plan(problem.options.method, may_stop(session),
+                          [&] { return plan_eig(problem.a.info(), problem.options, machine); });
+    return demand_of(plan);
+  });
   return run_plan(session, plan, [&](Context& context, int local_index) {
     auto& kept = session.kept_factor(local_index, problem.factor_name);
     std::optional<Overlap> overlap;
@@ -170,9 +174,11 @@ SolverResult run_eig(Session& session, Eigenproblem problem, const OpenEigenvect
 
 SolverResult run_svd(Session& session, const Source& a, SvdOptions options, bool writes_files,
                      const std::function<SvdSinks(Index count)>& open_vectors) {
-  const Machine machine = session.machine({&a}, writes_files);
-  const SolverPlan plan =
-      stoppable_plan(options.method, may_stop(session), [&] { return plan_svd(a.info(), options, machine); });
+  SolverPlan plan;
+  session.equip({&a}, writes_files, [&](const Machine& machine) {
+    plan = stoppable_plan(options.method, may_stop(session), [&] { return plan_svd(a.info(), options, machine); });
+    return demand_of(plan);
+  });
   const SvdSinks sinks = open_vectors(options.largest.value_or(std::min(a.info().rows, a.info().cols)));
   return run_plan(session, plan, [&](Context& context, int) { return solve_svd(context, a, sinks, options, plan); });
 }

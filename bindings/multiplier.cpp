@@ -16,10 +16,19 @@ class KeptMultiplier {
     const Index bytes = info.rows * info.cols * size_of(*options.type);
     const auto holder = fixed->path == nullptr ? Strided(*fixed, "fixed").gpu : std::nullopt;
     if (holder) request = confined_to(*holder, request, bytes);
-    resources_ = place_workers(self_, request).workers.front();
-    // It lives long, so it leaves the rest of the card to the caller.
-    if (!request.device_bytes) resources_.device_bytes = std::min(resources_.device_bytes, bytes + gibibyte);
-    multiplier_.emplace(engine_.emplace(resources_, self_, silent_), *matrix, options);
+    Placement placement = place_workers(self_, request);
+    placement.workers.resize(1);
+    resources_ = placement.workers.front();
+    const auto prepare = [&](int /*local_index*/, Index device_bytes) {
+      resources_.device_bytes = device_bytes;
+      equipment_.prepare(resources_);
+    };
+    claim_devices(self_, placement,
+                  {.plan = adaptable(static_cast<double>(bytes), bytes),
+                   .equip = prepare,
+                   .release = [&] { equipment_.release(); },
+                   .patience = seconds_to_wait_for_room});
+    multiplier_.emplace(engine_.emplace(resources_, self_, silent_, &equipment_), *matrix, options);
   }
 
   ~KeptMultiplier() {
@@ -27,6 +36,7 @@ class KeptMultiplier {
     adopt_thread_to_release(resources_);
     multiplier_.reset();
     engine_.reset();
+    equipment_.release();
   }
   KeptMultiplier(const KeptMultiplier&) = delete;
   KeptMultiplier& operator=(const KeptMultiplier&) = delete;
@@ -58,6 +68,7 @@ class KeptMultiplier {
   SelfCommunicator self_;
   Observer silent_;
   Resources resources_;
+  Equipment equipment_;
   std::optional<Context> engine_;
   std::optional<batch::Multiplier> multiplier_;
 };

@@ -119,7 +119,8 @@ ReadOptions Session::reading() {
   return {worker.threads, worker.host_bytes / reader_share, request_.scratch};
 }
 
-Machine Session::machine(const std::vector<const Source*>& inputs, bool writes_files) {
+void Session::equip(const std::vector<const Source*>& inputs, bool writes_files,
+                    const std::function<Demand(const Machine&)>& plan) {
   const auto beside_readers = [&](Resources worker) {
     const Resources whole = worker;
     for (const Source* input : inputs) {
@@ -128,14 +129,29 @@ Machine Session::machine(const std::vector<const Source*>& inputs, bool writes_f
     return worker;
   };
   const Placement& placed = placement();
-  for (std::size_t i = 0; i < placed.workers.size(); ++i) {
-    if (i == workers_.size()) workers_.push_back(std::make_unique<Worker>(*this, i == 0));
-    workers_[i]->start_job(beside_readers(placed.workers[i]));
-  }
-  return {.worker = beside_readers(placed.smallest),
-          .workers = placed.total_workers,
-          .workers_per_card = placed.workers_per_card,
-          .writes_files = writes_files};
+  while (workers_.size() < placed.workers.size()) workers_.push_back(std::make_unique<Worker>(*this, workers_.empty()));
+  const auto with_budget = [&](const Resources& placed_worker, Index device_bytes) {
+    Resources worker = beside_readers(placed_worker);
+    worker.device_bytes = device_bytes;
+    return worker;
+  };
+  const auto plan_for = [&](Index bytes) {
+    return plan({.worker = with_budget(placed.smallest, bytes),
+                 .workers = placed.total_workers,
+                 .workers_per_card = placed.workers_per_card,
+                 .writes_files = writes_files});
+  };
+  claim_devices(*processes_, placed,
+                {.plan = plan_for,
+                 .equip = [&](int i, Index bytes) { workers_[i]->start_job(with_budget(placed.workers[i], bytes)); },
+                 .release = [&] { std::ranges::for_each(workers_, &Worker::release_device); },
+                 .held = workers_.front()->held_bytes(),
+                 .patience = seconds_to_wait_for_room,
+                 .waiting = [&](Index /*room*/) { throw_if_cancelled(); }});
+}
+
+void Session::throw_if_cancelled() const {
+  if (cancelled_) throw Error(ExitCode::interrupted, "the job was cancelled");
 }
 
 void Session::run(const std::vector<StageEstimate>& stages, const std::function<void(Context&, int)>& work) {

@@ -7,13 +7,16 @@
 
 #include "bindings/status.hpp"
 #include "eigenstream.h"
-#include "mpi/placement.hpp"
+#include "mpi/claim.hpp"
 #include "ooc/io/open.hpp"
 #include "solver/eig.hpp"
 
 namespace eigenstream::library {
 
 class Worker;
+
+/// For room on a full card. Not long, since it may be the caller that has filled it.
+constexpr double seconds_to_wait_for_room = 30;
 
 /// The request for work beside the caller's own arrays on this GPU, which needs little memory and should leave it room.
 ResourceRequest confined_to(int gpu, ResourceRequest request, Index operand_bytes = 0);
@@ -45,10 +48,12 @@ class Session {
   const Placement& placement();
   ReadOptions reading();
 
-  /// Collective. The machine to plan for, which leaves the readers of these inputs their share of the host budget.
-  Machine machine(const std::vector<const Source*>& inputs, bool writes_files);
+  /// Collective. Gives the workers the device memory that `plan` asks for, whose last call is for the machine that they
+  /// then are. It leaves the readers of these inputs their share of the host budget.
+  void equip(const std::vector<const Source*>& inputs, bool writes_files,
+             const std::function<Demand(const Machine&)>& plan);
 
-  /// Collective. Runs `work` on every worker of the last machine().
+  /// Collective. Runs `work` on every worker of the last equip().
   void run(const std::vector<StageEstimate>& stages, const std::function<void(Context&, int local_index)>& work);
 
   /// A worker's place for the factor of the overlap matrix of this name, which is emptied if it held another's.
@@ -68,6 +73,7 @@ class Session {
 
   void release();
   void note_usage();
+  void throw_if_cancelled() const;
 
   ResourceRequest request_;
   std::unique_ptr<Communicator> owned_processes_;

@@ -42,6 +42,17 @@ std::unique_ptr<Source> open_compressed(const eigenstream_array* starts, const e
       AnyConstView{values.data, count, 1, count, stack_view(values, "a").type});
 }
 
+/// Roughly, and from above. `entries` is 0 where the caller has not listed them.
+double cg_device_bytes(const MatrixInfo& matrix, Index entries) {
+  constexpr double vectors = 16;
+  constexpr double copies = 3;  // for a padded storage format and a preconditioner
+  const auto n = static_cast<double>(matrix.rows);
+  const auto number = static_cast<double>(size_of(make_scalar_type(is_complex_type(matrix.type), false)));
+  const auto decoded = static_cast<double>(matrix.decoded.memory + matrix.decoded.scratch);
+  const double listed = entries > 0 ? static_cast<double>(entries) * (number + 4) : decoded;
+  return vectors * n * number + copies * (listed > 0 ? listed : n * n * (number + 4));
+}
+
 void report_cg(Session& session, const CgResult& result) {
   Index failed = 0;
   Index iterations = 0;
@@ -94,7 +105,14 @@ int eigenstream_sparse_solve(eigenstream_context* context, const eigenstream_ana
     const auto sides = job.input(b, "b", false);
     const batch::Options chosen{.type = given.working_type(job.natural_type(), true), .mixed = given.mixed()};
     const batch::Output solutions = job.output(&required(x, "x"), "x", *chosen.type, sides.shape);
-    job.run([&](Context& engine, const batch::StatusOutput& statuses) {
+    const auto plan = [&](const Machine& machine) {
+      batch::StackShape share = sides.input.view.shape;
+      share.count = ceil_div(share.count, machine.workers);
+      const SparsePlan sizes =
+          plan_sparse(shared, share, *chosen.type, chosen.mixed, machine.worker, arena_bytes(machine.worker));
+      return Demand::of_buffers(sizes.device_bytes, 0);
+    };
+    job.run(plan, [&](Context& engine, const batch::StatusOutput& statuses) {
       return solve_sparse(engine, shared, systems.input, sides.input, {solutions, statuses}, chosen);
     });
   });
@@ -140,7 +158,9 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
     if (b->dimensions != 2 && shape[1] == 1) shape.pop_back();
     Result solution(&required(x, "x"), "x", session.processes());
     solution.open(session.processes(), {Element::of(chosen.type), shape, Order::column_major});
-    session.machine({matrix.get()}, solution.in_file());
+    const PlanForBudget plan = adaptable(cg_device_bytes(matrix->info(), starts != nullptr ? a->shape[0] : 0));
+    session.equip({matrix.get()}, solution.in_file(),
+                  [&](const Machine& machine) { return plan(machine.worker.device_bytes); });
     CgResult result;
     session.run({}, [&](Context& engine, int local_index) {
       CgResult mine = solve_cg(engine, *matrix, *sides, start.get(), *solution.sink(), chosen);

@@ -74,7 +74,8 @@ batch::Output BatchJob::output(eigenstream_array* target, const std::string& nam
   return stack_view(result.memory(), name);
 }
 
-void BatchJob::run(const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve) {
+void BatchJob::run(const std::function<Demand(const Machine&)>& plan,
+                   const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve) {
   const Index count = count_.value_or(0);
   status_.open(session_.processes(), {{'i', 1}, {count}});
   batch::StatusOutput statuses;
@@ -87,7 +88,7 @@ void BatchJob::run(const std::function<batch::Summary(Context&, const batch::Sta
   }
 
   session_.confine(gpu_);
-  session_.machine({}, false);
+  session_.equip({}, false, plan);
   batch::Summary summary;
   session_.run({}, [&](Context& context, int local_index) {
     batch::Summary mine = solve(context, statuses);

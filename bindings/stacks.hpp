@@ -32,7 +32,8 @@ class BatchJob {
                        const std::vector<Index>& shape);
 
   /// Collective. Runs `solve` on every worker, commits the results, and then throws if any item has failed.
-  void run(const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve);
+  void run(const std::function<Demand(const Machine&)>& plan,
+           const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve);
 
  private:
   void note_place(const Strided& array);

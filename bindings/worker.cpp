@@ -13,8 +13,16 @@ constexpr std::chrono::milliseconds time_between_reports{100};
 Worker::~Worker() { adopt_thread_to_release(resources_); }
 
 void Worker::start_job(const Resources& resources) {
-  if (!factor_ || resources.host_bytes != resources_.host_bytes) drop_engine();
+  if (!factor_ || resources.host_bytes != resources_.host_bytes || resources.device_bytes != resources_.device_bytes) {
+    drop_engine();
+  }
   resources_ = resources;
+  if (!context_) equipment_.prepare(resources);
+}
+
+void Worker::release_device() {
+  drop_engine();
+  equipment_.release();
 }
 
 void Worker::drop_engine() {
@@ -78,7 +86,7 @@ void Worker::report(const std::string& stage, bool is_news) {
     const double fraction = stages_->empty() ? std::min(1.0, done_[stage]) : done / total;
     if (session_.progress_(session_.progress_user_, stage.c_str(), fraction) != 0) session_.cancel();
   }
-  if (session_.cancelled_) throw Error(ExitCode::interrupted, "the job was cancelled");
+  session_.throw_if_cancelled();
 }
 
 }  // namespace eigenstream::library

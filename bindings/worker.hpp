@@ -18,6 +18,8 @@ class Worker final : private Communicator, private Observer {
   /// A job has a fresh engine on the kept equipment, unless the last one holds a factor and has the same budgets.
   void start_job(const Resources& resources);
   void drop_engine();
+  void release_device();
+  Index held_bytes() const { return equipment_.device_bytes(); }
 
   const Resources& resources() const { return resources_; }
 

@@ -22,7 +22,7 @@ void list_devices(const Arguments& /*arguments*/, Communicator& processes) {
     print(fmt::format("cuda {:<3}{}, {}, compute capability {}.{}\n", gpu.ordinal, gpu.name,
                       format_bytes(gpu.total_bytes), gpu.compute_capability / 10, gpu.compute_capability % 10));
   }
-  print("\nBy default, a job takes:\n");
+  print("\nBy default, a job takes what it needs, up to:\n");
   for (const auto& note : placement.notes) print(fmt::format("  {}\n", note));
   for (const auto& warning : placement.warnings) log_line("warning: " + warning);
 }

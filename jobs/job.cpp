@@ -70,6 +70,8 @@ class Job {
     report_.ranks = elsewhere ? placement_.total_workers : processes_.size();
     report_.nodes = placement_.nodes;
     together(processes_, [&] {
+      // Another node may have made an input since this one last looked for it.
+      for (const std::string& input : arguments_.inputs()) refresh_path(input);
       ReadOptions reading = reading_for(arguments_, placement_.smallest, directory_.scratch());
       if (leads()) reading.log = log_line;
       inputs_.emplace(arguments_, [&] { problem_ = arguments_.command().open(arguments_, reading); });
@@ -80,9 +82,9 @@ class Job {
     });
   }
 
-  const Report& plan(const CheckpointNumbers& resume = {}) {
-    together(processes_, [&] { report_.plan = problem_->plan(report_.machine, stop_, resume); });
-    count_reader(report_.plan);
+  const Report& plan() {
+    together(processes_,
+             [&] { plan_within(processes_, placement_, [&](Index bytes) { return plan_for(bytes, {}); }); });
     return report_;
   }
 
@@ -98,7 +100,10 @@ class Job {
       throw usage_error("options such as --nodes and --gpu-memory describe a cluster to plan for",
                         "add --dry-run, or leave them out: a run uses what its launcher gives it");
     }
-    on_leader([&] { directory_.lock(); });
+    on_leader([&] {
+      refresh_path(directory_.checkpoints());
+      directory_.lock();
+    });
     open();
     identify();
     if (leader_finds([&] { return directory_.finished(); })) {
@@ -106,7 +111,7 @@ class Job {
       return Work::none;
     }
     const CheckpointNumbers resume = find_checkpoint();
-    plan(resume);
+    equip(resume);
     std::optional<GracefulSignals> graceful;
     if (report_.plan.checkpoint_bytes > 0) {
       graceful.emplace();
@@ -133,6 +138,25 @@ class Job {
 
  private:
   bool leads() const { return processes_.rank() == 0; }
+
+  Demand plan_for(Index device_bytes, const CheckpointNumbers& resume) {
+    Machine machine = report_.machine;
+    machine.worker.device_bytes = device_bytes;
+    report_.plan = problem_->plan(machine, stop_, resume);
+    count_reader(report_.plan);
+    return report_.plan.device_demand();
+  }
+
+  /// Plans, and takes the device memory for the plan.
+  void equip(const CheckpointNumbers& resume) {
+    const auto waiting = [&] {
+      if (leads() && listener_) listener_({"waiting for GPU memory"});
+    };
+    together(processes_, [&] {
+      venue_.equip(processes_, placement_, [&](Index bytes) { return plan_for(bytes, resume); }, waiting);
+    });
+    report_.machine.worker.device_bytes = placement_.smallest.device_bytes;
+  }
 
   /// A rank has one reader, whose scratch its workers share.
   void count_reader(Plan& plan) const {

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "mpi/demand.hpp"
 #include "solver/checkpoints.hpp"
 
 namespace eigenstream {
@@ -26,6 +27,9 @@ struct Plan {
   bool result_is_bound = false;  ///< the result's size is known only once the values are
   std::vector<StageEstimate> stages;
   double seconds = 0;
+  std::optional<Demand> demand;  ///< where it is not that of work that sizes its own buffers
+
+  Demand device_demand() const { return demand.value_or(Demand::of_buffers(usage.device_peak, seconds)); }
 };
 
 /// Eigenvalues or singular values.

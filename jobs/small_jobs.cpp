@@ -56,7 +56,7 @@ Resources reserve_of(const Arguments& server, const Placement& placement) {
 
 SmallJobs::SmallJobs(Backlog& backlog, const Arguments& server, const Resources& reserve, std::string device_name)
     : backlog_(backlog), server_(server), reserve_(reserve), device_name_(std::move(device_name)) {
-  equipment_.prepare(reserve_);
+  reserved_.prepare(reserve_);
 }
 
 Placement SmallJobs::place(Communicator& /*processes*/, const ResourceRequest& request) {

@@ -29,7 +29,7 @@ class SmallJobs final : private Venue {
   };
 
   Placement place(Communicator& processes, const ResourceRequest& request) override;
-  Equipment* equipment(int /*local_index*/) override { return &equipment_; }
+  Equipment* equipment(int /*local_index*/) override { return &reserved_; }
 
   std::optional<Index> choose(Index large);
   const Places& places_of(Index id);
@@ -41,7 +41,7 @@ class SmallJobs final : private Venue {
   const Arguments& server_;
   Resources reserve_;
   std::string device_name_;
-  Equipment equipment_;
+  Equipment reserved_;
   std::set<Index> passed_over_;  ///< they wait for their own turns
   std::map<Index, Places> places_;
 };

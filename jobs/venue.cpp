@@ -2,9 +2,49 @@
 
 #include <fmt/core.h>
 
+#include "jobs/console.hpp"
+#include "jobs/stopping.hpp"
+#include "ooc/error.hpp"
 #include "ooc/units.hpp"
 
 namespace eigenstream {
+namespace {
+
+constexpr int minutes_to_wait_for_room = 10;
+
+}  // namespace
+
+void Venue::equip(Communicator& processes, Placement& placement, const PlanForBudget& plan,
+                  const std::function<void()>& waiting) {
+  const int workers = narrow(placement.workers.size());
+  equipment_.resize(workers);
+  const auto prepare = [&](int local_index, Index bytes) {
+    placement.workers[local_index].device_bytes = bytes;
+    equipment(local_index)->prepare(placement.workers[local_index]);
+  };
+  const auto release = [&] {
+    for (int i = 0; i < workers; ++i) equipment(i)->release();
+  };
+  const auto wait = [&, announce = processes.rank() == 0](Index room) mutable {
+    if (std::exchange(announce, false)) {
+      log_line(fmt::format("other jobs leave {} of the GPU, so this one waits for more, for up to {} minutes",
+                           format_bytes(room), minutes_to_wait_for_room));
+    }
+    if (stop_signal() != 0) {
+      throw Error(ExitCode::interrupted, "stopped by a signal before the work began", "run the same command again");
+    }
+    waiting();
+  };
+  const Index bytes = claim_devices(processes, placement,
+                                    {.plan = plan,
+                                     .equip = prepare,
+                                     .release = release,
+                                     .held = equipment(0)->device_bytes(),
+                                     .patience = 60.0 * minutes_to_wait_for_room,
+                                     .waiting = wait});
+  // The card may have emptied since it was measured.
+  placement.smallest.device_bytes = std::max(placement.smallest.device_bytes, bytes);
+}
 
 Placement Workshop::place(Communicator& processes, const ResourceRequest& request) {
   ResourceRequest wanted = request;
@@ -13,7 +53,6 @@ Placement Workshop::place(Communicator& processes, const ResourceRequest& reques
     clear();
     placement_ = place_workers(processes, wanted);
     leave_out_reserve(wanted);
-    equipment_.resize(placement_.workers.size());
     request_ = wanted;
   }
   Placement placement = placement_;
@@ -30,7 +69,7 @@ void Workshop::set_aside(const ResourceRequest& shared, const Resources& reserve
 
 void Workshop::clear() {
   request_.reset();
-  equipment_.clear();
+  free_equipment();
 }
 
 /// All workers follow one plan, so what one of them gives up, none can use.
@@ -45,6 +84,7 @@ void Workshop::leave_out_reserve(const ResourceRequest& request) {
     worker.host_bytes -= host;
   };
   lessen(smallest);
+  placement_.uncrowded_device_bytes -= device;
   std::ranges::for_each(placement_.workers, lessen);
   if (device + host == 0) return;
   placement_.notes.push_back(

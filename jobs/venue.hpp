@@ -3,12 +3,12 @@
 
 #include <deque>
 
-#include "mpi/placement.hpp"
+#include "mpi/claim.hpp"
 #include "ooc/equipment.hpp"
 
 namespace eigenstream {
 
-/// This one keeps nothing.
+/// This one serves a single job.
 class Venue {
  public:
   virtual ~Venue() = default;
@@ -18,16 +18,27 @@ class Venue {
     return place_workers(processes, request);
   }
 
-  /// For a worker of the last placement; null if it is to make its own.
-  virtual Equipment* equipment(int /*local_index*/) { return nullptr; }
+  /// Collective. Plans, takes the device memory that the plan needs, and makes that the budget of the placement's
+  /// workers. `waiting` is called now and then while the card is too full, and may throw to end the job.
+  void equip(
+      Communicator& processes, Placement& placement, const PlanForBudget& plan,
+      const std::function<void()>& waiting = [] {});
+
+  /// Of a worker that has been equipped.
+  virtual Equipment* equipment(int local_index) { return &equipment_.at(local_index); }
+
+ protected:
+  void free_equipment() { equipment_.clear(); }
+
+ private:
+  std::deque<Equipment> equipment_;
 };
 
-/// Jobs that ask for the same resources get the same placement, devices, arenas and pinned memory. The placement has to
-/// be kept with them: what they hold no longer counts as free.
+/// Jobs that ask for the same resources get the same placement, and the same devices and pinned memory until one needs
+/// more. The placement has to be kept with them: what they hold no longer counts as free.
 class Workshop final : public Venue {
  public:
   Placement place(Communicator& processes, const ResourceRequest& request) override;
-  Equipment* equipment(int local_index) override { return &equipment_.at(local_index); }
 
   /// From now on, keeps the budgets of `reserve` out of those that are asked for as in `shared`.
   void set_aside(const ResourceRequest& shared, const Resources& reserve);
@@ -42,7 +53,6 @@ class Workshop final : public Venue {
   Resources reserve_;
   std::optional<ResourceRequest> request_;  ///< that placement_ answers, without its scratch
   Placement placement_;
-  std::deque<Equipment> equipment_;
 };
 
 }  // namespace eigenstream

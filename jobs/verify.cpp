@@ -13,6 +13,7 @@
 #include "jobs/spectral.hpp"
 #include "jobs/summary.hpp"
 #include "jobs/svd.hpp"
+#include "jobs/venue.hpp"
 #include "ooc/context.hpp"
 #include "ooc/io/columns.hpp"
 #include "ooc/io/file.hpp"
@@ -116,7 +117,7 @@ CheckResult verify_stored_svd(Context& context, const Archive& archive) {
 }
 
 Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, const Arguments& original,
-                        const Placement& placement, ReadOptions reading, Communicator& processes) {
+                        Placement placement, ReadOptions reading, Communicator& processes) {
   const fs::path directory = arguments.operands().front();
   if (report.value_count == 0)
     throw usage_error(directory.string() + " holds no eigenvalues, so there is nothing to check");
@@ -130,12 +131,20 @@ Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, 
   const auto matrix = open_columns(input_names(arguments, report.job), reading);
   const Archive archive{directory, report, original, *matrix};
 
+  // The matrices, and the vectors with their products, in double precision.
+  const auto rows = static_cast<double>(matrix->info().rows);
+  const auto cols = static_cast<double>(matrix->info().cols);
+  const double entries = rows * cols * (overlap ? 2 : 1) + 2 * (rows + cols) * static_cast<double>(report.value_count);
+  Venue venue;
+  venue.equip(processes, placement, adaptable(entries * (is_complex_type(archive.type()) ? 16 : 8)));
+
   CheckResult result;
   run_team(processes, narrow(placement.workers.size()), [&](Communicator& workers, int local_index) {
     Observer silent;
     std::optional<Progress> progress;
     if (workers.rank() == 0) progress.emplace(std::vector<StageEstimate>{{stage::verify, 0, 1}}, ProgressListener());
-    Context context(placement.workers[local_index], workers, progress ? *progress : silent);
+    Context context(placement.workers[local_index], workers, progress ? *progress : silent,
+                    venue.equipment(local_index));
     const CheckResult found = report.job.at("command") == "svd" ? verify_stored_svd(context, archive)
                                                                 : verify_stored_eig(context, archive, overlap.get());
     if (local_index == 0) result = found;

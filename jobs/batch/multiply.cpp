@@ -10,6 +10,7 @@
 #include "jobs/result_directory.hpp"
 #include "jobs/summary.hpp"
 #include "jobs/values.hpp"
+#include "jobs/venue.hpp"
 
 namespace eigenstream {
 namespace {
@@ -242,13 +243,21 @@ void run_multiply(const Arguments& arguments, Communicator& processes) {
   if (processes.rank() != 0) return;
   SelfCommunicator self;
   const std::filesystem::path scratch = arguments.text("scratch");
-  const Placement placement = place_workers(self, resource_request(arguments, scratch));
+  Placement placement = place_workers(self, resource_request(arguments, scratch));
+  placement.workers.resize(1);
   for (const auto& note : placement.notes) log_line(note);
-  const MultiplyProblem problem(
-      arguments, multiply_reading(arguments, reading_for(arguments, placement.workers.front(), scratch)));
+  MultiplyProblem problem(arguments,
+                          multiply_reading(arguments, reading_for(arguments, placement.workers.front(), scratch)));
   for (const auto& warning : problem.warnings()) log_line("warning: " + warning);
   Observer silent;
-  Context context(beside_reader(problem.matrix(), placement.workers.front()), self, silent);
+  Resources& worker = placement.workers.front() = beside_reader(problem.matrix(), placement.workers.front());
+  Venue venue;
+  venue.equip(self, placement, [&](Index bytes) {
+    Machine machine{.worker = worker};
+    machine.worker.device_bytes = bytes;
+    return problem.plan(machine, StopOptions{}, {}).device_demand();
+  });
+  Context context(worker, self, silent, venue.equipment(0));
   const Outcome outcome = problem.answer_all(context, write_product_to_pipe);
   for (const auto& [label, text] : outcome.rows) log_line(fmt::format("{}: {}", label, text));
   log_line("check: " + describe_check(outcome.check));
