@@ -69,7 +69,8 @@ Error asymmetry_in(const Source& matrix, Index i) {
 
 /// The solution is judged against the matrix as given, so slight differences can do no harm.
 void check_rows(const Source& matrix, const std::vector<RowSums>& rows) {
-  const double tolerance = std::max(1e-8, 16 * epsilon_of(matrix.info().type));
+  const ScalarType origin = matrix.info().rounding > 0 ? ScalarType::float32 : matrix.info().type;
+  const double tolerance = std::max(1e-8, 16 * epsilon_of(origin));
   for (Index i = 0; i < std::ssize(rows); ++i) {
     if (magnitude(rows[i].mismatch) > tolerance * rows[i].size) throw asymmetry_in(matrix, i);
   }

@@ -202,6 +202,14 @@ def test_single_precision_saved_as_text_may_be_asymmetric_by_its_rounding(form):
     np.testing.assert_allclose(np.load("out/values.npy"), np.linalg.eigvalsh(a.astype(float)), atol=1e-6)
 
 
+def test_cg_allows_the_same_rounding():
+    a = np.array([[2.1, 1.3], [1.3, 2.2]], "float32")
+    a[1, 0] = np.nextafter(a[1, 0], np.float32(9))
+    np.savetxt("a.txt", a)
+    run("cg", "a.txt", save("b.txt", "1\n2\n"), "-o", "out", "--device", "cpu")
+    np.testing.assert_allclose(np.load("out/x.npy").ravel(), np.linalg.solve(a.astype(float), [1, 2]), atol=1e-6)
+
+
 def test_other_asymmetry_in_text_is_refused():
     double, penalty = hermitian(20), hermitian(20, "float32")
     double[3, 1] += 1e-7
