@@ -77,16 +77,6 @@ FileLayout layout_from_size(const fs::path& path, Index n, Format format) {
 
 fs::path id_path(fs::path matrix) { return matrix.replace_extension(matrix.extension() == ".BIN" ? ".ID" : ".id"); }
 
-std::optional<fs::path> sample_list_of(const fs::path& matrix) {
-  fs::path list;
-  if (plink_kind(matrix, "")) list = matrix.string() + ".id";
-  if (plink_kind(matrix, ".gz") || plink_kind(matrix, ".bin") || to_lower(matrix.string()).ends_with(".grm.bin")) {
-    list = id_path(matrix);
-  }
-  std::error_code missing;
-  return fs::is_regular_file(list, missing) ? std::optional(list) : std::nullopt;
-}
-
 bool is_plink_binary(const fs::path& path) { return plink_kind(path, ".bin").has_value(); }
 
 std::optional<double> PlinkText::absent_diagonal(const std::string& name, const FileLayout& found) const {
@@ -103,15 +93,17 @@ std::optional<double> PlinkText::absent_diagonal(const std::string& name, const 
 }
 
 std::optional<PlinkText> find_plink_text(const fs::path& path, const Hints& hints) {
-  const auto kind = plink_kind(path, to_lower(path.string()).ends_with(".gz") ? ".gz" : "");
+  const bool gzipped = to_lower(path.string()).ends_with(".gz");
+  const auto kind = plink_kind(path, gzipped ? ".gz" : "");
   if (!kind) return std::nullopt;
   LineReader reader(path);
   auto line = reader.take_line();
   while (line && (trim(line->text).empty() || line->number <= hints.header_lines.value_or(0)))
     line = reader.take_line();
   const auto lone_number = line ? parse_number(trim(line->text)) : std::nullopt;
-  if (const auto list = sample_list_of(path)) {
-    return PlinkText{*list, read_ids(*list), lone_number.has_value(), kind->diagonal};
+  const fs::path list = gzipped ? id_path(path) : fs::path(path.string() + ".id");
+  if (std::error_code missing; fs::is_regular_file(list, missing)) {
+    return PlinkText{list, read_ids(list), lone_number.has_value(), kind->diagonal};
   }
   if (hints.packed == Part::lower && lone_number && kind->diagonal && lone_number != kind->diagonal) {
     throw line_error(path, line->number,

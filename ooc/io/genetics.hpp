@@ -14,9 +14,6 @@ namespace eigenstream {
 /// "cohort.grm.id" for "cohort.grm.bin".
 std::filesystem::path id_path(std::filesystem::path matrix);
 
-/// The list of samples that belongs to a file named as GCTA and PLINK name theirs, binary or text, if it is there.
-std::optional<std::filesystem::path> sample_list_of(const std::filesystem::path& matrix);
-
 /// Whether the name is that of a binary matrix of PLINK's, such as "cohort.rel.bin" or "cohort.king.bin".
 bool is_plink_binary(const std::filesystem::path& path);
 
