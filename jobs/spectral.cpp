@@ -5,6 +5,7 @@
 #include "jobs/values.hpp"
 #include "ooc/error.hpp"
 #include "ooc/io/words.hpp"
+#include "solver/demand.hpp"
 
 namespace eigenstream {
 namespace {
@@ -80,7 +81,8 @@ Plan job_plan(const SolverPlan& plan, ScalarType type) {
               .scratch_bytes = plan.scratch_bytes,
               .checkpoint_bytes = plan.checkpoint_bytes,
               .stages = plan.stages,
-              .seconds = plan.seconds()};
+              .seconds = plan.seconds(),
+              .demand = demand_of(plan)};
   const Blocking& sizes = plan.blocking;
   if (plan.method == Method::iterative)
     result.blocking = {{"tile", sizes.tile}, {"width", sizes.width}, {"basis", sizes.basis}};
