@@ -234,12 +234,6 @@ FieldOptions field_options(const Arguments& arguments, std::span<const double> w
   return options;
 }
 
-std::unique_ptr<CenteredSource> center_of(const Arguments& arguments, Communicator& workers, const Source& input) {
-  if (!arguments.has("center")) return nullptr;
-  using enum CenteredSource::Center;
-  return std::make_unique<CenteredSource>(workers, input, arguments.text("center") == "rows" ? rows : columns);
-}
-
 Command svd_command() {
   return {
       .name = "svd",

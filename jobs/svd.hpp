@@ -9,9 +9,6 @@ namespace eigenstream {
 /// `side` is "left" or "right".
 bool wants_vectors(const Arguments& arguments, std::string_view side);
 
-/// Collective. Null without --center.
-std::unique_ptr<CenteredSource> center_of(const Arguments& arguments, Communicator& workers, const Source& input);
-
 FieldOptions field_options(const Arguments& arguments, std::span<const double> weights, int threads);
 
 }  // namespace eigenstream

@@ -19,6 +19,7 @@
 #include "ooc/io/file.hpp"
 #include "ooc/io/gallery.hpp"
 #include "ooc/io/npy.hpp"
+#include "ooc/io/weights.hpp"
 #include "ooc/team.hpp"
 #include "solver/stages.hpp"
 
@@ -107,13 +108,13 @@ CheckResult verify_stored_eig(Context& context, const Archive& archive, const So
                               report.norm, report.tolerance, overlap, report.overlap_norm, report.overlap_condition});
 }
 
-CheckResult verify_stored_svd(Context& context, const Archive& archive) {
+CheckResult verify_stored_svd(Context& context, const Archive& archive, std::span<const double> weights) {
   const auto values = read_values(archive.directory / "s.npy", archive.report.value_count, true);
-  const auto u = archive.open_if(wants_vectors(archive.original, "left"), "u.npy");
+  const Field field(context.workers(), archive.matrix,
+                    field_options(archive.original, weights, context.resources().threads));
+  const auto u = field.mask().kept_rows(archive.open_if(wants_vectors(archive.original, "left"), "u.npy"));
   const auto vh = archive.open_if(wants_vectors(archive.original, "right"), "vh.npy");
-  const auto centered = center_of(archive.original, context.workers(), archive.matrix);
-  return verify_svd(context, {centered ? *centered : archive.matrix, values, u.get(), vh.get(), archive.type(),
-                              archive.report.tolerance});
+  return verify_svd(context, {field.matrix(), values, u.get(), vh.get(), archive.type(), archive.report.tolerance});
 }
 
 Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, const Arguments& original,
@@ -129,6 +130,12 @@ Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, 
         reading);
   }
   const auto matrix = open_columns(input_names(arguments, report.job), reading);
+  std::vector<double> weights;
+  if (report.job.contains("--weights")) {
+    weights = read_weights(
+        arguments.has("weights") ? arguments.text("weights") : still_there(original.text("weights"), "--weights"),
+        matrix->info(), reading);
+  }
   const Archive archive{directory, report, original, *matrix};
 
   // The matrices, and the vectors with their products, in double precision.
@@ -145,7 +152,7 @@ Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, 
     if (workers.rank() == 0) progress.emplace(std::vector<StageEstimate>{{stage::verify, 0, 1}}, ProgressListener());
     Context context(placement.workers[local_index], workers, progress ? *progress : silent,
                     venue.equipment(local_index));
-    const CheckResult found = report.job.at("command") == "svd" ? verify_stored_svd(context, archive)
+    const CheckResult found = report.job.at("command") == "svd" ? verify_stored_svd(context, archive, weights)
                                                                 : verify_stored_eig(context, archive, overlap.get());
     if (local_index == 0) result = found;
   });
