@@ -1,6 +1,6 @@
 add_library(eigenstream_library SHARED
   arrays.cpp batch.cpp call.cpp dense.cpp multiplier.cpp result.cpp same_entries.cpp scalapack.cpp scalapack_call.cpp
-  session.cpp settings.cpp sparse.cpp stacks.cpp status.cpp worker.cpp)
+  session.cpp settings.cpp sparse.cpp stacks.cpp status.cpp svd.cpp worker.cpp)
 if(EIGENSTREAM_HAS_CUDA)
   target_sources(eigenstream_library PRIVATE cuda/gpu.cpp)
 else()

@@ -7,6 +7,7 @@
 #include "bindings/gpu.hpp"
 #include "bindings/status.hpp"
 #include "ooc/io/file.hpp"
+#include "ooc/io/snapshots.hpp"
 
 namespace eigenstream::library {
 namespace {
@@ -131,6 +132,49 @@ class StridedMatrix final : public Source, public Sink {
   MatrixInfo info_;
 };
 
+/// Each index along one axis is a column; without such an axis, the whole array is. The last of the other axes runs
+/// down a band of rows, and the rest count the bands.
+class StridedSnapshots final : public Source {
+ public:
+  StridedSnapshots(const Strided& array, const std::string& name, std::optional<Index> given_axis)
+      : band_(array), info_{name, "memory", array.entries(), 1, array.element.scalar()} {
+    info_.dimensions.assign(array.shape.begin(), array.shape.begin() + array.dimensions);
+    const Index axis = given_axis ? checked_axis(name, info_.dimensions, *given_axis) : -1;
+    if (given_axis) info_ = describe_snapshots(info_, axis);
+    band_.shape = {1, info_.cols, 1};
+    band_.strides = {1, given_axis ? array.strides.at(axis) : 0, 0};
+    for (Index other = 0; other < array.dimensions; ++other) {
+      if (other == axis) continue;
+      outer_.emplace_back(band_.shape[0], band_.strides[0]);
+      band_.shape[0] = array.shape.at(other);
+      band_.strides[0] = array.strides.at(other);
+    }
+    std::ranges::reverse(outer_);
+  }
+
+  const MatrixInfo& info() const override { return info_; }
+
+  void read(Index row, Index col, AnyView block) const override {
+    if (block.empty()) return;
+    const Range rows{row, row + block.rows};
+    const Index height = band_.shape[0];
+    for (Index number = row / height; number * height < rows.end; ++number) {
+      Strided band = band_;
+      for (Index rest = number; const auto& [length, stride] : outer_) {
+        band.data += rest % length * stride * band.element.size;
+        rest /= length;
+      }
+      const Range part = intersect(rows, Range{0, height} + number * height);
+      StridedMatrix(band, info_.name).read(part.begin % height, col, block.row_range(part - row));
+    }
+  }
+
+ private:
+  Strided band_;
+  std::vector<std::pair<Index, Index>> outer_;  ///< lengths and strides, the fastest first
+  MatrixInfo info_;
+};
+
 eigenstream_array view_of(int type, const void* data, int dimensions, std::array<Index, 3> shape,
                           std::array<Index, 3> strides) {
   eigenstream_array array{.data = const_cast<void*>(data), .type = type, .dimensions = dimensions};
@@ -189,7 +233,13 @@ std::unique_ptr<Source> open_matrix(const eigenstream_array* array, const std::s
     return open_source(array->path, reading);
   }
   const Strided matrix(*array, name);
-  if (matrix.dimensions > 2) throw usage_error(name + " is a stack, not a matrix", "use a batch function");
+  const Hints& hints = reading.hints;
+  if (!hints.variable.empty()) throw usage_error(name + " is in memory, so it has no variable to choose");
+  if (hints.snapshot_axis || hints.flatten)
+    return std::make_unique<StridedSnapshots>(matrix, name, hints.snapshot_axis);
+  if (matrix.dimensions > 2) {
+    throw usage_error(name + " is a stack, not a matrix", "use a batch function, or give svd its snapshot-axis");
+  }
   return std::make_unique<StridedMatrix>(matrix, name);
 }
 

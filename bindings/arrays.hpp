@@ -41,7 +41,7 @@ struct Strided {
   std::optional<int> gpu;
 };
 
-/// A matrix or a vector, in memory or in a file.
+/// A matrix or a vector, in memory or in a file; or any array, as the hints make a matrix of it.
 std::unique_ptr<Source> open_matrix(const eigenstream_array* array, const std::string& name,
                                     const ReadOptions& reading);
 

@@ -33,12 +33,6 @@ SolverResult run_plan(Session& session, const SolverPlan& plan,
   return result;
 }
 
-/// ScaLAPACK is not offered: it would start MPI in the caller's process.
-Method method_in(const JobOptions& given) {
-  constexpr std::array methods{Method::automatic, Method::direct, Method::vendor, Method::iterative};
-  return methods.at(given.choice<std::size_t>("method", "auto|direct|vendor|iterative"));
-}
-
 Subset subset_from(const eigenstream_subset* given) {
   if (given == nullptr) return {};
   if (given->kind < EIGENSTREAM_ALL || given->kind > EIGENSTREAM_INTERVAL) {
@@ -57,19 +51,9 @@ std::string describe_subset(const Subset& subset) {
   return fmt::format("the {} {}", subset.count, subset.kind == smallest ? "smallest" : "largest");
 }
 
-/// The second pass of verify=full, over what has been written.
-void check_in_full(Session& session, const std::function<CheckResult(Context&)>& verify) {
-  CheckResult check;
-  session.run({}, [&](Context& context, int local_index) {
-    const CheckResult mine = verify(context);
-    if (local_index == 0) check = mine;
-  });
-  session.require_passed(check);
-}
-
 void eig_job(Session& session, const eigenstream_array* a, const eigenstream_array* b, const eigenstream_subset* subset,
              const char* text, eigenstream_array* values_target, eigenstream_array* vectors_target) {
-  const JobOptions given(text, "method|precision|verify|tolerance|max-iterations|overlap-id");
+  const JobOptions given(text, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id"));
   session.confine({});
   std::unique_ptr<Source> matrix;
   std::unique_ptr<Source> overlap;
@@ -78,7 +62,7 @@ void eig_job(Session& session, const eigenstream_array* a, const eigenstream_arr
                         .inputs = {{"a", a}, {"b", b}},
                         .outputs = {{"values", values_target}, {"vectors", vectors_target}}};
   Call call(session.processes(), terms, [&] {
-    matrix = open_matrix(a, "a", session.reading());
+    matrix = open_matrix(a, "a", given.describe_file(session.reading()));
     if (b != nullptr) overlap = open_matrix(b, "b", session.reading());
   });
   if (b != nullptr && b->triangle != a->triangle) throw usage_error("a and b must be read from the same triangle");
@@ -115,41 +99,22 @@ void eig_job(Session& session, const eigenstream_array* a, const eigenstream_arr
   call.commit({&vectors, &values});
 }
 
-void svd_job(Session& session, const eigenstream_array* a, const char* text, eigenstream_array* u_target,
-             eigenstream_array* s_target, eigenstream_array* vh_target) {
-  const JobOptions given(text, "largest|method|precision|verify|tolerance|max-iterations");
-  session.confine({});
-  Communicator& processes = session.processes();
-  std::unique_ptr<Source> matrix;
-  Call call(processes, {"svd", text, {{"a", a}}, {{"u", u_target}, {"s", s_target}, {"vh", vh_target}}},
-            [&] { matrix = open_matrix(a, "a", session.reading()); });
-  Result u(u_target, "u", processes);
-  Result s(&required(s_target, "s"), "s", processes);
-  Result vh(vh_target, "vh", processes);
-  const SvdOptions options{.type = given.working_type(matrix->info().type),
-                           .left = u.wanted(),
-                           .right = vh.wanted(),
-                           .largest = given.count("largest"),
-                           .method = method_in(given),
-                           .verify = given.choice<Verify>("verify", "probe|full|none"),
-                           .limits = {given.number("tolerance"), given.count("max-iterations")}};
-  const SolverResult result = run_svd(session, *matrix, options, u.in_file() || vh.in_file(), [&](Index count) {
-    u.open(processes, {Element::of(options.type), {matrix->info().rows, count}, Order::column_major});
-    vh.open(processes, {Element::of(options.type), {count, matrix->info().cols}, Order::row_major});
-    return SvdSinks{u.sink(), vh.sink()};
-  });
-  if (options.verify == Verify::full && (u.wanted() || vh.wanted())) {
-    const auto left = u.read_back(session.reading());
-    const auto right = vh.read_back(session.reading());
-    check_in_full(session, [&](Context& context) {
-      return verify_svd(context, {*matrix, result.values, left.get(), right.get(), options.type, result.check.bound});
-    });
-  }
-  s.store(result.values, options.type);
-  call.commit({&u, &vh, &s});
+}  // namespace
+
+/// ScaLAPACK is not offered: it would start MPI in the caller's process.
+Method method_in(const JobOptions& given) {
+  constexpr std::array methods{Method::automatic, Method::direct, Method::vendor, Method::iterative};
+  return methods.at(given.choice<std::size_t>("method", "auto|direct|vendor|iterative"));
 }
 
-}  // namespace
+void check_in_full(Session& session, const std::function<CheckResult(Context&)>& verify) {
+  CheckResult check;
+  session.run({}, [&](Context& context, int local_index) {
+    const CheckResult mine = verify(context);
+    if (local_index == 0) check = mine;
+  });
+  session.require_passed(check);
+}
 
 SolverResult run_eig(Session& session, Eigenproblem problem, const OpenEigenvectors& open_vectors) {
   if (problem.b != nullptr) require_overlap_for(problem.a.info(), problem.b->info(), problem.options.type);
@@ -189,11 +154,6 @@ int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, co
                     const eigenstream_subset* subset, const char* options, eigenstream_array* values,
                     eigenstream_array* vectors) {
   return job_status(context, [&](Session& session) { eig_job(session, a, b, subset, options, values, vectors); });
-}
-
-int eigenstream_svd(eigenstream_context* context, const eigenstream_array* a, const char* options, eigenstream_array* u,
-                    eigenstream_array* s, eigenstream_array* vh) {
-  return job_status(context, [&](Session& session) { svd_job(session, a, options, u, s, vh); });
 }
 
 }  // extern "C"

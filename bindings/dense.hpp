@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/session.hpp"
+#include "bindings/settings.hpp"
 #include "solver/svd.hpp"
 
 namespace eigenstream::library {
@@ -13,6 +14,11 @@ struct Eigenproblem {
   std::string factor_name;  ///< what b's factor is kept under; empty if it is not to be
   bool writes_files = false;
 };
+
+Method method_in(const JobOptions& given);
+
+/// Collective. The second pass of verify=full, over what has been written.
+void check_in_full(Session& session, const std::function<CheckResult(Context&)>& verify);
 
 /// Called by every worker, with all the workers.
 using OpenEigenvectors = std::function<Sink&(Communicator& workers, Index count)>;

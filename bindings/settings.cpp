@@ -79,6 +79,10 @@ ResourceRequest default_request() {
   return request;
 }
 
+std::string with_file_options(std::string_view known) {
+  return std::string(known) + "|input-format|packed|header-lines|label-columns";
+}
+
 JobOptions::JobOptions(const char* text, std::string_view known) {
   std::string_view rest = text != nullptr ? text : "";
   for (auto word = take_word(rest); !word.empty(); word = take_word(rest)) {
@@ -102,10 +106,27 @@ std::optional<double> JobOptions::number(std::string_view name) const {
   throw usage_error(found->first + ": " + quote(found->second) + " is not a number above 0");
 }
 
-std::optional<Index> JobOptions::count(std::string_view name) const {
+std::optional<Index> JobOptions::count(std::string_view name, Index least) const {
   const auto found = values_.find(name);
   if (found == values_.end()) return std::nullopt;
-  return naming(name, [&] { return parse_whole(found->second, 1); });
+  return naming(name, [&] { return parse_whole(found->second, least); });
+}
+
+ReadOptions JobOptions::describe_file(ReadOptions reading) const {
+  Hints& hints = reading.hints;
+  if (has("input-format")) hints.format = choice<Format>("input-format", format_names);
+  if (has("packed")) hints.packed = place("packed", "lower|upper") == 0 ? Part::lower : Part::upper;
+  hints.header_lines = count("header-lines", 0);
+  hints.label_columns = count("label-columns", 0);
+  return reading;
+}
+
+std::optional<Index> JobOptions::integer(std::string_view name) const {
+  if (!has(name)) return std::nullopt;
+  const std::string value = text(name);
+  const bool negative = value.starts_with('-');
+  const Index size = naming(name, [&] { return parse_whole(value.substr(negative ? 1 : 0), 0); });
+  return negative ? -size : size;
 }
 
 ScalarType JobOptions::working_type(ScalarType natural, bool may_mix) const {

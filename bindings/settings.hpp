@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "mpi/placement.hpp"
+#include "ooc/io/open.hpp"
 
 namespace eigenstream::library {
 
@@ -16,6 +17,9 @@ void set_default(std::string_view name, std::string_view value);
 
 /// What set_default has set, and otherwise what the environment says.
 ResourceRequest default_request();
+
+/// `known` and the options that describe the file of a job's matrix.
+std::string with_file_options(std::string_view known);
 
 /// Such as "method=direct verify=full".
 class JobOptions {
@@ -30,7 +34,12 @@ class JobOptions {
   }
   bool has(std::string_view name) const { return values_.contains(name); }
   std::optional<double> number(std::string_view name) const;
-  std::optional<Index> count(std::string_view name) const;
+  std::optional<Index> count(std::string_view name, Index least = 1) const;
+
+  /// `reading` with what the options say of the matrix's file.
+  ReadOptions describe_file(ReadOptions reading) const;
+  std::optional<Index> integer(std::string_view name) const;
+  std::string text(std::string_view name) const { return has(name) ? values_.find(name)->second : ""; }
 
   /// `natural` in the precision that was asked for.
   ScalarType working_type(ScalarType natural, bool may_mix = false) const;

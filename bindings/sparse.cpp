@@ -122,7 +122,7 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
                    const eigenstream_array* a, const eigenstream_array* b, const eigenstream_array* initial,
                    const char* options, eigenstream_array* x) {
   return job_status(context, [&](Session& session) {
-    const JobOptions given(options, "preconditioner|storage|precision|tolerance|max-iterations");
+    const JobOptions given(options, with_file_options("preconditioner|storage|precision|tolerance|max-iterations"));
     session.confine({});
     const ReadOptions reading = session.reading();
     std::unique_ptr<Source> matrix;
@@ -138,7 +138,7 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
                           .outputs = {{"x", x}},
                           .keeps_rejected = true};
     Call call(session.processes(), terms, [&] {
-      matrix = starts != nullptr ? open_compressed(starts, cols, a) : open_matrix(a, "a", reading);
+      matrix = starts != nullptr ? open_compressed(starts, cols, a) : open_matrix(a, "a", given.describe_file(reading));
       sides = open_matrix(b, "b", reading);
       if (initial != nullptr) start = open_matrix(initial, "initial", reading);
     });

@@ -83,6 +83,17 @@ module eigenstream
       type(eigenstream_array), intent(inout), optional :: u, vh
       type(eigenstream_array), intent(inout) :: s
     end function
+    integer(c_int) function eigenstream_svd_field(context, inputs, count, weights, options, u, s, vh, mean, explained) &
+        bind(c)
+      import
+      type(c_ptr), value :: context
+      type(eigenstream_array), intent(in) :: inputs(*)
+      integer(c_int64_t), value :: count
+      type(eigenstream_array), intent(in), optional :: weights
+      character(kind=c_char), intent(in), optional :: options(*)
+      type(eigenstream_array), intent(inout), optional :: u, vh, mean, explained
+      type(eigenstream_array), intent(inout) :: s
+    end function
     integer(c_int) function eigenstream_batch_svd(context, a, options, u, s, vh, status) bind(c)
       import
       type(c_ptr), value :: context

@@ -129,6 +129,16 @@ int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, co
 int eigenstream_svd(eigenstream_context* context, const eigenstream_array* a, const char* options, eigenstream_array* u,
                     eigenstream_array* s, eigenstream_array* vh);
 
+/* The same for diag(weights) (a - mean). The `count` inputs are blocks of columns; if there are several, they are
+ * files. Both functions take the options center, snapshot-axis, variable and flatten=yes. `weights` is NULL, or has a
+ * factor for each row, flat or shaped like a snapshot. A row that is NaN in every column is left out, and is NaN in u
+ * and mean. `mean` needs the option center. `explained` gets each s squared over the squared Frobenius norm, in double
+ * precision. */
+int eigenstream_svd_field(eigenstream_context* context, const eigenstream_array* inputs, int64_t count,
+                          const eigenstream_array* weights, const char* options, eigenstream_array* u,
+                          eigenstream_array* s, eigenstream_array* vh, eigenstream_array* mean,
+                          eigenstream_array* explained);
+
 /* Many small problems, in stacks of the four floating-point types. An allocated result is in the memory that `a` is in.
  * `status` is a vector of EIGENSTREAM_INT8 on the host, 0 for each good item. If some items fail, their results are
  * NaN, the others' are good, and the call returns EIGENSTREAM_CHECK_FAILED with the figure "failed" above 0. */

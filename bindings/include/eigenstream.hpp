@@ -13,6 +13,7 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "eigenstream.h"
 
@@ -172,6 +173,15 @@ class Context {
   }
   void svd(const Array& a, Array* u, Array& s, Array* vh, const std::string& options = {}) {
     finish(eigenstream_svd(context_, a.get(), options.c_str(), optional(u), s.get(), optional(vh)));
+  }
+  void svd_field(const std::vector<const Array*>& inputs, const Array* weights, Array* u, Array& s, Array* vh,
+                 Array* mean, Array* explained, const std::string& options = {}) {
+    std::vector<eigenstream_array> views;
+    views.reserve(inputs.size());
+    for (const Array* input : inputs) views.push_back(*input->get());
+    finish(eigenstream_svd_field(context_, views.data(), static_cast<std::int64_t>(views.size()), optional(weights),
+                                 options.c_str(), optional(u), s.get(), optional(vh), optional(mean),
+                                 optional(explained)));
   }
 
   void batch_svd(const Array& a, Array* u, Array& s, Array* vh, Array* status = nullptr,

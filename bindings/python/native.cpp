@@ -122,7 +122,7 @@ NB_MODULE(_native, module) {
       .def("watch", watch, maybe)
       .def("cancel", &es::Context::cancel)
       .def("eig", &es::Context::eig, given, maybe, given, maybe, given, given, unlocked)
-      .def("svd", &es::Context::svd, given, maybe, given, maybe, given, unlocked)
+      .def("svd_field", &es::Context::svd_field, given, maybe, maybe, given, maybe, maybe, maybe, given, unlocked)
       .def("batch_svd", &es::Context::batch_svd, given, maybe, given, maybe, maybe, given, unlocked)
       .def("batch_eig", &es::Context::batch_eig, given, given, maybe, maybe, given, unlocked)
       .def("batch_solve", &es::Context::batch_solve, unlocked)

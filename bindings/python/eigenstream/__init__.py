@@ -2,9 +2,10 @@
 
 from . import _native, batch
 from ._context import Context, figure
-from ._dense import Overlap, eigh, eigvalsh, svd
+from ._dense import Overlap, eigh, eigvalsh
 from ._errors import Cancelled, CheckFailed, Error, ItemsFailed, MachineError, UsageError
 from ._sparse import SparseAnalysis, cg
+from ._svd import SvdResult, svd
 
 __version__ = _native.version()
 
@@ -17,6 +18,7 @@ __all__ = [
     "MachineError",
     "Overlap",
     "SparseAnalysis",
+    "SvdResult",
     "UsageError",
     "batch",
     "cg",

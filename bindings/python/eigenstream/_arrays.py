@@ -41,6 +41,13 @@ def _file(name: Name) -> _native.Array:
     return _native.Array.file(path)
 
 
+def with_mask(given: Any) -> Any:
+    """numpy.asarray would drop the mask of a netCDF4 variable or of a list of masked arrays, and show what it hides."""
+    if isinstance(given, list | tuple) and any(map(np.ma.isMaskedArray, given)):
+        return np.ma.stack(given)
+    return np.asanyarray(given)
+
+
 def describe(given: Any, floating: bool = False) -> _native.Array:
     """With `floating`, an array of another type than the four working ones is converted."""
     if is_name(given):
@@ -52,9 +59,10 @@ def describe(given: Any, floating: bool = False) -> _native.Array:
         for settle in ("resolve_conj", "resolve_neg"):
             given = getattr(given, settle)() if hasattr(given, settle) else given
         return _native.View.tensor(given.__dlpack__())
-    if np.ma.is_masked(given):
+    array = with_mask(given)
+    if np.ma.is_masked(array):
         raise UsageError("an array has masked entries; fill them first")
-    array = np.asarray(given)
+    array = np.asarray(array)
     if array.dtype.kind not in "fciub" or array.dtype.char in "gG":
         held = type(given).__name__ if array.ndim == 0 else f"an array of {array.dtype}"
         raise UsageError(f"{held} is not an input; give a dense array of at most double precision, or a path")

@@ -33,6 +33,11 @@ class Keywords(Settings, total=False):
     verify: Literal["probe", "full", "none"] | None
     tolerance: float | None
     max_iterations: int | None
+    # Of the matrix's file, for eigh, svd and cg.
+    input_format: str | None
+    packed: Literal["lower", "upper"] | None
+    header_lines: int | None
+    label_columns: int | None
 
 
 _OPTIONS = Keywords.__optional_keys__ - Settings.__optional_keys__ - {"context"}

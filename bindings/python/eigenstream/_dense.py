@@ -1,4 +1,4 @@
-"""The large dense problems, as scipy.linalg states them."""
+"""The large dense eigenproblems, as scipy.linalg states them."""
 
 import itertools
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from . import _native
-from ._arrays import Array, Input, Name, Results, describe, describe_hermitian, is_name, usual_triangle
+from ._arrays import Array, Input, Name, Results, describe_hermitian, usual_triangle
 from ._context import Keywords, job
 from ._errors import UsageError
 
@@ -41,7 +41,7 @@ class EigKeywords(DenseKeywords, total=False):
     overwrite_b: bool
 
 
-def _take_results(keywords: dict[str, Any], *inputs: object) -> Results:
+def take_results(keywords: dict[str, Any], *inputs: object) -> Results:
     for name in ("overwrite_a", "overwrite_b", "check_finite"):
         keywords.pop(name, None)
     return Results(keywords.pop("out", None), *inputs)
@@ -91,7 +91,7 @@ def eigh(a: Input, b: Input | Overlap | None = None, *, eigvals_only: bool = Fal
     matrix = describe_hermitian(a, lower)
     overlap = None if b is None else describe_hermitian(b, lower)
     subset = _take_subset(keywords)
-    results = _take_results(keywords, a, b)
+    results = take_results(keywords, a, b)
     with job(keywords, overlap_id=number) as (context, options):
         context.eig(
             matrix, overlap, results.add("values"), results.add_if(not eigvals_only, "vectors"), subset, options
@@ -102,36 +102,3 @@ def eigh(a: Input, b: Input | Overlap | None = None, *, eigvals_only: bool = Fal
 def eigvalsh(a: Input, b: Input | Overlap | None = None, **keywords: "Unpack[EigKeywords]") -> Array:
     """The eigenvalues alone, which takes less time and memory than eigh."""
     return eigh(a, b, eigvals_only=True, **keywords)
-
-
-@overload
-def svd(
-    a: Input,
-    full_matrices: bool = False,
-    compute_uv: Literal[True] = True,
-    *,
-    largest: int | None = None,
-    **keywords: "Unpack[DenseKeywords]",
-) -> tuple[Array, Array, Array]: ...
-@overload
-def svd(
-    a: Input,
-    full_matrices: bool = False,
-    *,
-    compute_uv: Literal[False],
-    largest: int | None = None,
-    **keywords: "Unpack[DenseKeywords]",
-) -> Array: ...
-def svd(
-    a: Input, full_matrices: bool = False, compute_uv: bool = True, *, largest: int | None = None, **keywords: Any
-) -> Any:
-    """u, s and vh of the thin a = u·diag(s)·vh, with s descending; or its `largest` terms. Otherwise like eigh."""
-    if full_matrices and compute_uv and (is_name(a) or len(set(np.shape(a))) > 1):  # type: ignore[arg-type]
-        raise UsageError("only the thin decomposition is computed; give full_matrices=False")
-    matrix = describe(a)
-    results = _take_results(keywords, a)
-    with job(keywords, largest=largest) as (context, options):
-        context.svd(
-            matrix, results.add_if(compute_uv, "u"), results.add("s"), results.add_if(compute_uv, "vh"), options
-        )
-    return results.take_all()

@@ -43,7 +43,18 @@ class Context:
     def eig(
         self, a: Array, b: Array | None, values: Array, vectors: Array | None, subset: Subset, options: str, /
     ) -> None: ...
-    def svd(self, a: Array, u: Array | None, s: Array, vh: Array | None, options: str, /) -> None: ...
+    def svd_field(
+        self,
+        inputs: Sequence[Array],
+        weights: Array | None,
+        u: Array | None,
+        s: Array,
+        vh: Array | None,
+        mean: Array | None,
+        explained: Array | None,
+        options: str,
+        /,
+    ) -> None: ...
     def batch_svd(
         self, a: Array, u: Array | None, s: Array, vh: Array | None, status: Array, options: str, /
     ) -> None: ...
