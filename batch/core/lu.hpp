@@ -2,26 +2,13 @@
 // factors never leave the working memory.
 #pragma once
 
+#include "batch/core/condition.hpp"
 #include "batch/core/team.hpp"
 
 namespace eigenstream::batch::core {
 
 /// Each step gains a factor of about 10⁷/cond, so an item that needs more is cheaper to redo.
 constexpr int most_refinements = 10;
-
-/// One step of LINPACK's estimate of ‖U⁻¹‖: back-substitution for a right-hand side of ±1, whichever adds to `sum`.
-template <class N>
-EIGENSTREAM_PORTABLE N grow(N sum, N inverse_pivot) {
-  using V = decltype(real_part(sum));
-  return (sum + from_real<N>(real_part(sum) < 0 ? splat<V>(-1) : splat<V>(1))) * inverse_pivot;
-}
-
-/// A pivot of exactly zero is the exception: rounding leaves most singular items a pivot near ε. The estimate of the
-/// scaled item's condition number was above 1/ε for all of 200,000 singular items of orders 2 to 64.
-template <class V>
-EIGENSTREAM_PORTABLE auto is_singular(V norm, V inverse_norm) {
-  return !(norm * inverse_norm < 1 / Limits<V>::epsilon());
-}
 
 /// The factors have the type `Factor`. If that is narrower than T, each solution is refined.
 template <class Crew, Scalar T, Scalar Factor = T>
@@ -41,6 +28,7 @@ class Lu : public Kernel<Crew, T> {
         y(crew.template take<F>(n, items.method == Method::vendor ? static_cast<Int>(items.sides) : busy_groups())),
         x(crew.template take<N>(n, mixed ? busy_groups() : 0)),
         residual(crew.template take<N>(n, mixed ? busy_groups() : 0)),
+        lower_growth(crew.template take<F>(n)),
         growth(crew.template take<F>(n)),
         inverse_pivots(crew.template take<F>(n)),
         column_scales(crew.template take<V>(n)),
@@ -63,7 +51,7 @@ class Lu : public Kernel<Crew, T> {
         if (phase != Phase::finish) {
           for (const Int i : team.down(n)) y(i, place) = scaled_side(i, side, scale);
         }
-        if (phase == Phase::whole) substitute(y.column(place));
+        if (phase == Phase::whole) solve(y.column(place));
         if (phase != Phase::load) store(y.column(place), side, scale);
       }
     }
@@ -107,24 +95,28 @@ class Lu : public Kernel<Crew, T> {
     const auto broken = is_infinite(this->item_max(team.max(overall)));
     this->raise(broken, Status::not_finite);
 
-    V widest{};
     for (const Int i : team.each(n)) {
       V largest{};
       for (const Int j : below(n)) largest = larger(largest, peak(a(i, j) * column_scales[j]));
-      const V scale = unit_scale(largest);
+      row_scales[i] = unit_scale(largest);
+      origins[i] = splat<V>(i);
+    }
+    team.sync();
+
+    V tallest{};
+    for (const Int j : team.across(n)) {
+      const V scale = column_scales[j];
       V sum{};
-      for (const Int j : below(n)) {
-        const N entry = select(broken, N{}, a(i, j) * column_scales[j] * scale);
+      for (const Int i : team.down(n)) {
+        const N entry = select(broken, N{}, a(i, j) * scale * row_scales[i]);
         a(i, j) = entry;
         if constexpr (mixed) lu(i, j) = rounded<F>(entry);
         sum += absolute(entry);
       }
-      widest = larger(widest, sum);
-      row_scales[i] = scale;
-      origins[i] = splat<V>(i);
+      tallest = larger(tallest, team.sum(sum));
     }
-    widest = this->item_max(team.max(widest));
-    if (team.leads()) norm() = widest;
+    tallest = this->item_max(tallest);
+    if (team.leads()) norm() = tallest;
   }
 
   template <class Cell>
@@ -177,46 +169,71 @@ class Lu : public Kernel<Crew, T> {
     team.sync();
   }
 
-  /// Back-substitution in which `unknown(z[k], 1/U(k, k))` gives the k-th unknown. It leaves z[k] as it found it.
-  template <class Unknown>
-  EIGENSTREAM_PORTABLE void climb(Cells<F, Int> z, const Unknown& unknown) const {
-    for (const Int done : below(n)) {
-      const Int k = n - 1 - done;
+  /// Substitution down or up the factors or their transposes, in place and within a group. The k-th unknown is
+  /// `unknown(k, z[k])`.
+  template <bool up, bool transposed = false, class Unknown>
+  EIGENSTREAM_PORTABLE void substitute(Cells<F, Int> z, const Unknown& unknown) const {
+    for (const Int done : below(n - 1)) {
+      const Int k = up ? n - 1 - done : done;
       team.sync_group();
-      const F known = unknown(z[k], inverse_pivots[k]);
-      for (const Int i : team.down(k)) z[i] = z[i] - lu(i, k) * known;
+      const F known = unknown(k, z[k]);
+      for (const Int i : up ? team.down(k) : team.down(n, k + 1)) {
+        z[i] = z[i] - (transposed ? lu(k, i) : lu(i, k)) * known;
+      }
     }
     team.sync_group();
+    for (const Int i : team.down(n)) z[i] = unknown(i, z[i]);
+  }
+
+  /// z ← U⁻¹·L⁻¹·z, or L⁻ᵀ·U⁻ᵀ·z.
+  template <bool transposed = false>
+  EIGENSTREAM_PORTABLE void solve(Cells<F, Int> z) const {
+    const auto of_lower = [](Int /*k*/, F sum) { return sum; };
+    if constexpr (!transposed) substitute<false>(z, of_lower);
+    substitute<!transposed, transposed>(z, [&](Int k, F sum) { return sum * inverse_pivots[k]; });
+    if constexpr (transposed) substitute<true, true>(z, of_lower);
+  }
+
+  EIGENSTREAM_PORTABLE FV growth_norm() const {
+    FV sum{};
+    for (const Int i : team.down(n)) sum += absolute(growth[i]);
+    return team.sum(sum);
+  }
+
+  /// ‖A⁻¹‖₁ by Hager's method, from the screen's unknowns.
+  EIGENSTREAM_PORTABLE FV inverse_norm() const {
+    for (const Int i : team.down(n)) growth[i] = aligned_with(growth[i], static_cast<unsigned>(i));
+    solve<true>(growth);
+    FV largest{};
+    FV column{};
+    for (const Int i : team.down(n)) {
+      column = peak(growth[i]) > largest ? splat<FV>(i) : column;
+      largest = larger(largest, peak(growth[i]));
+    }
+    column = team.at_max(largest, column);
+    for (const Int i : team.down(n)) growth[i] = from_real<F>(column == splat<FV>(i) ? splat<FV>(1) : FV{});
+    solve(growth);
+    return larger(team.max(largest), peak(growth_norm()));
   }
 
   EIGENSTREAM_PORTABLE void estimate_condition() const {
     for (const Int k : team.each(n)) {
       inverse_pivots[k] = reciprocal(lu(k, k));
-      growth[k] = F{};
+      lower_growth[k] = growth[k] = F{};
     }
     team.sync();
     if (team.group == 0) {
-      FV largest{};
-      climb(growth, [&](F sum, F inverse_pivot) {
-        const F unknown = grow(sum, inverse_pivot);
-        largest = larger(largest, peak(unknown));
-        return unknown;
-      });
-      const FV singular = is_singular(rounded<FV>(norm()), largest) ? splat<FV>(1) : FV{};
-      this->raise(rounded<V>(singular) > 0, mixed ? stalled : Status::singular);
+      substitute<false>(lower_growth,
+                        [](Int k, F sum) { return grow_by(sum, uneven_one<FV>(static_cast<unsigned>(k))); });
+      substitute<true>(growth, [&](Int k, F sum) { return grow(sum, lower_growth[k]) * inverse_pivots[k]; });
+      const FV size = rounded<FV>(norm());
+      const FV doubtful = is_in_doubt(size, growth_norm()) ? splat<FV>(1) : FV{};
+      if (any_lane(rounded<V>(doubtful) > 0)) {
+        const FV singular = is_singular(size, inverse_norm(), n) ? doubtful : FV{};
+        this->raise(rounded<V>(singular) > 0, mixed ? stalled : Status::singular);
+      }
     }
     team.sync();
-  }
-
-  /// z ← U⁻¹·L⁻¹·z, within a group.
-  EIGENSTREAM_PORTABLE void substitute(Cells<F, Int> z) const {
-    for (const Int k : below(n - 1)) {
-      team.sync_group();
-      const F known = z[k];
-      for (const Int i : team.down(n, k + 1)) z[i] = z[i] - lu(i, k) * known;
-    }
-    climb(z, [](F sum, F inverse_pivot) { return sum * inverse_pivot; });
-    for (const Int i : team.down(n)) z[i] = z[i] * inverse_pivots[i];
   }
 
   EIGENSTREAM_PORTABLE V side_scale(Index side) const {
@@ -258,7 +275,7 @@ class Lu : public Kernel<Crew, T> {
       if (step == most_refinements) return this->raise(rough, stalled);
       const V unit = unit_scale(error);
       for (const Int i : team.down(n)) correction[i] = rounded<F>(r[i] * unit);
-      substitute(correction);
+      solve(correction);
       for (const Int i : team.down(n)) {
         solution[i] = select(rough, solution[i] + rounded<N>(correction[i]) * unit_scale(unit), solution[i]);
       }
@@ -283,6 +300,7 @@ class Lu : public Kernel<Crew, T> {
   Cells<F, Int> y;
   Cells<N, Int> x;
   Cells<N, Int> residual;
+  Cells<F, Int> lower_growth;
   Cells<F, Int> growth;
   Cells<F, Int> inverse_pivots;
   Cells<V, Int> column_scales;

@@ -31,9 +31,10 @@ class BlockLu : CheckedLu<T> {
     int key;
   };
 
-  /// Each warp's candidate for the pivot, in two places by turns, and its part of a reduction.
+  /// Each warp's candidate for the pivot with its growth, in two places by turns, and its part of a reduction.
   struct alignas(16) Warp {
     Strip offers[2];
+    N growths[2];
     N part;
   };
 
@@ -59,14 +60,13 @@ class BlockLu : CheckedLu<T> {
     if (!this->live) return;
     const V norm = load();
     factor();
-    const N growth = substitute<true>(N{}, [](N sum, N inverse_pivot) { return core::grow(sum, inverse_pivot); });
+    const bool singular = is_singular(norm);
     if (chunk.problem == Problem::solve && chunk.sides <= few_sides) {
       for (const Index side : core::below(chunk.sides)) solve_together(side);
     } else {
       for (const Index side : core::Steps<Index>{thread_, chunk.sides, threads(n)}) solve_alone(side);
     }
-    this->conclude(core::is_singular(norm, core::peak(growth)), thread_, threads(n),
-                   [&](int x) { return over_threads(x, Larger{}); });
+    this->conclude(singular, thread_, threads(n), [&](int x) { return over_threads(x, Larger{}); });
   }
 
  private:
@@ -112,7 +112,7 @@ class BlockLu : CheckedLu<T> {
     return top;
   }
 
-  /// A thread scales a column, which it reads coalesced, and then a row. Returns the scaled item's norm.
+  /// A thread scales a column, which it reads coalesced, and then a row. Returns the scaled item's 1-norm.
   __device__ V load() {
     Line& line = lines_[thread_];
     line = {.weight = Base::weight(thread_), .key = thread_ < n ? 0 : Base::pivot_key(N{}, thread_)};
@@ -138,30 +138,32 @@ class BlockLu : CheckedLu<T> {
       line.column_scale = scale;
     }
     __syncthreads();
-    V sum = 0;
     if (thread_ < n) {
       int top = 0;
       for (const int first : panels()) top = top_bits(strip(own_, first), top);
       const V scale = this->scale_for(top);
       for (const int first : panels()) {
         Strip entries = strip(own_, first);
-        unrolled<panel>([&](int c) {
-          entries.at[c] = entries.at[c] * scale;
-          sum += core::absolute(entries.at[c]);
-        });
+        unrolled<panel>([&](int c) { entries.at[c] = entries.at[c] * scale; });
         strip(own_, first) = entries;
       }
       line.row_scale = scale;
+    }
+    __syncthreads();
+    V sum = 0;
+    for (const int first : panels(thread_ < n ? 0 : n)) {
+      unrolled<panel>([&](int c) { sum += core::absolute(row(first + c)[thread_]); });
     }
     return over_threads(sum, Larger{});
   }
 
   __device__ bool is_open() const { return place_ == most_threads; }
 
-  /// Returns this thread's part of the panel.
+  /// Returns this thread's part of the panel. The screen's substitution down L goes along, and shares the barriers.
   __device__ Strip factor_panel(int first) {
     Strip entries = is_open() ? strip(own_, first) : Strip{};
     const bool takes_part = is_open();
+    const V one = core::uneven_one<V>(thread_);
     unrolled<panel>([&](int c) {
       const int k = first + c;
       if (k >= n) return;
@@ -170,11 +172,13 @@ class BlockLu : CheckedLu<T> {
         unrolled<panel>([&](int j) {
           if (j >= c / 2 * 2) warps_[thread_ / 32].offers[c % 2].at[j] = entries.at[j];
         });
+        warps_[thread_ / 32].growths[c % 2] = core::grow_by(growth_, one);
         atomicMax(&lines_[k].key, key);
       }
       __syncthreads();
       const int chosen = origin(k);
       const Strip& pivot = warps_[chosen / 32].offers[c % 2];
+      const N grown = warps_[chosen / 32].growths[c % 2];
       const N inverse = core::quick_reciprocal(pivot.at[c]);
       if (thread_ == chosen) {
         place_ = k;
@@ -182,6 +186,7 @@ class BlockLu : CheckedLu<T> {
       }
       if (!is_open()) return;
       entries.at[c] = entries.at[c] * inverse;
+      growth_ = growth_ - entries.at[c] * grown;
       unrolled<panel>([&](int j) {
         if (j > c) entries.at[j] = entries.at[j] - entries.at[c] * pivot.at[j];
       });
@@ -238,20 +243,48 @@ class BlockLu : CheckedLu<T> {
     }
   }
 
-  /// Substitution down L or up U, in which each thread has its row's entry `z`, and gets its row's unknown. That is
-  /// `unknown(z, 1/pivot)`.
-  template <bool up, class Unknown>
+  /// Substitution down or up the factors, in which each thread has its row's entry `z`, and gets its row's unknown.
+  /// That is `unknown(z, 1/pivot)`. With the transposes, the k-th thread has the k-th entry.
+  template <bool up, bool transposed = false, class Unknown>
   __device__ N substitute(N z, const Unknown& unknown) const {
-    const N inverse_pivot = lines_[place_ < 0 ? 0 : place_].inverse_pivot;
+    const int place = transposed && thread_ < n ? thread_ : place_;
+    const N inverse_pivot = lines_[place < 0 ? 0 : place].inverse_pivot;
     __syncthreads();
     for (const int step : core::below(n)) {
       const int k = up ? n - 1 - step : step;
-      const N factor = own_[k];
-      if (place_ == k) lines_[k].unknown = unknown(z, inverse_pivot);
+      const N factor = transposed ? row(origin(k))[place < 0 ? 0 : place] : own_[k];
+      if (place == k) lines_[k].unknown = unknown(z, inverse_pivot);
       __syncthreads();
       z = z - factor * lines_[k].unknown;
     }
-    return place_ < 0 ? N{} : lines_[place_].unknown;
+    return place < 0 ? N{} : lines_[place].unknown;
+  }
+
+  /// U⁻¹·L⁻¹·z, or L⁻ᵀ·U⁻ᵀ·z.
+  template <bool transposed = false>
+  __device__ N divide(N z) const {
+    const auto of_lower = [](N sum, N /*inverse_pivot*/) { return sum; };
+    if constexpr (!transposed) z = substitute<false>(z, of_lower);
+    z = substitute<!transposed, transposed>(z, [](N sum, N inverse_pivot) { return sum * inverse_pivot; });
+    if constexpr (transposed) z = substitute<true, true>(z, of_lower);
+    return z;
+  }
+
+  __device__ V norm_of(N z) const { return over_threads(core::absolute(z), std::plus{}); }
+
+  /// ‖A⁻¹‖₁ by Hager's method, from the screen's unknowns.
+  __device__ V inverse_norm() const {
+    const N z = divide<true>(core::aligned_with(lines_[thread_].unknown, thread_));
+    const int key = over_threads(Base::pivot_key(z, thread_), Larger{});
+    const N column = divide(core::from_real<N>(place_ == Base::row_of_key(key) ? V{1} : V{0}));
+    return core::larger(core::peak(Base::magnitude_of(key)), core::peak(norm_of(column)));
+  }
+
+  __device__ bool is_singular(V norm) const {
+    const N lower = core::grow_by(growth_, core::uneven_one<V>(thread_));
+    const N growth =
+        substitute<true>(N{}, [&](N sum, N inverse_pivot) { return core::grow(sum, lower) * inverse_pivot; });
+    return core::is_in_doubt(norm, norm_of(growth)) && core::is_singular(norm, inverse_norm(), n);
   }
 
   __device__ void solve_together(Index side) {
@@ -260,8 +293,7 @@ class BlockLu : CheckedLu<T> {
     const V scale = this->scale_for(over_threads(leading_bits(z), Larger{}));
     Checksum residual;
     residual.add(z * scale, line.weight);
-    z = substitute<false>(core::rescale(z, scale, line.row_scale), [](N sum, N /*inverse_pivot*/) { return sum; });
-    substitute<true>(z, [](N sum, N inverse_pivot) { return sum * inverse_pivot; });
+    divide(core::rescale(z, scale, line.row_scale));
     residual.subtract(line.column, line.unknown);
     this->store(core::rescale(line.unknown, core::unit_scale(scale), line.column_scale),
                 &chunk.left(item, thread_, side), thread_ < n);
@@ -334,7 +366,8 @@ class BlockLu : CheckedLu<T> {
   Line* lines_;
   Warp* warps_;
   N* own_;
-  int place_;  ///< of this thread's row among the pivots: `most_threads` until it is one, and −1 if there is no row
+  int place_;   ///< of this thread's row among the pivots: `most_threads` until it is one, and −1 if there is no row
+  N growth_{};  ///< this row's sum in the screen's substitution down L
 };
 
 }  // namespace eigenstream::batch

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "batch/core/check.hpp"
-#include "batch/core/lu.hpp"
+#include "batch/core/condition.hpp"
 #include "batch/cuda/block_team.cuh"
 
 namespace eigenstream::batch {

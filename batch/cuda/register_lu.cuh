@@ -106,12 +106,7 @@ class RegisterLu : CheckedLu<T> {
     unrolled<share>([&](int r) {
       unrolled<order>([&](int j) { own_[r][j] = shared_.rows[index(r)].at[j]; });
       row_scales_[r] = this->scale_for(top_bits(own_[r]));
-      V sum = 0;
-      unrolled<order>([&](int j) {
-        own_[r][j] = own_[r][j] * row_scales_[r];
-        sum += core::absolute(own_[r][j]);
-      });
-      norm_ = core::larger(norm_, sum);
+      unrolled<order>([&](int j) { own_[r][j] = own_[r][j] * row_scales_[r]; });
       places_[r] = order;
     });
     __syncwarp();
@@ -157,27 +152,77 @@ class RegisterLu : CheckedLu<T> {
     __syncwarp();
   }
 
-  /// Substitution down L or up U, in place in `z`, whose entries are dealt out to the lanes. Each unknown is
-  /// `unknown(z, 1/pivot)`.
-  template <bool up, class Unknown>
+  /// Substitution down or up the factors or their transposes, in place in `z`, whose entries are dealt out to the
+  /// lanes. This lane's r-th unknown is `unknown(r, z[r])`.
+  template <bool up, bool transposed = false, class Unknown>
   __device__ void substitute(N (&z)[share], const Unknown& unknown) const {
-    const auto own_unknown = [&](int r) { return unknown(z[r], shared_.rows[index(r)].inverse_pivot); };
     unrolled<order - 1>([&](int step) {
       const int k = up ? order - 1 - step : step;
-      const N known = from_lane<lanes>(own_unknown(k / lanes), k % lanes);
+      const N known = from_lane<lanes>(unknown(k / lanes, z[k / lanes]), k % lanes);
       unrolled<share>([&](int r) {
         if (up ? r > k / lanes : r < k / lanes) return;
-        const N rest = z[r] - shared_.rows[index(r)].at[k] * known;
+        const N rest = z[r] - (transposed ? shared_.rows[k].at[index(r)] : shared_.rows[index(r)].at[k]) * known;
         z[r] = core::select(r != k / lanes || (up ? lane_ < k % lanes : lane_ > k % lanes), rest, z[r]);
       });
     });
-    unrolled<share>([&](int r) { z[r] = own_unknown(r); });
+    unrolled<share>([&](int r) { z[r] = unknown(r, z[r]); });
+  }
+
+  __device__ N inverse_pivot(int r) const { return shared_.rows[index(r)].inverse_pivot; }
+
+  /// z ← U⁻¹·L⁻¹·z, or L⁻ᵀ·U⁻ᵀ·z.
+  template <bool transposed = false>
+  __device__ void divide(N (&z)[share]) const {
+    const auto of_lower = [](int /*r*/, N sum) { return sum; };
+    if constexpr (!transposed) substitute<false>(z, of_lower);
+    substitute<!transposed, transposed>(z, [&](int r, N sum) { return sum * inverse_pivot(r); });
+    if constexpr (transposed) substitute<true, true>(z, of_lower);
+  }
+
+  __device__ static V norm_of(const N (&z)[share]) {
+    V sum = 0;
+    unrolled<share>([&](int r) { sum += core::absolute(z[r]); });
+    return over_lanes<lanes>(sum, std::plus{});
+  }
+
+  /// ‖A‖₁ after scaling. So few items need it that they are read again.
+  __device__ V item_norm() const {
+    V tallest = 0;
+    for (const int j : core::Steps<int>{lane_, n, lanes}) {
+      V sum = 0;
+      for (const int k : core::below(order)) {
+        const int i = shared_.origins[k];
+        if (i < n)
+          sum += core::absolute(Base::number(chunk.a(item, i, j)) * shared_.column_scales[j]) * shared_.rows[k].scale;
+      }
+      tallest = core::larger(tallest, sum);
+    }
+    return over_lanes<lanes>(tallest, Larger{});
+  }
+
+  /// ‖A⁻¹‖₁ by Hager's method, from the screen's unknowns.
+  __device__ V inverse_norm(N (&z)[share]) const {
+    unrolled<share>([&](int r) { z[r] = core::aligned_with(z[r], index(r)); });
+    divide<true>(z);
+    int key = 0;
+    unrolled<share>([&](int r) { key = core::larger(key, Base::pivot_key(z[r], index(r))); });
+    key = over_lanes<lanes>(key, Larger{});
+    unrolled<share>([&](int r) { z[r] = core::from_real<N>(index(r) == Base::row_of_key(key) ? V{1} : V{0}); });
+    divide(z);
+    return core::larger(core::peak(Base::magnitude_of(key)), core::peak(norm_of(z)));
   }
 
   __device__ bool is_singular() const {
+    N lower[share]{};
     N growth[share]{};
-    substitute<true>(growth, [](N sum, N inverse_pivot) { return core::grow(sum, inverse_pivot); });
-    return core::is_singular(over_lanes<lanes>(norm_, Larger{}), Base::magnitude_of(top_bits(growth)));
+    V ones[share];
+    unrolled<share>([&](int r) { ones[r] = core::uneven_one<V>(index(r)); });
+    substitute<false>(lower, [&](int r, N sum) { return core::grow_by(sum, ones[r]); });
+    substitute<true>(growth, [&](int r, N sum) { return core::grow(sum, lower[r]) * inverse_pivot(r); });
+    // No part of a scaled entry reaches 2.
+    const bool doubtful = core::is_in_doubt(static_cast<V>((is_complex<T> ? 4 : 2) * n), norm_of(growth));
+    if (__ballot_sync(whole_warp, doubtful) == 0) return false;
+    return core::is_singular(item_norm(), inverse_norm(growth), n) && doubtful;
   }
 
   __device__ void solve(Index side) {
@@ -192,8 +237,7 @@ class RegisterLu : CheckedLu<T> {
       residual.add(z[r] * scale, weight(shared_.origins[index(r)]));
       z[r] = core::rescale(z[r], scale, shared_.rows[index(r)].scale);
     });
-    substitute<false>(z, [](N sum, N /*inverse_pivot*/) { return sum; });
-    substitute<true>(z, [](N sum, N inverse_pivot) { return sum * inverse_pivot; });
+    divide(z);
     unrolled<share>([&](int r) {
       residual.subtract(shared_.columns[index(r)], z[r]);
       this->store(core::rescale(z[r], core::unit_scale(scale), shared_.column_scales[index(r)]),
@@ -239,7 +283,6 @@ class RegisterLu : CheckedLu<T> {
   N own_[share][order];  ///< this lane's rows or columns
   int places_[share];    ///< of each row among the pivots; `order` until it is one
   V row_scales_[share];
-  V norm_ = 0;
 };
 
 }  // namespace eigenstream::batch

@@ -2,34 +2,16 @@
 // fails. The values themselves are judged by NumPy in the tests of the commands.
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <random>
 
 #include "batch/batch.hpp"
 #include "batch/core/check.hpp"
 #include "batch/plan.hpp"
 #include "ooc/error.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
+#include "tests/batch/engine.hpp"
 
 namespace eigenstream::batch {
 namespace {
-
-/// On the CPU, a seed turns the checking mode on, in which stacks travel as they do to a GPU.
-Resources small_worker(std::optional<std::uint64_t> seed) {
-  const char* device = std::getenv("EIGENSTREAM_TEST_DEVICE");
-  if (device != nullptr && std::string_view(device) == "cuda") {
-    return {.kind = DeviceKind::cuda, .device_bytes = 128 * mebibyte, .host_bytes = 256 * kibibyte};
-  }
-  return {.device_bytes = 96 * kibibyte, .host_bytes = 256 * kibibyte, .checking_seed = seed};
-}
-
-struct Engine {
-  explicit Engine(std::optional<std::uint64_t> seed) : context(small_worker(seed), self, silent) {}
-  SelfCommunicator self;
-  Observer silent;
-  Context context;
-};
 
 enum class Form : std::uint8_t { by_rows, by_columns, gaps, reversed };
 

@@ -269,3 +269,15 @@ def test_a_truncated_stack_is_refused():
     np.save("a.npy", np.ones((9, 3, 3)))
     Path("a.npy").write_bytes(Path("a.npy").read_bytes()[:-8])
     assert "truncated" in run("batch", "svd", "a.npy", "-o", "out", "--device", DEVICE, code=2).stderr
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("n", [16, 40, 43])
+def test_the_laplacians_of_graphs_are_singular(n, dtype):
+    """Their last pivot alone puts many below the limit, and a right-hand side in their range has a modest solution."""
+    edges = np.triu(np.random.default_rng(n).random((500, n, n)) < np.linspace(1, 0.2, 500)[:, None, None], 1)
+    edges = (edges | adjoint(edges)).astype(dtype)
+    a = (np.eye(n) * edges.sum(axis=2, keepdims=True) - edges).astype(dtype)
+    for job, arrays in ("inverse", [a]), ("solve", [a, a[:, :, 0]]):
+        batch(job, *arrays, code=3)
+        assert set(load("status")[0]) == {SINGULAR}
