@@ -57,18 +57,21 @@ void report_cg(Session& session, const CgResult& result) {
   Index failed = 0;
   Index iterations = 0;
   double residual = 0;
+  double scaled = 0;
   for (const CgColumn& column : result.columns) {
     failed += column.end != CgEnd::converged ? 1 : 0;
     iterations = std::max(iterations, column.iterations);
     if (!(column.residual <= residual) && !std::isnan(residual)) residual = column.residual;
+    scaled = std::max(scaled, column.scaled_residual);
   }
   session.require_passed({true, result.tolerance, residual});
   session.note("failed", static_cast<double>(failed));
   session.note("iterations", static_cast<double>(iterations));
   if (failed == 0) return;
   throw Error(ExitCode::check,
-              fmt::format("{} of {} systems did not converge: the residual is {:.2g} after {} iterations", failed,
-                          result.columns.size(), residual, iterations),
+              fmt::format("{} of {} systems did not converge: the residual is {:.2g} after {} iterations, and {:.2g} "
+                          "with each row divided by its diagonal entry",
+                          failed, result.columns.size(), residual, iterations, scaled),
               "allow more iterations or a larger tolerance, or try another preconditioner");
 }
 

@@ -21,6 +21,9 @@ constexpr Index vector_piece = 1 << 12;
 constexpr double replacement_drop = 1e-2;
 constexpr double most_drift = 4;
 
+/// The scaled residual is brought within this many tolerances, which costs an evenly scaled system no iteration.
+constexpr double scaled_aim = 2;
+
 /// The restarts that may fail to halve the true residual's square, before rounding is blamed.
 constexpr int most_stalls = 4;
 
@@ -54,18 +57,21 @@ class CgSolver {
   CgResult solve(const Source& rhs, const Source* initial, Sink& x) {
     for (Index c = 0; c < rhs.info().cols; ++c) {
       int exponent = 0;
-      double b_square = 0;
+      Recurrence::Squares of_b;
       const auto load_x = [&] {
-        load(b_square > 0 ? initial : nullptr, c, exponent - survey_.exponent, vectors_.x, is_single(options_.type));
+        load(of_b.residual > 0 ? initial : nullptr, c, exponent - survey_.exponent, vectors_.x,
+             is_single(options_.type));
       };
       context_.stage("load", [&] {
         if (const double largest = largest_entry(rhs, c); largest > 0) exponent = -std::ilogb(largest);
-        b_square = load(&rhs, c, exponent, vectors_.b, false);
+        of_b = load(&rhs, c, exponent, vectors_.b, false);
         if (initial != nullptr) largest_entry(*initial, c);
         load_x();
       });
       CgColumn column{.history = {0}};
-      if (b_square > 0) column = context_.stage("iterate", [&] { return iterate(b_square, load_x, rhs.info().cols); });
+      if (of_b.residual > 0) {
+        column = context_.stage("iterate", [&] { return iterate(of_b, load_x, rhs.info().cols); });
+      }
       if (!context_.stage("write", [&] { return store(x, c, survey_.exponent - exponent); })) {
         column.end = CgEnd::broke_down;
       }
@@ -122,23 +128,27 @@ class CgSolver {
     return context_.workers().max(largest);
   }
 
-  /// vector ← 2^exponent·(column c), or zero without a source. Returns the square of its norm.
-  double load(const Source* source, Index c, int exponent, const sparse::PartedVector& vector,
-              bool round_to_single) const {
-    double square = 0;
+  /// vector ← 2^exponent·(column c), or zero without a source. Returns the squares of its norms.
+  Recurrence::Squares load(const Source* source, Index c, int exponent, const sparse::PartedVector& vector,
+                           bool round_to_single) const {
+    std::array<double, 2> squares{};
     std::vector<Complex128> memory(vector_piece);
     for_each_piece([&](Range rows, View<Complex128> piece) {
       if (source != nullptr) source->read(survey_.share.begin + rows.begin, c, piece);
-      for (Complex128& entry : std::span(piece.data, rows.size())) {
+      for (Index i = 0; i < rows.size(); ++i) {
+        Complex128& entry = piece(i, 0);
         entry = times_power_of_two(entry, exponent);
         if (round_to_single) entry = scalar_cast<Complex128>(scalar_cast<Complex64>(entry));
-        square += abs2(entry);
+        squares[0] += abs2(entry);
+        squares[1] +=
+            abs2(entry / std::ldexp(survey_.diagonal[survey_.share.begin + rows.begin + i], survey_.exponent));
       }
       const AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vector.type());
       convert(piece, staged);
       vector.put(context_, rows.begin, staged);
     });
-    return context_.workers().sum(square);
+    context_.workers().all_reduce(std::span<double>(squares), Reduction::sum);
+    return {.residual = squares[0], .scaled = squares[1]};
   }
 
   /// Writes 2^exponent·x. Returns whether that is within the range in which its type has all its digits.
@@ -165,12 +175,21 @@ class CgSolver {
     return size == 0 || (std::isfinite(size) && Range{digits - range, range}.contains(std::ilogb(size) + exponent));
   }
 
-  /// Residuals are kept as their squares.
-  CgColumn iterate(double b_square, const std::function<void()>& load_x, Index column_count) {
-    const double target = result_.tolerance * result_.tolerance * b_square;
-    const auto relative = [&](double square) { return std::sqrt(square / b_square); };
-    double square = recurrence_->replace_residual();
-    CgColumn column{.history = {relative(square)}};
+  /// Errors are kept as their squares.
+  CgColumn iterate(Recurrence::Squares of_b, const std::function<void()>& load_x, Index column_count) {
+    const double target = result_.tolerance * result_.tolerance * of_b.residual;
+    const double weight = of_b.residual / of_b.scaled / (scaled_aim * scaled_aim);
+    const auto relative = [&](double square) { return std::sqrt(square / of_b.residual); };
+    CgColumn column;
+    const auto replace_residual = [&] {
+      const Recurrence::Squares squares = recurrence_->replace_residual(weight);
+      column.residual = relative(squares.residual);
+      column.scaled_residual = std::sqrt(squares.scaled / of_b.scaled);
+      // A NaN in either sum must not be lost in their maximum.
+      return std::isnan(weight * squares.scaled) ? std::numeric_limits<double>::quiet_NaN() : squares.error;
+    };
+    double square = replace_residual();
+    column.history = {column.residual};
     // Progress is the share of the digits that have been gained. Some is always reported, so that a caller can cancel.
     const std::function<void(double)> progress = [&, start = square, done = 0.0](double reached) mutable {
       const double gained = std::min(1.0, std::log(start / reached) / std::log(start / target));
@@ -198,15 +217,15 @@ class CgSolver {
       for (const double next : run.residuals) column.history.push_back(relative(next));
       column.iterations += std::ssize(run.residuals);
       if (single) column.single_iterations = column.iterations;
-      square = recurrence_->replace_residual();
+      square = replace_residual();
       if (square <= target) break;
 
       if (updating) {
-        conjugate = !run.breakdown && !run.residuals.empty() && square <= most_drift * run.residuals.back();
+        conjugate = !run.breakdown && !run.residuals.empty() && square <= most_drift * run.error;
         if (conjugate) continue;
         use_precision(false);
         if (!std::isfinite(square)) load_x();
-        square = recurrence_->replace_residual();
+        square = replace_residual();
       } else if (run.breakdown) {
         if (!single && run.breakdown->curvature <= 0 && run.breakdown->rho > 0) throw indefinite(column.iterations);
         column.end = CgEnd::broke_down;
@@ -217,7 +236,8 @@ class CgSolver {
       }
       if (column.end != CgEnd::converged) break;
     }
-    column.residual = relative(square);
+    const double scaled_limit = scaled_tolerance_factor * result_.tolerance;
+    if (column.residual <= result_.tolerance && column.scaled_residual <= scaled_limit) column.end = CgEnd::converged;
     return column;
   }
 

@@ -21,6 +21,10 @@ enum class Preconditioner : std::uint8_t { none, jacobi, block_jacobi, chebyshev
 constexpr std::string_view storage_names = "auto|csr|ell|sell|hyb";
 constexpr std::string_view preconditioner_names = "none|jacobi|block-jacobi|chebyshev|ic0";
 
+/// A few stiff rows, such as those of a penalty, can make up nearly all of ‖b‖ and hide the others' errors. So with D
+/// the diagonal, ‖D⁻¹r‖₂ / ‖D⁻¹b‖₂ must be within this many tolerances too.
+constexpr double scaled_tolerance_factor = 10;
+
 struct CgOptions {
   ScalarType type = ScalarType::float64;  ///< of the solution; complex if any input is
   bool mixed = false;                     ///< iterate in single precision toward a solution in double
@@ -54,6 +58,7 @@ struct CgColumn {
   Index iterations = 0;
   Index single_iterations = 0;  ///< those of them that ran in single precision
   double residual = 0;          ///< ‖b − A·x‖₂ / ‖b‖₂, computed in double precision from the x that was written
+  double scaled_residual = 0;   ///< likewise, with each row divided by its diagonal entry
   std::vector<double> history;  ///< the recurrence's relative residual, at the start and after each iteration
 };
 

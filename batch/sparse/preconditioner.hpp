@@ -20,7 +20,7 @@ class Preconditioning {
   virtual double shift() const { return 0; }
 };
 
-/// Collective. Works in the type of r, and fills the inverse diagonal if there is one. Null for none and for Jacobi,
+/// Collective. Works in the type of r, and fills the inverse diagonal. Null for none and for Jacobi,
 /// which the iteration's own kernels apply.
 std::unique_ptr<Preconditioning> make_preconditioner(StripMaker& maker, const TiledRows& matrix,
                                                      const CgVectors& vectors, const CgOptions& options);

@@ -15,16 +15,24 @@ class Recurrence {
   bool streamed() const { return streamed_; }
   double shift() const { return shift_; }
 
-  /// r ← b − A·x, in double precision. Returns rᴴr.
-  double replace_residual();
+  /// The error of an iterate is the larger of rᴴr and weight·‖D⁻¹r‖².
+  struct Squares {
+    double residual = 0;
+    double scaled = 0;
+    double error = 0;
+  };
+
+  /// r ← b − A·x, in double precision. The weight holds until the next call.
+  Squares replace_residual(double weight);
 
   struct Run {
     std::vector<double> residuals;    ///< rᴴr after each iteration
+    double error = 0;                 ///< after the last of them
     std::optional<CgStep> breakdown;  ///< the step that could not be taken
   };
 
-  /// After replace_residual, whose result exceeds the threshold: iterates until rᴴr no longer does, or `most` times,
-  /// and updates x. With `conjugate` it goes on from the last run's direction. `progress` hears rᴴr now and then.
+  /// After replace_residual, whose error exceeds the threshold: iterates until it no longer does, or `most` times,
+  /// and updates x. With `conjugate` it goes on from the last run's direction. `progress` hears the error now and then.
   Run run(double threshold, Index most, bool conjugate, const std::function<void(double)>& progress);
 
  private:
@@ -42,6 +50,8 @@ class Recurrence {
   const TiledRows& matrix_;
   const TiledRows& exact_;
   bool rounds_x_;
+  bool jacobi_;
+  double weight_ = 0;
   std::unique_ptr<Preconditioning> preconditioner_;
   bool streamed_;
   double shift_;

@@ -1,4 +1,4 @@
-// The kernels of conjugate gradients. Each visits every row once and may add up two sums on the way. The scalars of
+// The kernels of conjugate gradients. Each visits every row once and may add up three sums on the way. The scalars of
 // the iteration stay on the device, where start() reads them, so the host can queue many iterations without waiting.
 #pragma once
 
@@ -10,8 +10,11 @@ namespace eigenstream::sparse {
 struct CgStep {
   double residual = 0;   ///< rᴴr
   double rho = 0;        ///< rᴴM⁻¹r
+  double scaled = 0;     ///< ‖D⁻¹r‖²
   double curvature = 0;  ///< pᴴAp
 
+  /// What the iteration brings below its threshold.
+  EIGENSTREAM_PORTABLE double error(double weight) const { return std::max(residual, weight * scaled); }
   EIGENSTREAM_PORTABLE double alpha() const { return rho / curvature; }
   EIGENSTREAM_PORTABLE bool usable() const {
     return curvature > 0 && alpha() > 0 && alpha() < std::numeric_limits<double>::infinity();
@@ -22,29 +25,35 @@ struct CgStep {
 struct Gate {
   const CgStep* step = nullptr;  ///< null for work that always runs
   double threshold = 0;
+  double weight = 0;
 
-  EIGENSTREAM_PORTABLE bool open() const { return step == nullptr || step->residual > threshold; }
+  EIGENSTREAM_PORTABLE bool open() const { return step == nullptr || step->error(weight) > threshold; }
 };
 
 struct Sums {
   double first = 0;
   double second = 0;
+  double third = 0;
+
+  EIGENSTREAM_PORTABLE void add(Sums more) { *this = {first + more.first, second + more.second, third + more.third}; }
 };
 
-/// Where a kernel's sums are added, on the device. Either may be null.
+/// Where a kernel's sums are added, on the device. Any may be null.
 struct Totals {
   double* first = nullptr;
   double* second = nullptr;
+  double* third = nullptr;
 
   EIGENSTREAM_PORTABLE void add(Sums sums) const {
     if (first != nullptr) *first += sums.first;
     if (second != nullptr) *second += sums.second;
+    if (third != nullptr) *third += sums.third;
   }
 };
 
 /// Device memory for adding up a GPU's blocks in a fixed order.
 struct SumScratch {
-  static constexpr int most_blocks = 2048;
+  static constexpr int most_blocks = 1280;
   unsigned arrived;  ///< zero between kernels
   Sums of_blocks[most_blocks];
 };
@@ -72,6 +81,13 @@ EIGENSTREAM_PORTABLE double real_product(T a, T b) {
 template <Scalar T>
 EIGENSTREAM_PORTABLE T scale_entry(T entry, const Real<T>* inverse_diagonal, Index i) {
   return inverse_diagonal == nullptr ? entry : entry * inverse_diagonal[i];
+}
+
+/// A row's part of rᴴr, rᴴM⁻¹r and ‖D⁻¹r‖², where M is D with `jacobi`, and otherwise the identity.
+template <Scalar T>
+EIGENSTREAM_PORTABLE Sums residual_sums(Wide<T> exact, T entry, Real<T> inverse_diagonal, bool jacobi) {
+  return {abs2(exact), real_product(entry, jacobi ? entry * inverse_diagonal : entry),
+          abs2(exact * double{inverse_diagonal})};
 }
 
 /// The base of kernels that need no scalar from the device.
@@ -145,12 +161,13 @@ struct NextDirection {
   }
 };
 
-/// r ← r − α·q, and the sums rᴴr and rᴴD⁻¹r.
+/// r ← r − α·q, and its sums.
 template <Scalar T>
 struct NextResidual {
   const CgStep* step;
   const T* q;
   const Real<T>* inverse_diagonal;
+  bool jacobi;
   T* r;
   Real<T> alpha = 0;
 
@@ -160,25 +177,26 @@ struct NextResidual {
   }
   EIGENSTREAM_PORTABLE Sums operator()(Index i) const {
     const T entry = r[i] - alpha * q[i];
-    const T scaled = scale_entry(entry, inverse_diagonal, i);
+    const Real<T> inverse = inverse_diagonal[i];
     r[i] = entry;
-    return {real_product(entry, entry), real_product(entry, scaled)};
+    return residual_sums(scalar_cast<Wide<T>>(entry), entry, inverse, jacobi);
   }
 };
 
-/// r ← b − A·x from that product, with the same sums. The first is of the difference before it is rounded.
+/// r ← b − A·x from that product, with the same sums. The norms are of the difference before it is rounded.
 template <Scalar T>
 struct TrueResidual : AlwaysReady {
   const Wide<T>* b;
   const Wide<T>* product;
   const Real<T>* inverse_diagonal;
+  bool jacobi;
   T* r;
 
   EIGENSTREAM_PORTABLE Sums operator()(Index i) const {
     const Wide<T> exact = b[i] - product[i];
     const T entry = scalar_cast<T>(exact);
     r[i] = entry;
-    return {abs2(exact), real_product(entry, scale_entry(entry, inverse_diagonal, i))};
+    return residual_sums(exact, entry, inverse_diagonal[i], jacobi);
   }
 };
 

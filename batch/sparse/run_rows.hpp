@@ -15,10 +15,7 @@ void run_rows_here(const RowLaunch& launch, Kernel kernel) {
   sum_pieces(launch.rows, launch.totals, [&kernel](Range piece) {
     const Kernel local = kernel;
     Sums sums;
-    for (Index i = piece.begin; i < piece.end; ++i) {
-      const Sums row = local(i);
-      sums = {sums.first + row.first, sums.second + row.second};
-    }
+    for (Index i = piece.begin; i < piece.end; ++i) sums.add(local(i));
     return sums;
   });
 }

@@ -47,8 +47,7 @@ CgVectors::CgVectors(Layout& layout, const VectorShape& shape, const CgOptions& 
   p = take(length, type);
   z = take(kind == none || kind == jacobi ? 0 : kind == chebyshev ? length : shape.rows, type);
   e = take(kind == chebyshev ? shape.rows : 0, type);
-  inverse_diagonal =
-      take(kind == jacobi || kind == chebyshev ? shape.rows : 0, make_scalar_type(false, is_single(type)));
+  inverse_diagonal = take(shape.rows, make_scalar_type(false, is_single(type)));
   exports = take(streamed && shape.exported > 0 ? shape.rows : shape.exported, ScalarType::float32);
   steps = layout.take<CgStep>(steps_at_once + 2, 1);
   scratch = layout.take<SumScratch>(1, 1);

@@ -44,7 +44,7 @@ struct CgVectors {
   PartedVector q;
   PartedVector z;                 ///< empty where the preconditioner is applied on the fly
   PartedVector e;                 ///< of Chebyshev's recurrence
-  PartedVector inverse_diagonal;  ///< real; empty where the preconditioner has no use for it
+  PartedVector inverse_diagonal;  ///< real
 
   PartedVector exports;  ///< each part starts with the places in it of the entries that other workers need
   View<CgStep> steps;    ///< the previous one, those that are queued, and the next

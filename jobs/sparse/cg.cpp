@@ -144,10 +144,14 @@ class CgProblem final : public AuditedProblem {
 
   std::string describe_failure(const CgResult& result, const CgColumn& column) const {
     const bool single = is_single(options_.type);
-    const std::string state = fmt::format(
+    std::string state = fmt::format(
         "cg did not converge{}: after {} iterations the relative residual is {:.2g}, and the tolerance {:.2g}",
         result.columns.size() > 1 ? fmt::format(" for right-hand side {}", &column - result.columns.data()) : "",
         column.iterations, column.residual, result.tolerance);
+    if (column.residual <= result.tolerance && column.scaled_residual > scaled_tolerance_factor * result.tolerance) {
+      state += fmt::format(", but with each row divided by its diagonal entry the residual is {:.2g}",
+                           column.scaled_residual);
+    }
     const char* more_digits = "use --precision mixed or double";
     if (column.end == CgEnd::stagnated) {
       return fmt::format("{}; rounding errors keep it there, so raise --tolerance{}{}", state, single ? ", or " : "",
@@ -174,9 +178,11 @@ class CgProblem final : public AuditedProblem {
     if (!outcome.check.passed) outcome.failure = describe_failure(result, shown);
     std::vector<Index> iterations;
     std::vector<double> residuals;
+    std::vector<double> scaled_residuals;
     for (const CgColumn& column : columns) {
       iterations.push_back(column.iterations);
       residuals.push_back(column.residual);
+      scaled_residuals.push_back(column.scaled_residual);
       outcome.check.residual = std::max(*outcome.check.residual, column.residual);
     }
     outcome.details = {{"cg.entries", result.entries},
@@ -187,7 +193,8 @@ class CgProblem final : public AuditedProblem {
                        {"cg.single_iterations", shown.single_iterations},
                        {"cg.residual_history", shown.history},
                        {"cg.columns.iterations", iterations},
-                       {"cg.columns.residuals", residuals}};
+                       {"cg.columns.residuals", residuals},
+                       {"cg.columns.scaled_residuals", scaled_residuals}};
     for (const StorageTrial& trial : result.trials) {
       outcome.rows.emplace_back(outcome.rows.empty() ? "storage" : "", describe_trial(trial, result.storage));
       const std::string key = "cg.formats." + storage_name(trial.storage);

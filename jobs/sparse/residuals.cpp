@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "batch/batch.hpp"
+#include "batch/sparse/cg.hpp"
 #include "ooc/team.hpp"
 
 namespace eigenstream::sparse {
@@ -13,7 +14,8 @@ long double long_size(LongScalar x) { return x.im == 0 ? std::abs(x.re) : std::s
 /// An entry of b − A·x.
 struct ResidualEntry {
   LongScalar value{0};
-  long double size = 0;  ///< the sum of the sizes of its terms
+  long double size = 0;      ///< the sum of the sizes of its terms
+  long double diagonal = 0;  ///< of its row of A
 };
 
 /// Those of a block, column by column. x is read in blocks of as many rows, where the matrix has entries for them.
@@ -33,7 +35,7 @@ std::vector<ResidualEntry> residual_block(const Source& matrix, const Source& rh
       for (Index c = 0; c < sides.size(); ++c) {
         const LongScalar term = lengthened(entry) * lengthened(block(j - cols.begin, c));
         ResidualEntry& sum = residual[i - rows.begin + c * rows.size()];
-        sum = {sum.value - term, sum.size + long_size(term)};
+        sum = {sum.value - term, sum.size + long_size(term), sum.diagonal + (i == j ? entry.re : 0)};
       }
     });
   }
@@ -82,16 +84,22 @@ Verdict audit_cg(const Audit& audit, const Source& matrix, const Source& rhs, co
   const Range share = batch::share_of(n, audit.processes.rank(), audit.processes.size());
   Verdict verdict{{.bound = audit.report.bound, .residual = 0}, fmt::format("{} right-hand side(s)", count)};
   for (const Range sides : split({0, count}, most_sides)) {
-    // For each side, the squares of the norms of the residual, of the sizes of its terms, and of b.
-    std::array<std::array<long double, 3>, most_sides> squares{};
+    // For each side, the squares of the norms of the residual, of the sizes of its terms, and of b; and the same three
+    // with each row divided by its diagonal entry.
+    std::array<std::array<long double, 6>, most_sides> squares{};
     for (const Range rows : split(share, height)) {
       const auto residual = residual_block(matrix, rhs, x, rows, sides, height);
       Matrix<Complex128> b(rows.size(), sides.size());
       rhs.read(rows.begin, sides.begin, b.view());
       for (Index k = 0; k < std::ssize(residual); ++k) {
+        const ResidualEntry& entry = residual[k];
+        const std::array terms{squared_size(entry.value), entry.size * entry.size,
+                               squared_size(lengthened(b.data()[k]))};
         auto& sums = squares.at(k / rows.size());
-        sums = {sums[0] + squared_size(residual[k].value), sums[1] + residual[k].size * residual[k].size,
-                sums[2] + squared_size(lengthened(b.data()[k]))};
+        for (std::size_t which = 0; which < terms.size(); ++which) {
+          sums.at(which) += terms.at(which);
+          sums.at(terms.size() + which) += terms.at(which) / (entry.diagonal * entry.diagonal);
+        }
       }
       audit.advance(static_cast<double>(rows.size() * sides.size()) / static_cast<double>(share.size() * count));
     }
@@ -104,9 +112,20 @@ Verdict audit_cg(const Audit& audit, const Source& matrix, const Source& rhs, co
       };
       verdict.check.residual = std::max(*verdict.check.residual, relative_error(norm(0), 0, norm(2)));
       // The run's own sums were rounded to double precision.
-      const long double rounding = 4 * epsilon_of(ScalarType::float64) * norm(1);
-      if (verdict.fault.empty() && relative_error(norm(0), rounding, norm(2)) > verdict.check.bound) {
+      const auto exceeds = [&](std::size_t first, double bound) {
+        return relative_error(norm(first), 4 * epsilon_of(ScalarType::float64) * norm(first + 1), norm(first + 2)) >
+               bound;
+      };
+      // Its diagonal may have been rounded to single.
+      const double scaled_bound = scaled_tolerance_factor * verdict.check.bound * (1 + epsilon_of(ScalarType::float32));
+      if (!verdict.fault.empty()) continue;
+      if (exceeds(0, verdict.check.bound)) {
         verdict.fault = fmt::format("the first wrong solution is that of right-hand side {}", sides.begin + c);
+      } else if (exceeds(3, scaled_bound)) {
+        verdict.fault = fmt::format(
+            "the first wrong solution is that of right-hand side {}, whose residual is {:.1e} once each row is divided "
+            "by its diagonal entry",
+            sides.begin + c, relative_error(norm(3), 0, norm(5)));
       }
     }
   }

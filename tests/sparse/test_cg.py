@@ -199,3 +199,34 @@ def test_vectors_beyond_both_budgets():
 )
 def test_bad_input_is_said_plainly(matrix, rhs, words, saying):
     assert saying in cg(np.multiply(matrix, 1.0), rhs, *words, code=2).stderr
+
+
+def rod(penalty, n=40):
+    """Held at 1 on the left by a penalty, whose load is nearly all of ‖b‖, and pulled on the right."""
+    a = scipy.sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (n, n)).tolil()
+    a[0, 0], a[-1, -1] = 1 + penalty, 1
+    b = np.zeros(n)
+    b[0], b[-1] = penalty, 0.25
+    return a, b, 1 + 0.25 / penalty + 0.25 * np.arange(n)
+
+
+@pytest.mark.parametrize(
+    ("penalty", "words", "ranks"),
+    [(1e9, ["--preconditioner", "none"], 1), (1e30, ["--precision", "mixed"], 2), (1e100, [], 1)]
+    + [(1e30, ["--preconditioner", name], 1 + k % 2) for k, name in enumerate(["block-jacobi", "ic0", "chebyshev"])],
+)
+def test_a_penalty_hides_no_other_row(penalty, words, ranks):
+    a, b, exact = rod(penalty)
+    cg(a, b, *words, launcher=[*MPIRUN, "-np", ranks] if ranks > 1 else [])
+    np.testing.assert_allclose(np.load("out/x.npy"), exact, rtol=1e-6)
+    assert report()["cg"]["columns"]["scaled_residuals"][0] <= 1e-7
+    run("verify", "out")
+
+
+def test_a_solution_that_meets_only_the_penalty_fails():
+    a, b, exact = rod(1e12)
+    assert "divided by its diagonal" in cg(a, b, "--max-iterations", 2, code=3).stderr
+    assert report()["cg"]["columns"]["residuals"][0] < 1e-8
+    cg(a, b)
+    np.save("out/x.npy", np.where(np.arange(len(b)) == 0, exact, 0))
+    assert "divided by its diagonal" in run("verify", "out", code=3).stderr

@@ -30,17 +30,16 @@ __device__ T sum_lanes(T value, int lanes) {
   }
 }
 
-__device__ inline void add_to(Sums& sums, Sums more) { sums = {sums.first + more.first, sums.second + more.second}; }
-
-__device__ inline Sums sum_block(Sums sums) {
-  return {reduce_block(sums.first, Plus{}), reduce_block(sums.second, Plus{})};
+__device__ inline Sums sum_block(Sums sums, const Totals& wanted) {
+  return {reduce_block(sums.first, Plus{}), wanted.second != nullptr ? reduce_block(sums.second, Plus{}) : 0,
+          wanted.third != nullptr ? reduce_block(sums.third, Plus{}) : 0};
 }
 
 /// Every thread of the grid calls it.
 __device__ inline void sum_grid(Sums sums, const RowLaunch& launch) {
   if (launch.totals.first == nullptr) return;
   SumScratch& scratch = *launch.scratch;
-  sums = sum_block(sums);
+  sums = sum_block(sums, launch.totals);
   bool last = false;
   if (threadIdx.x == 0) {
     scratch.of_blocks[blockIdx.x] = sums;
@@ -52,9 +51,9 @@ __device__ inline void sum_grid(Sums sums, const RowLaunch& launch) {
   sums = {};
   for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x) {
     const volatile Sums& theirs = scratch.of_blocks[block];
-    add_to(sums, {theirs.first, theirs.second});
+    sums.add({theirs.first, theirs.second, theirs.third});
   }
-  sums = sum_block(sums);
+  sums = sum_block(sums, launch.totals);
   if (threadIdx.x == 0) launch.totals.add(sums);
 }
 
@@ -64,7 +63,7 @@ __global__ void __launch_bounds__(row_threads, row_blocks) visit_rows(RowLaunch 
   Sums sums;
 #pragma unroll 1
   for (Index i = Index{blockIdx.x} * row_threads + threadIdx.x; i < launch.rows; i += Index{gridDim.x} * row_threads) {
-    add_to(sums, kernel(i));
+    sums.add(kernel(i));
   }
   sum_grid(sums, launch);
 }
@@ -95,7 +94,7 @@ __global__ void __launch_bounds__(row_threads, row_blocks)
       const T whole = sum_lanes(strip.tail_product(theirs, lane, warp_lanes, kernel.in), warp_lanes);
       if (lane == owner) product += whole;
     }
-    if (inside && part == 0) add_to(sums, kernel.finish(i, product));
+    if (inside && part == 0) sums.add(kernel.finish(i, product));
   }
   sum_grid(sums, launch);
 }
@@ -116,7 +115,7 @@ __global__ void __launch_bounds__(level_threads) substitute_levels(RowLaunch lau
     const Index end = kernel.level_starts[level + 1];
 #pragma unroll 1
     for (Index k = kernel.level_starts[level] + Index{threadIdx.x}; k < end; k += blockDim.x) {
-      add_to(sums, kernel.substitute(k));
+      sums.add(kernel.substitute(k));
     }
     __syncthreads();
   }
