@@ -1,5 +1,5 @@
 add_library(eigenstream_sparse STATIC
-  analysis.cpp device_schedule.cpp schedule.cpp solve.cpp stacks.cpp system_files.cpp
+  analysis.cpp device_schedule.cpp footprint.cpp schedule.cpp solve.cpp stacks.cpp system_files.cpp
   cg.cpp compressed.cpp host_rows.cpp incomplete_cholesky.cpp parted_vector.cpp preconditioner.cpp recurrence.cpp
   run_rows.cpp storage.cpp survey.cpp tiled_rows.cpp vectors.cpp)
 target_link_libraries(eigenstream_sparse PUBLIC eigenstream_batch)

@@ -16,11 +16,17 @@ constexpr Index bytes_to_make_a_term = 56;
 
 constexpr Index most_samples_tried = 16;
 
+Index placed_count(const SparsePattern& pattern) {
+  const auto is_mirrored = [&](SparsePattern::Place place) { return pattern.mirror && place.row != place.col; };
+  return std::ssize(pattern.places) + std::ranges::count_if(pattern.places, is_mirrored);
+}
+
 /// With their mirror images, by column and then by row.
 std::vector<sparse::PlacedValue> placed_values(const SparsePattern& pattern) {
   if (pattern.order < 1 || pattern.places.empty()) throw usage_error("the pattern has no entries");
   const Range inside{0, narrow(pattern.order)};
   std::vector<sparse::PlacedValue> values;
+  values.reserve(placed_count(pattern));
   for (std::int32_t k = 0; k < narrow(2 * pattern.places.size()) / 2; ++k) {
     const auto [row, col] = pattern.places[k];
     if (!inside.contains(row) || !inside.contains(col)) {
@@ -57,15 +63,25 @@ sparse::Ordering choose_ordering(const sparse::PivotingSolver& pivoting, const S
 
 }  // namespace
 
-SparseAnalysis::SparseAnalysis(const SparsePattern& pattern, const Source* samples, Index host_bytes)
-    : order_(pattern.order), value_count_(std::ssize(pattern.places)) {
+SparseAnalysis::SparseAnalysis(const SparsePattern& pattern, const Source* samples, std::optional<SparseBudget> budget)
+    : footprint_{pattern.order, placed_count(pattern)}, value_count_(std::ssize(pattern.places)) {
+  if (budget) footprint_.require(budget->host_bytes, budget->complex, budget->sides);
   const auto values = placed_values(pattern);
   if (samples != nullptr) check_value_count(samples->info(), value_count_);
   const Symmetry mirror = pattern.mirror.value_or(Symmetry::symmetric);
-  pivoting_ = sparse::make_pivoting_solver(order_, values, mirror);
-  const Index most_terms = std::min(most_schedule_terms, host_bytes / bytes_to_make_a_term);
+  pivoting_ = sparse::make_pivoting_solver(order(), values, mirror);
+  footprint_.factor_entries = std::max(pivoting_->factor_entries(), footprint_.entries);
+  Index schedule_bytes = gibibyte;
+  if (budget) {
+    footprint_.require(budget->host_bytes, budget->complex, budget->sides);
+    const Index room = footprint_.room(budget->host_bytes) - footprint_.ordering_bytes();
+    schedule_bytes = std::min(budget->host_bytes / 2, room - footprint_.solving_bytes(budget->complex, budget->sides));
+    // A sample is factored as a complex matrix, and again beside that if it needs a matching.
+    if (room < footprint_.kept_bytes() + 2 * footprint_.solving_bytes(true, 0)) samples = nullptr;
+  }
+  const Index most_terms = std::min(most_schedule_terms, schedule_bytes / bytes_to_make_a_term);
   schedule_ = std::make_shared<sparse::Schedule>(values, mirror, choose_ordering(*pivoting_, samples),
-                                                 structural_rank() == order_ ? most_terms : 0);
+                                                 structural_rank() == order() ? most_terms : 0);
 }
 
 Index SparseAnalysis::structural_rank() const { return pivoting_->structural_rank(); }

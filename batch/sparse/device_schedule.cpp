@@ -16,9 +16,9 @@ struct ThreadTeam {
   static void sync() {}
   static double max(double value) { return value; }
 
-  template <Scalar F>
-  static void run(Levels levels, F* work) {
-    for (const Term& term : std::span(levels.terms, levels.starts[levels.count])) apply_term(term, work);
+  template <class Apply>
+  static void run(Levels levels, const Apply& apply) {
+    for (const Term& term : std::span(levels.terms, levels.starts[levels.count])) apply(term);
   }
 };
 
@@ -33,6 +33,7 @@ void replay_as(Queue& queue, const ScheduleView& schedule, const DeviceSystems& 
                               batch.x.as<T>(),
                               batch.errors,
                               acceptable,
+                              batch.single_values || std::same_as<Real<F>, float>,
                               batch.work.as<F>()};
   if (run_if_cuda(queue, [&](auto& gpu) { replay_on_gpu(gpu, systems); })) return;
   queue.run_on_host([systems] {

@@ -11,8 +11,9 @@ struct DeviceSystems {
   AnyConstView values;
   AnyConstView rhs;
   AnyView x;
-  double* errors = nullptr;  ///< get the backward error, or infinity for a system to redo
-  AnyView work;              ///< in the factors' type, a column for each system that is solved at once
+  double* errors = nullptr;    ///< get the backward error, or infinity for a system to redo
+  AnyView work;                ///< in the factors' type, a column for each system that is solved at once
+  bool single_values = false;  ///< they were given in single precision, whatever the working type
 };
 
 class DeviceSchedule {

@@ -52,6 +52,8 @@ struct FreeKlu {
 struct KluPattern {
   KluPattern(Index order, std::vector<PlacedValue> sorted, Symmetry symmetry)
       : values(std::move(sorted)), mirror(symmetry), starts(order + 1) {
+    rows.reserve(values.size());
+    entry_of_value.reserve(values.size());
     const PlacedValue* previous = nullptr;
     for (const PlacedValue& value : values) {
       if (previous == nullptr || previous->row != value.row || previous->col != value.col) {
@@ -110,6 +112,7 @@ class KluFactors {
 
   bool is_singular(bool single) {
     if (!numeric_) return true;
+    if (!(row_condition() * epsilon_of(make_scalar_type(false, single)) < 1)) return true;
     if (!has_small_pivot(single)) return false;
     (is_complex<W> ? klu_z_condest : klu_condest)(pattern_.starts.data(), numbers(entries_), symbolic(), numeric_.get(),
                                                   &common_);
@@ -130,14 +133,47 @@ class KluFactors {
 
   void solve(std::vector<W>& vector) {
     for (std::size_t i = 0; i < vector.size(); ++i) vector[i] = vector[i] * row_scales_[i];
-    (is_complex<W> ? klu_z_solve : klu_solve)(symbolic(), numeric_.get(), symbolic()->n, 1, numbers(vector), &common_);
-    check_klu(common_);
+    divide(vector);
     for (std::size_t j = 0; j < vector.size(); ++j) vector[j] = vector[j] * col_scales_[j];
   }
 
  private:
   static double* numbers(std::vector<W>& vector) { return reinterpret_cast<double*>(vector.data()); }
   klu_symbolic* symbolic() const { return pattern_.symbolic.get(); }
+
+  /// By the scaled matrix.
+  void divide(std::vector<W>& vector) {
+    (is_complex<W> ? klu_z_solve : klu_solve)(symbolic(), numeric_.get(), symbolic()->n, 1, numbers(vector), &common_);
+    check_klu(common_);
+  }
+
+  void divide_by_transpose(std::vector<W>& vector) {
+    if constexpr (is_complex<W>) {
+      klu_z_tsolve(symbolic(), numeric_.get(), symbolic()->n, 1, numbers(vector), 0, &common_);
+    } else {
+      klu_tsolve(symbolic(), numeric_.get(), symbolic()->n, 1, numbers(vector), &common_);
+    }
+    check_klu(common_);
+  }
+
+  /// The condition number in the ∞-norm, by a round of Hager's method from the replay's probe: its largest unknown
+  /// names a row of A⁻¹, which a solve with Aᵀ measures. KLU's own estimate is in the 1-norm, in which sound grids of
+  /// thousands of buses pass single precision's limit.
+  double row_condition() {
+    std::vector<W> vector(symbolic()->n, W{0});
+    for (std::size_t k = 0; k < entries_.size(); ++k) vector[pattern_.rows[k]] += magnitude(entries_[k]);
+    const auto largest = [&] { return std::ranges::max_element(vector, {}, rough_size<W>); };
+    const double norm = real(*largest());
+    for (int i = 0; i < symbolic()->n; ++i) vector[i] = probe_entry(i);
+    divide(vector);
+    const auto row = largest();
+    std::ranges::fill(vector, W{0});
+    *row = 1;
+    divide_by_transpose(vector);
+    double sum = 0;
+    for (const W entry : vector) sum += magnitude(entry);
+    return norm * sum;
+  }
 
   void equilibrate() {
     row_scales_.resize(symbolic()->n);
@@ -200,6 +236,10 @@ class KluSolver final : public PivotingSolver {
   explicit KluSolver(KluPattern pattern) : pattern_(std::move(pattern)) {}
 
   Index structural_rank() const override { return pattern_.symbolic->structural_rank; }
+  Index factor_entries() const override {
+    const klu_symbolic& symbolic = *pattern_.symbolic;
+    return static_cast<Index>(symbolic.lnz + symbolic.unz) - symbolic.n + symbolic.nzoff;
+  }
   Ordering ordering() const override { return pattern_.ordering(pattern_.symbolic->P); }
 
   std::optional<Ordering> ordering_for(View<const Complex128> values) const override {
@@ -258,7 +298,7 @@ class KluSolver final : public PivotingSolver {
     if (structural_rank() < schedule.order) return {batch::Status::singular};
     for (const double threshold : own_pivot_thresholds) {
       KluFactors<W> factors(pattern_, values.data, threshold);
-      if (factors.is_singular(is_single(type))) return {batch::Status::singular};
+      if (factors.is_singular(is_single(type) || system.single_values)) return {batch::Status::singular};
       double error = 0;
       for (Index c = 0; c < sides; ++c) {
         error = larger(error, refine_with(factors, schedule, values.data, &rhs(c, 0), &x(c, 0), sides, type));

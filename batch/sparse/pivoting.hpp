@@ -14,6 +14,7 @@ struct HostSystem {
   AnyConstView values;
   AnyConstView rhs;
   AnyView x;
+  bool single_values = false;  ///< they were given in single precision, whatever the working type
 };
 
 struct Verdict {
@@ -26,6 +27,9 @@ class PivotingSolver {
  public:
   virtual ~PivotingSolver() = default;
   virtual Index structural_rank() const = 0;
+
+  /// Foreseen for pivots on the diagonal.
+  virtual Index factor_entries() const = 0;
 
   /// From the pattern alone: a matching that fills the diagonal, block triangular form, and AMD within the blocks.
   virtual Ordering ordering() const = 0;

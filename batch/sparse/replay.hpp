@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "batch/core/condition.hpp"
 #include "batch/sparse/schedule.hpp"
 #include "ooc/device.hpp"
 
@@ -20,6 +21,12 @@ constexpr double unbounded = std::numeric_limits<double>::infinity();
 /// In a row whose largest entry is near 1, a smaller pivot may be nothing but the rounding errors of a singular matrix.
 constexpr double smallest_trusted_pivot(bool single) { return single ? 3e-5 : 1e-9; }
 
+/// A probe gives only a lower bound on the condition number, so a system goes to KLU well before that reaches 1/ε.
+constexpr double largest_trusted_condition(bool single) { return single ? 5e5 : 4e9; }
+
+/// From ¼ to 1. Positive entries find the whole norm of the inverse of a network's matrix.
+EIGENSTREAM_PORTABLE inline double probe_entry(int row) { return 3 * batch::core::uneven_one<float>(row) - 2; }
+
 /// A column of each view is one system.
 template <Scalar T, Scalar F>
 struct Systems {
@@ -30,6 +37,7 @@ struct Systems {
   View<T> x;
   double* errors = nullptr;  ///< the backward error, or infinity for a system to redo
   double acceptable = 0;     ///< the largest that will do where refinement stalls
+  bool single = false;       ///< the factors, or the values as they were given, have single precision
   View<F> work;              ///< a work array for each team that runs at once
 };
 
@@ -97,37 +105,64 @@ EIGENSTREAM_PORTABLE void apply_term(Term term, Work work) {
   target = (term.target & Term::then_invert) != 0 ? F{1} / updated : updated;
 }
 
-/// Scales each row by a power of two. Returns whether every pivot can be trusted.
+/// A term of the substitutions, for the vector and for the probe that lies `order` slots behind it.
+template <class Work>
+EIGENSTREAM_PORTABLE void apply_with_probe(Term term, Work work, Slot order) {
+  const auto multiplier = work[term.left] * work[term.pivot];
+  const auto of_vector = work[term.target] - multiplier * work[term.right];
+  const auto of_probe = work[term.target + order] - multiplier * work[term.right + order];
+  work[term.target] = of_vector;
+  work[term.target + order] = of_probe;
+}
+
+/// Scales each row by a power of two, and sets the probe. Returns the scaled matrix's ∞-norm, or infinity if a pivot
+/// cannot be trusted.
 template <Scalar F, Scalar T, class Team, class Work>
-EIGENSTREAM_PORTABLE bool factor_system(Team team, Work work, const ScheduleView& schedule, const T* values) {
+EIGENSTREAM_PORTABLE double factor_system(Team team, Work work, const ScheduleView& schedule, const T* values,
+                                          bool single) {
   for (Slot slot = team.first(); slot < schedule.vector; slot += team.size()) work[slot] = F{0};
   team.sync();
+  double norm = 0;
   for (int i = team.first(); i < schedule.order; i += team.size()) {
     const PivotRow row = schedule.rows[i];
     double largest = 0;
+    double sum = 0;
     for (int k = row.begin; k < row.end; ++k) {
-      largest = larger(largest, rough_size(values[schedule.contributions[k].value]));
+      const double size = rough_size(values[schedule.contributions[k].value]);
+      largest = larger(largest, size);
+      sum += size;
     }
     const int exponent = normalizing_exponent(largest);
+    norm = larger(norm, sum * power_of_two(exponent));
     work[1 + i] = make_scalar<F>(exponent);
+    work[schedule.vector + schedule.order + i] = make_scalar<F>(probe_entry(i));
     for (int k = row.begin; k < row.end; ++k) {
       const Contribution part = schedule.contributions[k];
       work[part.slot] += scalar_cast<F>(value_of(part, values, schedule.mirror) * power_of_two(exponent));
     }
   }
   team.sync();
-  team.run(schedule.factor, work);
-  double inverse = 0;
+  team.run(schedule.factor, [&](Term term) { apply_term(term, work); });
   for (int i = team.first(); i < schedule.order; i += team.size()) {
-    inverse = larger(inverse, rough_size(work[schedule.rows[i].pivot]));
+    if (!(rough_size(work[schedule.rows[i].pivot]) * smallest_trusted_pivot(single) < 1)) norm = unbounded;
   }
-  return team.max(inverse) * smallest_trusted_pivot(sizeof(Real<F>) == sizeof(float)) < 1;
+  return team.max(norm);
 }
 
-/// Refines while that halves the backward error, which it returns.
+/// A lower bound on ‖A⁻¹‖∞, from the solved probe.
+template <class Team, class Work>
+EIGENSTREAM_PORTABLE double probed_size(Team team, Work work, const ScheduleView& schedule) {
+  double size = 0;
+  for (int i = team.first(); i < schedule.order; i += team.size()) {
+    size = larger(size, rough_size(work[schedule.rows[i].pivot] * work[schedule.vector + schedule.order + i]));
+  }
+  return team.max(size);
+}
+
+/// Refines while that halves the backward error, which it returns. The probe may share the first solve's barriers.
 template <Scalar F, Scalar T, class Team, class Work>
 EIGENSTREAM_PORTABLE double solve_factored(Team team, Work work, const ScheduleView& schedule, const T* values,
-                                           const T* b, T* x, Index stride) {
+                                           const T* b, T* x, Index stride, bool with_probe) {
   constexpr double good_enough = 4 * std::numeric_limits<Real<T>>::epsilon();
   constexpr int most_steps = 12;
   const auto set_right_side = [&](int i, Wide<T> entry) {
@@ -139,7 +174,11 @@ EIGENSTREAM_PORTABLE double solve_factored(Team team, Work work, const ScheduleV
   team.sync();
   double previous = unbounded;
   for (int step = 1;; ++step) {
-    team.run(schedule.solve, work);
+    if (with_probe && step == 1) {
+      team.run(schedule.solve, [&](Term term) { apply_with_probe(term, work, schedule.order); });
+    } else {
+      team.run(schedule.solve, [&](Term term) { apply_term(term, work); });
+    }
     double x_norm = 0;
     for (int i = team.first(); i < schedule.order; i += team.size()) {
       const PivotRow row = schedule.rows[i];
@@ -165,13 +204,14 @@ EIGENSTREAM_PORTABLE double solve_factored(Team team, Work work, const ScheduleV
 template <Scalar T, Scalar F, class Team, class Work>
 EIGENSTREAM_PORTABLE void solve_system(Team team, Work work, const Systems<T, F>& systems, Index system) {
   const T* values = &systems.values(0, system);
-  double error = 0;
-  if (!factor_system<F>(team, work, systems.schedule, values)) error = unbounded;
+  const double norm = factor_system<F>(team, work, systems.schedule, values, systems.single);
+  double error = norm < unbounded ? 0 : unbounded;
   for (Index c = 0; c < systems.sides && error <= systems.acceptable; ++c) {
     error = larger(error, solve_factored<F>(team, work, systems.schedule, values, &systems.rhs(c, system),
-                                            &systems.x(c, system), systems.sides));
+                                            &systems.x(c, system), systems.sides, c == 0));
   }
-  if (error > systems.acceptable) error = unbounded;
+  const double condition = norm * probed_size(team, work, systems.schedule);
+  if (error > systems.acceptable || !(condition < largest_trusted_condition(systems.single))) error = unbounded;
   if (team.first() == 0) systems.errors[system] = error;
 }
 

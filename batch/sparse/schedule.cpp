@@ -137,7 +137,7 @@ class Elimination {
   /// Leaves each unknown in the vector, but for the factor of its inverted pivot.
   Schedule::Program substitutions() const {
     ProgramBuilder solve;
-    solve.extend(schedule_.slot_count());
+    solve.extend(schedule_.vector + schedule_.order());
     std::vector<Term> terms;
     const auto gather = [&](std::int32_t i, Slot begin, Slot end) {
       for (Slot slot = begin; slot < end; ++slot) {

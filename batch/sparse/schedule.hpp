@@ -9,8 +9,8 @@
 
 namespace eigenstream::sparse {
 
-/// An index into a system's work array. That holds a zero, an exponent for each row, the factors row by row, and a
-/// vector: the busiest slots come last.
+/// An index into a system's work array. That holds a zero, an exponent for each row, the factors row by row, a
+/// vector and a probe of the same length: the busiest slots come last.
 using Slot = std::uint32_t;
 
 /// target −= left·pivot·right. Pivots are stored inverted and nothing else is scaled, so that elimination and both
@@ -89,8 +89,9 @@ struct Schedule {
 
   bool has_programs() const { return !factor.terms.empty(); }
   Index order() const { return std::ssize(rows); }
-  Index slot_count() const { return vector + order(); }
+  Index slot_count() const { return vector + 2 * order(); }
   Index factor_entries() const { return vector - 1 - order(); }
+  Index program_bytes() const { return (std::ssize(factor.terms) + std::ssize(solve.terms)) * Index{sizeof(Term)}; }
   ScheduleView view() const;
 
   std::vector<PivotRow> rows;

@@ -128,6 +128,9 @@ class SparseRun {
                             is_single(chosen) && !options.mixed);
   }
 
+  /// Rounding has then moved a singular system as far from singular as single precision's ε, in any working type.
+  bool has_single_values() const { return is_single(values_.info().type); }
+
   Matrix<double> replay(Range round) {
     Sweep sweep;
     // With nothing to copy, chunks would only leave the card part empty at the end of each.
@@ -140,7 +143,7 @@ class SparseRun {
         const AnyConstView rhs = rhs_.on_device(items, set.rhs, set.computed);
         const AnyView x = x_.place_on_device(items, set.x);
         queue.wait(set.written);
-        schedule_->replay(queue, {values, rhs, x, errors, buffers_->work});
+        schedule_->replay(queue, {values, rhs, x, errors, buffers_->work, has_single_values()});
         set.computed = queue.record();
         set.written = x_.write_from(x, items.begin);
       };
@@ -159,8 +162,13 @@ class SparseRun {
     const Index sides = rhs_.info().rows;
     const ScalarType wide = make_scalar_type(is_complex_type(type_), false);
     const Resources& resources = context_.resources();
-    const Index group = std::clamp<Index>(resources.host_bytes / 8 / ((value_count + 2 * sides) * size_of(wide)), 1,
-                                          Index{16} * resources.threads);
+    const Index solving = analysis_.footprint().solving_bytes(is_complex_type(type_), sides / analysis_.order());
+    const Index room = analysis_.footprint().room(resources.host_bytes) - analysis_.schedule().program_bytes();
+    const int threads = narrow(std::clamp<Index>(room / solving, 1, resources.threads));
+    // Larger groups even out the threads' work, where there is room for the systems that wait.
+    const Index item_bytes = (value_count + 2 * sides) * size_of(wide);
+    const Index group = std::clamp<Index>(std::min(room - threads * solving, resources.host_bytes / 8) / item_bytes,
+                                          threads, Index{16} * threads);
     for (const Range part : split({0, std::ssize(rejected)}, group)) {
       std::vector<std::byte> memory(footprint(value_count, part.size(), size_of(wide)) +
                                     2 * footprint(sides, part.size(), size_of(wide)));
@@ -175,11 +183,11 @@ class SparseRun {
         rhs_.read(0, first + rejected[part.begin + k], column(rhs, k));
       }
       FirstFailure failure;
-#pragma omp parallel for schedule(dynamic)
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
       for (Index k = 0; k < part.size(); ++k) {
         failure.guard([&] {
-          verdicts[rejected[part.begin + k]] =
-              analysis_.pivoting().solve(analysis_.schedule(), {column(values, k), column(rhs, k), column(x, k)});
+          verdicts[rejected[part.begin + k]] = analysis_.pivoting().solve(
+              analysis_.schedule(), {column(values, k), column(rhs, k), column(x, k), has_single_values()});
         });
       }
       failure.rethrow();

@@ -16,6 +16,9 @@ namespace {
 
 using PatternPlace = SparsePattern::Place;
 
+/// While its file is read, an entry is in a growing list, in a complex column and in the result.
+constexpr Index bytes_to_read_an_entry = 80;
+
 SparsePattern with_both_triangles(const SparsePattern& pattern) {
   SparsePattern whole{pattern.order, pattern.places};
   auto& places = whole.places;
@@ -84,13 +87,17 @@ void read_system_file(const std::filesystem::path& path, const SparsePattern& pa
 
 }  // namespace
 
-PatternFile read_pattern(const std::filesystem::path& path) {
-  const Coordinates file = read_coordinates(path);
+PatternFile read_pattern(const std::filesystem::path& path,
+                         const std::function<void(const sparse::Footprint&)>& admit) {
+  const Coordinates file = read_coordinates(path, [&](const Coordinates& header, Index entries) {
+    if (admit) admit({header.info.rows, header.mirror ? 2 * entries : entries});
+  });
   if (file.info.rows != file.info.cols) {
     throw usage_error(fmt::format("{} is {} x {}", file.info.name, file.info.rows, file.info.cols),
                       "the systems must be square");
   }
   PatternFile result{file.info, {.order = file.info.rows, .mirror = file.mirror}};
+  result.pattern.places.reserve(file.entries.size());
   for (const auto& entry : file.entries) result.pattern.places.push_back({entry.row, entry.col});
   return result;
 }
@@ -98,16 +105,18 @@ PatternFile read_pattern(const std::filesystem::path& path) {
 SystemFiles open_system_files(const std::filesystem::path& directory, const SparsePattern& pattern,
                               bool missing_as_zero, const ReadOptions& options) {
   SystemFiles files{list_system_files(directory), with_both_triangles(pattern)};
-  const bool complex = std::ranges::any_of(files.names, [&](const std::string& name) {
-    return is_complex_type(open_matrix_market(directory / name, options)->info().type);
-  });
+  // Every file is opened, since that is what makes it a part of the job.
+  const bool complex = 0 < std::ranges::count_if(files.names, [&](const std::string& name) {
+                         return is_complex_type(open_matrix_market(directory / name, options)->info().type);
+                       });
   const ScalarType type = make_scalar_type(complex, false);
   const FileLayout layout{std::ssize(files.pattern.places), std::ssize(files.names), Element::of(type)};
   MatrixInfo info = describe(directory.string(), "mtx", layout);
   info.decoded = SpooledBytes::plan(options.host_bytes / 2, layout.bytes());
   const auto load = [=, names = files.names, whole = files.pattern] {
     auto spool = std::make_unique<SpooledBytes>(options.host_bytes / 2, options.scratch);
-    for (const Range group : split({0, layout.cols}, options.threads)) {
+    const Index fitting = options.host_bytes / 2 / (bytes_to_read_an_entry * std::max<Index>(layout.rows, 1));
+    for (const Range group : split({0, layout.cols}, std::clamp<Index>(fitting, 1, options.threads))) {
       std::vector<std::byte> memory(layout.rows * group.size() * size_of(type));
       const AnyView columns(memory.data(), layout.rows, group.size(), layout.rows, type);
       // One for each file, so that the first bad one is named whatever the number of threads.

@@ -13,8 +13,10 @@ struct PatternFile {
   SparsePattern pattern;
 };
 
-/// The places are the file's entries in its own order, zeros included.
-PatternFile read_pattern(const std::filesystem::path& path);
+/// The places are the file's entries in its own order, zeros included. `admit` hears the systems' size before the
+/// entries are read.
+PatternFile read_pattern(const std::filesystem::path& path,
+                         const std::function<void(const sparse::Footprint&)>& admit = {});
 
 struct SystemFiles {
   std::vector<std::string> names;  ///< of the systems in turn: numbers within names count by their value

@@ -34,21 +34,26 @@ bool has_system_files(const Arguments& arguments) {
 
 class SparseSolveProblem final : public AuditedProblem {
  public:
-  SparseSolveProblem(const Arguments& arguments, const std::vector<ReadOptions>& reading)
+  SparseSolveProblem(const Arguments& arguments, const std::vector<ReadOptions>& reading, Index host_bytes)
       : rhs_(arguments.operands().at(2), reading.back()), mixed_(arguments.text("precision") == "mixed") {
-    PatternFile file = read_pattern(arguments.operands().at(0));
+    const bool has_files = has_system_files(arguments);
+    auto array = has_files ? nullptr : std::make_unique<batch::StackFile>(arguments.operands()[1], reading.front());
+    const batch::StackFile* stack = array.get();
+    PatternFile file = read_pattern(arguments.operands().at(0), [&](const Footprint& size) {
+      // A pattern that can be read is judged by the plan, which knows its fill. `verify` needs no more than that.
+      if (size.kept_bytes() <= size.room(host_bytes)) return;
+      const bool complex = is_complex_type(rhs_.info().type) || (array && is_complex_type(array->info().type));
+      size.require(host_bytes, complex, rhs_.cols());
+    });
     info_ = file.info;
-    const batch::StackFile* stack = nullptr;
-    if (has_system_files(arguments)) {
+    if (has_files) {
       // The options that describe a file must suit RHS, since they suit no directory.
       format_of(arguments.operands()[2], hints_of(arguments));
       systems_ =
           open_system_files(arguments.operands()[1], file.pattern, arguments.has("missing-as-zero"), reading.front());
     } else {
-      auto values = std::make_unique<batch::StackFile>(arguments.operands()[1], reading.front());
-      if (values->shape().size() == 1) values->as_one_item();
-      stack = values.get();
-      systems_ = {.pattern = std::move(file.pattern), .values = std::move(values)};
+      if (array->shape().size() == 1) array->as_one_item();
+      systems_ = {.pattern = std::move(file.pattern), .values = std::move(array)};
     }
     info_.decoded = values().info().decoded + rhs_.info().decoded;
     if (count() == 1 && rhs_.count() != 1) rhs_.as_one_item();
@@ -79,7 +84,7 @@ class SparseSolveProblem final : public AuditedProblem {
   /// From the pattern alone: reading the values is left to the run.
   Plan plan(const Machine& machine, const StopOptions& /*stop*/, const CheckpointNumbers& /*resume*/) override {
     const Resources& worker = machine.worker;
-    const SparseAnalysis analysis(systems_.pattern, nullptr, worker.host_bytes / 2);
+    const SparseAnalysis analysis(systems_.pattern, nullptr, budget(worker));
     const Index share = ceil_div(count(), machine.workers);
     const SparsePlan sizes =
         plan_sparse(analysis, {share, rhs_.rows(), rhs_.cols()}, type_, mixed_, worker, arena_bytes(worker));
@@ -113,7 +118,7 @@ class SparseSolveProblem final : public AuditedProblem {
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
                 Checkpoints& /*checkpoints*/) const override {
     const SparseAnalysis analysis = context.stage(
-        "analysis", [&] { return SparseAnalysis(systems_.pattern, &values(), context.resources().host_bytes / 2); });
+        "analysis", [&] { return SparseAnalysis(systems_.pattern, &values(), budget(context.resources())); });
     const batch::StackShape share{batch::share_of(count(), 0, workers.size()).size(), rhs_.rows(), rhs_.cols()};
     const bool on_device =
         plan_sparse(analysis, share, type_, mixed_, context.resources(), context.scheduler().cache_bytes()).on_device;
@@ -143,6 +148,9 @@ class SparseSolveProblem final : public AuditedProblem {
  private:
   const Source& values() const { return *systems_.values; }
   Index count() const { return values().info().cols; }
+  SparseBudget budget(const Resources& worker) const {
+    return {worker.host_bytes, is_complex_type(type_), rhs_.cols()};
+  }
 
   Outcome assess(const SparseAnalysis& analysis, const batch::Summary& summary, bool on_device) const {
     const Schedule& schedule = analysis.schedule();
@@ -204,7 +212,8 @@ Command sparse_solve_command() {
           .check = [](const Arguments& arguments) { hints_of(arguments); },
           .open = [](const Arguments& arguments, const ReadOptions& reading) -> std::unique_ptr<Problem> {
             return std::make_unique<SparseSolveProblem>(
-                arguments, share_reading({arguments.operands().at(1), arguments.operands().at(2)}, reading));
+                arguments, share_reading({arguments.operands().at(1), arguments.operands().at(2)}, reading),
+                reading.host_bytes * reader_share);
           },
           .result_names =
               [](const Arguments& arguments) {

@@ -1,6 +1,7 @@
 """batch sparse-solve, judged by residuals that SciPy computes. EIGENSTREAM_TEST_SYSTEMS=1000 runs it at full size."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -234,3 +235,49 @@ def test_inputs_that_do_not_go_together():
     write_entries("p.mtx", 2, [0, 1], [0, 0])
     assert "structural rank" in solve(np.ones((1, 2)), np.ones((1, 2)), code=3).stderr
     assert np.load("out/status.npy").tolist() == [SINGULAR]
+
+
+@pytest.mark.parametrize(("words", "side"), [([], "f4"), ([], "f8"), (["--precision", "mixed"], "f4")])
+def test_singularity_is_judged_at_the_precision_of_the_values(words, side):
+    """Rounded to single precision, a ring without a ground has a condition number of only 10⁸ or so."""
+    n = 50
+    k = np.arange(n)
+    rows, cols = np.concatenate([k, k, (k + 1) % n]), np.concatenate([k, (k + 1) % n, k])
+    branches = np.random.default_rng(0).uniform(1, 5, (20, n))
+    values = np.hstack([branches + np.roll(branches, 1, axis=1), -branches, -branches]).astype("f4")
+    values[::2, 0] += 1
+    rhs = np.ones((20, n), side)
+    write_entries("p.mtx", n, rows, cols)
+    solve(values, rhs, *words, code=3)
+    assert_solved(rows, cols, values, rhs, [0, SINGULAR] * 10, "f8" if words else side)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+@pytest.mark.parametrize("below", [0, 1])
+def test_a_singular_system_need_have_no_small_pivot(dtype, below):
+    """The inverse of a bidiagonal matrix grows along its diagonals. A right-hand side of zero does not show it."""
+    n = 120
+    k = np.arange(n)
+    rows, cols = np.concatenate([k, k[:-1] + below]), np.concatenate([k, k[1:] - below])
+    ratios = (np.logspace(-6, 3, 19) / np.finfo(dtype).eps) ** (1 / n)
+    turns = np.exp(6j * np.random.default_rng(0).random((19, n - 1)))
+    turns = turns if np.dtype(dtype).kind == "c" else np.sign(turns.real)
+    values = np.hstack([np.ones((19, n)), ratios[:, None] * turns]).astype(dtype)
+    write_entries("p.mtx", n, rows, cols)
+    solve(values, np.zeros((19, n), dtype), code=3)
+    multiples = (1 + ratios) * (ratios**n - 1) / (ratios - 1) * np.finfo(dtype).eps
+    status = np.load("out/status.npy")
+    assert set(status[multiples > 3]) == {SINGULAR}
+    assert set(status[multiples < 1 / 3]) == {0}
+
+
+def test_a_system_beyond_the_host_budget_is_refused_with_the_size_that_serves():
+    n = 100_000
+    a = scipy.sparse.diags([-1.0, 4.0, -1.0], [-1, 0, 1], (n, n)).tocoo()
+    rhs = np.ones((2, n))
+    scipy.io.mmwrite("p.mtx", a, symmetry="general")
+    values = np.tile(scipy.io.mmread("p.mtx").data, (2, 1))
+    budgets = ["--device-memory", "16MiB" if DEVICE == "cpu" else "96MiB", "--host-memory"]
+    needed = re.search(r"--host-memory to (\d+)MiB", solve(values, rhs, *budgets, "16MiB", code=2).stderr)[1]
+    solve(values, rhs, *budgets, f"{needed}MiB")
+    np.testing.assert_allclose(a @ np.load("out/x.npy")[1], 1)

@@ -65,7 +65,7 @@ void replay_on_gpu(Queue& queue, const Systems<T, F>& systems) {
       std::clamp(narrow(std::bit_ceil(narrow<unsigned>(systems.schedule.order / 3))), warp_lanes, most_replay_threads);
   constexpr Index static_bytes = 1024;
   const Index room = card.shared_bytes - static_bytes;
-  const Index slots = Index{systems.schedule.vector} + systems.schedule.order;
+  const Index slots = Index{systems.schedule.vector} + 2 * Index{systems.schedule.order};
   const Index shared_slots = std::min<Index>(slots, room / Index{sizeof(F)});
   const Index shared_bytes = shared_slots * Index{sizeof(F)};
   // Always the same limit, since another thread may be about to launch the kernel on this card.

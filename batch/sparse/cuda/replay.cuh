@@ -28,8 +28,8 @@ struct BlockTeam {
 
   /// Most levels have fewer terms than the block has threads, so the time is that of a chain of loads. Each thread
   /// therefore fetches its next term before it applies the present one, and the bounds of a level two levels early.
-  template <class Work>
-  __device__ static void run(Levels levels, Work work) {
+  template <class Apply>
+  __device__ static void run(Levels levels, const Apply& apply) {
     const auto fetch = [&](std::uint32_t place, std::uint32_t end) {
       return place < end ? levels.terms[place] : Term{};
     };
@@ -43,7 +43,7 @@ struct BlockTeam {
       while (place < end) {
         place += blockDim.x;
         const Term following = fetch(place, end);
-        apply_term(term, work);
+        apply(term);
         term = following;
       }
       __syncthreads();
