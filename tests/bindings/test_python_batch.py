@@ -1,5 +1,6 @@
 """The batch functions, the sparse analysis and cg against NumPy and SciPy."""
 
+import h5py
 import numpy as np
 import pytest
 import scipy.io
@@ -144,3 +145,42 @@ def test_cg_returns_what_scipy_does():
         x, info = es.cg(a, b[:, 0], maxiter=3)
     assert info == 3
     assert es.figure("residual") == pytest.approx(np.linalg.norm(a @ x - b[:, 0]) / np.linalg.norm(b[:, 0]))
+
+
+def test_an_analysis_matches_matrices_to_its_pattern():
+    a = (laplacian(5) + scipy.sparse.eye_array(25, k=7)).tocsr()
+    order = np.random.default_rng(0).permutation(25)
+    a, b = a[order][:, order], gaussian((4, 25))
+    assert not a.has_sorted_indices
+    analysis = es.SparseAnalysis(a)
+    a.sort_indices()
+    with pytest.raises(es.UsageError, match="give the matrices themselves"):
+        analysis.solve(a.data[None], b[:1])
+    halves = scipy.sparse.coo_array((np.tile(a.tocoo().data / 2, 2), np.tile(a.nonzero(), 2)))
+    systems = [a, 2j * a.tocsc(), halves, scipy.sparse.triu(a)]
+    exact = np.linalg.solve([system.toarray() for system in systems], b[..., None])[..., 0]
+    assert_close(analysis.solve(systems, b), exact, 1e-12)
+    assert_close(analysis.solve(a, b[0]), exact[0].real, 1e-12)
+    with pytest.raises(es.UsageError, match="matrix 1 has an entry at"):
+        analysis.solve([a, a @ a], b[:2])
+
+
+def test_cg_is_not_satisfied_by_a_penalty_alone():
+    a, b = laplacian(6).tolil(), np.ones(36)
+    a[0, 0] = b[0] = 1e20
+    scales = 1 / a.diagonal()
+    exact = np.linalg.solve(scales[:, None] * a.toarray(), scales * b)
+    x, info = es.cg(a, b)
+    assert info == 0
+    assert_close(x, exact, 1e-6)
+    with pytest.warns(RuntimeWarning, match="divided by its diagonal"):
+        assert es.cg(a, b, maxiter=2)[1] == 2
+
+
+def test_a_stack_taken_as_matlab_pages_brings_a_warning():
+    a = regular(3, 3)
+    with h5py.File("a.mat", "w") as file:
+        file["a"] = a.swapaxes(1, 2)
+        file["a"].attrs["MATLAB_class"] = np.bytes_("double")
+    with pytest.warns(RuntimeWarning, match="last axis"):
+        assert_close(es.batch.inv("a.mat"), np.linalg.inv(a), 1e-14)
