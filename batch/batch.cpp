@@ -74,7 +74,15 @@ class Ledger {
 
  private:
   void count_exceptions(Range items) {
-    for (Index k = 0; k < items.size(); ++k) {
+    // A GPU solves a tiny item in less time than a loop takes to look at its status.
+    constexpr std::array<Status, 256> all_good{};
+    for (const Range run : split({0, items.size()}, std::ssize(all_good))) {
+      if (std::memcmp(&statuses_[run.begin], all_good.data(), run.size()) != 0) count_exceptions(items, run);
+    }
+  }
+
+  void count_exceptions(Range items, Range run) {
+    for (Index k = run.begin; k < run.end; ++k) {
       if (statuses_[k] == core::redone) {
         ++redone_;
         statuses_[k] = Status::good;
