@@ -41,7 +41,7 @@ void convert_input(const Arguments& arguments, Communicator& processes) {
                                                  : is_single(matrix.type) || format == Format::gcta;
   const ScalarType type = make_scalar_type(is_complex_type(matrix.type), single);
 
-  const std::vector<fs::path> outputs = files_written(file, format, matrix);
+  const std::vector<fs::path> outputs = files_replaced(file, format, matrix);
   protect_inputs(watch.files(), outputs);
   for (const fs::path& written : outputs) {
     if (fs::is_directory(written))
@@ -53,7 +53,8 @@ void convert_input(const Arguments& arguments, Communicator& processes) {
   require_disk(file, bytes_written(format, matrix.rows, matrix.cols, type), "the matrix",
                "choose an -o on a larger disk");
   make_writable_directory(directory);
-  write_matrix(*source, file, format, {type, reading.threads, reading.host_bytes});
+  write_matrix(*source, file, format, {type, reading.threads, reading.host_bytes},
+               [&] { watch.require_unchanged(alone); });
   print(fmt::format("{}: {} x {}, {}, {}\n", file.string(), matrix.rows, matrix.cols, name_of(type),
                     format_bytes(narrow<Index>(fs::file_size(file)))));
 }

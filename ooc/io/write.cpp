@@ -11,6 +11,7 @@
 #include "ooc/io/hdf5.hpp"
 #include "ooc/io/npy.hpp"
 #include "ooc/io/print.hpp"
+#include "ooc/io/publish.hpp"
 #include "ooc/io/slabs.hpp"
 #include "ooc/io/survey.hpp"
 #include "ooc/io/words.hpp"
@@ -156,6 +157,8 @@ void write_partial(const Source& source, const fs::path& path, Format format, co
   }
 }
 
+fs::path labels_path(const fs::path& matrix) { return matrix.string() + ".labels.txt"; }
+
 std::string side_file_text(const MatrixInfo& info, Format format) {
   if (!is_genetic(format)) return label_list(info.row_labels);
   std::string text;
@@ -189,7 +192,13 @@ std::optional<Format> format_for_name(const fs::path& path) {
 std::vector<fs::path> files_written(const fs::path& path, Format format, const MatrixInfo& info) {
   if (is_genetic(format)) return {path, id_path(path)};
   if (info.row_labels.empty() || format == Format::text || format == Format::hdf5) return {path};
-  return {path, path.string() + ".labels.txt"};
+  return {path, labels_path(path)};
+}
+
+std::vector<fs::path> files_replaced(const fs::path& path, Format format, const MatrixInfo& info) {
+  auto files = files_written(path, format, info);
+  if (files.size() == 1 && fs::exists(path)) files.push_back(labels_path(path));
+  return files;
 }
 
 Index bytes_written(Format format, Index rows, Index cols, ScalarType type) {
@@ -198,7 +207,8 @@ Index bytes_written(Format format, Index rows, Index cols, ScalarType type) {
   return entries * (format == Format::text || format == Format::mtx ? printed : size_of(type));
 }
 
-void write_matrix(const Source& source, const fs::path& path, Format format, const WriteOptions& options) {
+void write_matrix(const Source& source, const fs::path& path, Format format, const WriteOptions& options,
+                  const std::function<void()>& confirm) {
   check_writable(source, path, format, options);
   const auto files = files_written(path, format, source.info());
   if (files.size() > 1 && files.back() == path) {
@@ -208,8 +218,14 @@ void write_matrix(const Source& source, const fs::path& path, Format format, con
     const RangeChecked checked(source);
     write_partial(is_single(options.type) && !is_single(source.info().type) ? checked : source, path, format, options);
     checked.finish();
-    if (files.size() > 1) write_atomically(files.back(), side_file_text(source.info(), format));
-    rename_durably(partial_path(path), path);
+    std::vector<Renaming> renamings{{partial_path(path), path}};
+    if (files.size() > 1) {
+      const std::string text = side_file_text(source.info(), format);
+      File(partial_path(files.back()), File::Mode::create).write(0, std::as_bytes(std::span(text)));
+      renamings.insert(renamings.begin(), {partial_path(files.back()), files.back()});
+    }
+    if (confirm) confirm();
+    publish(renamings, files_replaced(path, format, source.info()));
   } catch (...) {
     std::error_code ignored;  // the first error is the one to report
     for (const fs::path& file : files) fs::remove(partial_path(file), ignored);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,11 +26,17 @@ std::optional<Format> format_for_name(const std::filesystem::path& path);
 std::vector<std::filesystem::path> files_written(const std::filesystem::path& path, Format format,
                                                  const MatrixInfo& info);
 
+/// Those, and the labels of an earlier matrix of that name, which must not stay beside the new one.
+std::vector<std::filesystem::path> files_replaced(const std::filesystem::path& path, Format format,
+                                                  const MatrixInfo& info);
+
 /// An upper estimate. For text it is some 25 bytes a number.
 Index bytes_written(Format format, Index rows, Index cols, ScalarType type);
 
-/// The files get their names only when they are complete; after an error none is left.
-void write_matrix(const Source& source, const std::filesystem::path& path, Format format, const WriteOptions& options);
+/// The files get their names only when they are complete; after an error none is left. `confirm` is called just before,
+/// and may throw.
+void write_matrix(const Source& source, const std::filesystem::path& path, Format format, const WriteOptions& options,
+                  const std::function<void()>& confirm = {});
 
 /// Writes a source of one column as a 1-D .npy array, atomically, piece by piece.
 void write_npy_column(const std::filesystem::path& path, const Source& column, ScalarType type);

@@ -174,6 +174,16 @@ def test_a_change_is_named_in_place_of_the_fault_that_it_causes():
     assert "a.raw changed" in running.log
 
 
+def test_convert_writes_no_blend():
+    Path("a.csv").write_text(",x,y\nx,1,2\ny,2,3\n")
+    Path("b.npy").write_text("earlier")
+    with PausedRun(["convert", "a.csv", "-o", "b.npy", "--force"], "a.csv", writes=1) as running:
+        Path("a.csv").write_text(",x,y\nx,1,2\ny,2,4\n")
+        assert running.finish() == 2
+    assert "a.csv changed" in running.log
+    assert [path.read_text() for path in Path().glob("b.*")] == ["earlier"]
+
+
 @pytest.mark.parametrize("harmless", [os.utime, os.remove])
 def test_an_input_may_be_touched_or_removed_once_it_is_read(harmless):
     np.save("a.npy", A)

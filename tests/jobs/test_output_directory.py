@@ -192,3 +192,11 @@ def test_control_characters_in_names_are_spelled_out():
         assert (done.stdout + done.stderr).replace("\n", "").isprintable()
     printed = eig(name, "--json").stdout
     assert json.loads(printed) == report() and printed.replace("\n", "").isprintable()
+
+
+def test_convert_leaves_no_labels_of_an_earlier_matrix():
+    Path("a.csv").write_text(",x,y\nx,1,2\ny,2,3\n")
+    run("convert", "a.csv", "-o", "out/a.npy")
+    assert listing() == ["a.npy", "a.npy.labels.txt"]
+    run("generate", "gallery:goe:2", "-o", "out/a.npy", "--force")
+    assert listing() == ["a.npy"]
