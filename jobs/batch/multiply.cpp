@@ -246,8 +246,9 @@ void run_multiply(const Arguments& arguments, Communicator& processes) {
   Placement placement = place_workers(self, resource_request(arguments, scratch));
   placement.workers.resize(1);
   for (const auto& note : placement.notes) log_line(note);
-  MultiplyProblem problem(arguments,
-                          multiply_reading(arguments, reading_for(arguments, placement.workers.front(), scratch)));
+  ReadOptions reading = reading_for(arguments, placement.workers.front(), scratch);
+  reading.log = log_line;
+  MultiplyProblem problem(arguments, multiply_reading(arguments, reading));
   for (const auto& warning : problem.warnings()) log_line("warning: " + warning);
   Observer silent;
   Resources& worker = placement.workers.front() = beside_reader(problem.matrix(), placement.workers.front());
