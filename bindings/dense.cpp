@@ -5,6 +5,7 @@
 #include "bindings/call.hpp"
 #include "bindings/settings.hpp"
 #include "ooc/context.hpp"
+#include "solver/check.hpp"
 #include "solver/demand.hpp"
 #include "solver/verify.hpp"
 
@@ -28,8 +29,11 @@ SolverResult run_plan(Session& session, const SolverPlan& plan,
   session.note("first_index", static_cast<double>(result.indices.begin));
   session.note("norm", result.norm);
   if (result.iteration) session.note("iterations", static_cast<double>(result.iteration->iterations));
-  if (result.overlap_condition) session.note("overlap_condition", *result.overlap_condition);
+  if (!result.passes.empty()) session.note("overlap_condition", result.condition());
   session.require_passed(result.check);
+  if (const Index count = result.below_error(); count > 0) {
+    session.warn(fmt::format("{} of the values are smaller than their error, so they cannot be told from zero", count));
+  }
   return result;
 }
 
@@ -53,7 +57,8 @@ std::string describe_subset(const Subset& subset) {
 
 void eig_job(Session& session, const eigenstream_array* a, const eigenstream_array* b, const eigenstream_subset* subset,
              const char* text, eigenstream_array* values_target, eigenstream_array* vectors_target) {
-  const JobOptions given(text, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id"));
+  const JobOptions given(
+      text, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id|overlap-threshold"));
   session.confine({});
   std::unique_ptr<Source> matrix;
   std::unique_ptr<Source> overlap;
@@ -78,7 +83,8 @@ void eig_job(Session& session, const eigenstream_array* a, const eigenstream_arr
                          .triangle = static_cast<Triangle>(triangle_of(*a)),
                          .method = method_in(given),
                          .verify = given.choice<Verify>("verify", "probe|full|none"),
-                         .limits = {given.number("tolerance"), given.count("max-iterations")}};
+                         .limits = {given.number("tolerance"), given.count("max-iterations")},
+                         .overlap_threshold = given.number("overlap-threshold")};
   if (const auto id = given.count("overlap-id"); id && overlap) {
     problem.factor_name = fmt::format("{} {} {}", *id, overlap->info().rows, a->triangle);
   }
@@ -90,9 +96,9 @@ void eig_job(Session& session, const eigenstream_array* a, const eigenstream_arr
   if (options.verify == Verify::full && vectors.wanted() && !result.values.empty()) {
     const auto written = vectors.read_back(session.reading());
     check_in_full(session, [&](Context& context) {
-      return verify_eig(context, {*matrix, options.triangle, result.values, written.get(), options.type,
-                                  overlap ? result.matrix_norm : result.norm, result.check.bound, overlap.get(),
-                                  result.overlap_norm, result.overlap_condition.value_or(1)});
+      CheckResult check = verify_eig(context, claim_of(*matrix, overlap.get(), options, result, written.get()));
+      if (overlap && !check.passed) explain_pencil_failure(check, result.condition(), options.type);
+      return check;
     });
   }
   values.store(result.values, options.type);
@@ -128,7 +134,7 @@ SolverResult run_eig(Session& session, Eigenproblem problem, const OpenEigenvect
   return run_plan(session, plan, [&](Context& context, int local_index) {
     auto& kept = session.kept_factor(local_index, problem.factor_name);
     std::optional<Overlap> overlap;
-    if (problem.b != nullptr) overlap.emplace(*problem.b, std::move(kept));
+    if (problem.b != nullptr) overlap.emplace(*problem.b, std::move(kept), !problem.factor_name.empty());
     const auto open = [&](Index count) -> Sink& { return open_vectors(context.workers(), count); };
     SolverResult result =
         solve_eig(context, problem.a, open, problem.options, plan, nullptr, overlap ? &*overlap : nullptr);

@@ -165,6 +165,7 @@ void Session::require_passed(const CheckResult& check) {
   if (check.residual) note("residual", *check.residual);
   if (check.orthogonality) note("orthogonality", *check.orthogonality);
   if (check.passed) return;
+  if (!check.cause.empty()) throw Error(ExitCode::check, check.cause, check.fix);
   throw Error(
       ExitCode::check,
       fmt::format("the result failed its check, with a residual of {:.2g} and a loss of orthogonality of {:.2g} "

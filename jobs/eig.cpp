@@ -12,6 +12,7 @@
 #include "ooc/io/export.hpp"
 #include "ooc/io/npy.hpp"
 #include "ooc/io/open.hpp"
+#include "solver/check.hpp"
 #include "solver/verify.hpp"
 
 namespace eigenstream {
@@ -27,6 +28,8 @@ constexpr Option eig_options[] = {
     {Group::problem, "index", Option::Kind::range, "I:J", "Eigenvalues I to J-1, counted from 0 in ascending order"},
     {Group::problem, "interval", Option::Kind::interval, "LO:HI", "The eigenvalues above LO, up to and including HI"},
     {Group::problem, "overlap", Option::Kind::input, "B", "Solve A z = lambda B z, for a positive definite B"},
+    {Group::problem, "overlap-threshold", Option::Kind::number, "X",
+     "Leave out the directions in which B, scaled to a unit diagonal, has eigenvalues below X"},
     {Group::problem, "triangle", Option::Kind::choice, "lower|upper",
      "Use this triangle of each input and ignore the other"},
     {Group::problem, "output-format", Option::Kind::choice, result_format_names,
@@ -63,7 +66,8 @@ EigOptions options_for(const Arguments& arguments, const Source& input, const So
           .method = method_of(arguments),
           .verify = verify_of(arguments),
           .generalized = overlap != nullptr,
-          .limits = limits_of(arguments)};
+          .limits = limits_of(arguments),
+          .overlap_threshold = threshold_of(arguments)};
 }
 
 /// Two inputs share what one may hold in memory.
@@ -99,7 +103,7 @@ class EigProblem final : public Problem {
                            [&] { return plan_eig(matrix(), options_, machine); });
     Plan plan = job_plan(plan_, options_.type);
     plan.result_bytes = result_bytes(options_.vectors ? plan_.vector_count : 0);
-    plan.result_is_bound = options_.subset.kind == Subset::Kind::interval;
+    plan.result_is_bound = options_.subset.kind == Subset::Kind::interval || options_.overlap_threshold;
     return plan;
   }
 
@@ -121,15 +125,14 @@ class EigProblem final : public Problem {
     workers.barrier();
     if (options_.verify == Verify::full && vectors && !result.values.empty() && result.check.passed) {
       const auto written = open_npy(partial_path(path));
-      result.check = verify_eig(context, {*input_, options_.triangle, result.values, written.get(), options_.type,
-                                          overlap_ ? result.matrix_norm : result.norm, result.check.bound,
-                                          overlap_.get(), result.overlap_norm, result.overlap_condition.value_or(1)});
+      result.check = verify_eig(context, claim_of(*input_, overlap_.get(), options_, result, written.get()));
+      if (overlap_ && !result.check.passed) explain_pencil_failure(result.check, result.condition(), options_.type);
     }
     if (workers.rank() == 0) {
       write_npy(partial_path(directory.path() / values_name), result.values, real_type());
       export_.write(directory.path(), result.values, partial_path(directory.path() / vectors_name));
     }
-    return assess(std::move(result), matrix().rows, options_.type);
+    return assess(std::move(result), overlap_ != nullptr);
   }
 
  private:
@@ -181,6 +184,7 @@ Command eig_command() {
           .check =
               [](const Arguments& arguments) {
                 if (subset_of(arguments).kind != Subset::Kind::all) require_format_for_subset(result_format(arguments));
+                threshold_of(arguments);
                 hints_of(arguments);
               },
           .open = open_eig,

@@ -266,6 +266,8 @@ class Job {
   Error check_failure() const {
     if (const std::string& failure = report_.outcome.value().failure; !failure.empty())
       return {ExitCode::check, failure};
+    if (const CheckResult& check = report_.outcome.value().check; !check.cause.empty())
+      return {ExitCode::check, check.cause + ", and the result is kept as *.rejected.*", check.fix};
     return {ExitCode::check,
             fmt::format("the result failed its check, and is kept in {} as *.rejected.*", directory_.path().string()),
             "do not use it: suspect the device or a library, and try another --method or --device"};

@@ -62,6 +62,26 @@ Json describe_job(const Report& report) {
       {"budgets", {{"device", worker.device_bytes}, {"host", worker.host_bytes}, {"threads", worker.threads}}}};
 }
 
+/// A report that has an overlap matrix and no list of passes had one, which was not scaled.
+std::vector<Pass> passes_in(const Json& json, const StoredReport& stored) {
+  std::vector<Pass> passes;
+  if (json.contains("passes")) {
+    const Json& table = json.at("passes");
+    for (std::size_t i = 0; i < table.at("end").size(); ++i) {
+      const auto cell = [&](const char* column) -> const Json& { return table.at(column).at(i); };
+      passes.push_back({cell("end").get<Index>(), cell("shift").get<double>(), cell("scaled").get<Index>(),
+                        cell("condition").get<double>(), cell("matrix_norm").get<double>(),
+                        cell("overlap_norm").get<double>()});
+    }
+  } else if (json.contains("overlap")) {
+    passes.push_back({.end = stored.value_count,
+                      .condition = json.at("overlap").at("condition").get<double>(),
+                      .matrix_norm = stored.norm,
+                      .overlap_norm = json.at("overlap").at("norm").get<double>()});
+  }
+  return passes;
+}
+
 }  // namespace
 
 std::string_view status_of(ExitCode code) {
@@ -123,8 +143,8 @@ std::optional<StoredReport> parse_report(const std::string& text) {
       const Json& norm = json.at("values").at("matrix_norm");
       stored.norm = json.value("/overlap/matrix_norm"_json_pointer, norm.is_number() ? norm.get<double>() : 0);
       stored.tolerance = json.value("/iteration/tolerance"_json_pointer, 0.0);
-      stored.overlap_norm = json.value("/overlap/norm"_json_pointer, 0.0);
-      stored.overlap_condition = json.value("/overlap/condition"_json_pointer, 1.0);
+      stored.passes = passes_in(json, stored);
+      stored.left_out = json.value("/overlap/left_out"_json_pointer, Index{0});
     }
     return stored;
   } catch (const Json::exception&) {

@@ -56,8 +56,8 @@ struct StoredReport {
   Index value_count = 0;
   double norm = 0;  ///< of A, with an overlap matrix too
   double tolerance = 0;
-  double overlap_norm = 0;
-  double overlap_condition = 1;
+  std::vector<Pass> passes;
+  Index left_out = 0;
   double bound = 0;  ///< of the run's own check
   Index failed_items = 0;
   Index frames = 0;

@@ -36,12 +36,37 @@ void add_iteration(const IterationRecord& record, const CheckResult& check, Outc
                      {"iteration.passes", record.passes},
                      {"iteration.tolerance", check.bound},
                      {"iteration.residuals", record.residuals}};
-  if (check.residual.value_or(0) <= check.bound) return;
-  outcome.failure = fmt::format(
-      "the iteration did not converge: after {} iterations the largest residual is {:.1e}, against a tolerance of "
-      "{:.1e}, and "
-      "the result is kept as *.rejected.*; raise --max-iterations or --tolerance, or use --method direct",
-      record.iterations, check.residual.value_or(0), check.bound);
+}
+
+void add_passes(const SolverResult& result, Outcome& outcome) {
+  if (result.passes.size() > 1 && !result.values.empty()) {
+    outcome.rows.emplace_back("passes",
+                              fmt::format("{}, as the values differ greatly in size; the first is within {:.1e}",
+                                          result.passes.size(), result.errors.front()));
+  }
+  const auto add = [&]<class Field>(const char* key, Field Pass::* field) {
+    std::vector<Field> column;
+    for (const Pass& pass : result.passes) column.push_back(pass.*field);
+    outcome.details.push_back({key, std::move(column)});
+  };
+  add("passes.end", &Pass::end);
+  add("passes.shift", &Pass::shift);
+  add("passes.scaled", &Pass::scaled);
+  add("passes.condition", &Pass::condition);
+  add("passes.matrix_norm", &Pass::matrix_norm);
+  add("passes.overlap_norm", &Pass::overlap_norm);
+}
+
+void add_overlap(const SolverResult& result, Outcome& outcome) {
+  const bool shifted = std::ranges::any_of(result.passes, [](const Pass& pass) { return pass.shift > 0; });
+  std::string text = fmt::format("{} condition number is about {:.1e}",
+                                 shifted ? "A + s B was factored, and its" : "its", result.condition());
+  if (result.left_out > 0) text += fmt::format(", without the {} direction(s) below the threshold", result.left_out);
+  outcome.rows.emplace_back("overlap", text);
+  outcome.details.insert(outcome.details.end(), {{"overlap.condition", result.condition()},
+                                                 {"overlap.norm", result.overlap_norm},
+                                                 {"overlap.matrix_norm", result.matrix_norm},
+                                                 {"overlap.left_out", result.left_out}});
 }
 
 }  // namespace
@@ -62,6 +87,13 @@ IterationLimits limits_of(const Arguments& arguments) {
   IterationLimits limits{.max_iterations = arguments.integer("max-iterations")};
   if (arguments.has("tolerance")) limits.tolerance = parse_positive(arguments.text("tolerance"));
   return limits;
+}
+
+std::optional<double> threshold_of(const Arguments& arguments) {
+  if (!arguments.has("overlap-threshold")) return std::nullopt;
+  if (!arguments.has("overlap"))
+    throw usage_error("--overlap-threshold applies to an overlap matrix", "give --overlap too");
+  return parse_positive(arguments.text("overlap-threshold"));
 }
 
 ScalarType working_type(const Arguments& arguments, ScalarType natural) {
@@ -98,29 +130,21 @@ NpySink open_vector_file(Communicator& workers, const std::filesystem::path& pat
                          ScalarType type, const ResumePoint& resume, bool transposed) {
   std::optional<NpySink> started;
   if (workers.rank() == 0)
-    started.emplace(start_vector_file(path, rows, cols, type, resume.phase == Phase::vectors, transposed));
+    started.emplace(
+        start_vector_file(path, rows, cols, type, resume.phase == Phase::vectors || resume.written > 0, transposed));
   workers.barrier();
   if (!started) started.emplace(path, rows, cols, type, NpySink::Start::attach, transposed);
   if (workers.size() > 1) started->share();
   return std::move(*started);
 }
 
-/// A value is within its residual of an exact one. Rounding alone, about √n·ε·‖A‖₂, stands in where the residual is
-/// smaller or was not measured. With an overlap matrix, an error in A counts ‖B⁻¹‖₂ times.
-Outcome assess(SolverResult result, Index order, ScalarType type) {
-  const double rounding = std::sqrt(static_cast<double>(order)) * epsilon_of(type);
-  double size = result.norm;
+Outcome assess(SolverResult result, bool generalized) {
   Outcome outcome{.check = result.check, .method = method_name(result.method)};
   if (result.iteration) add_iteration(*result.iteration, result.check, outcome);
-  if (const auto condition = result.overlap_condition) {
-    size = std::max(size, result.matrix_norm / result.overlap_norm * *condition);
-    outcome.rows.emplace_back("overlap", fmt::format("its condition number is about {:.1e}", *condition));
-    outcome.details = {{"overlap.condition", *condition},
-                       {"overlap.norm", result.overlap_norm},
-                       {"overlap.matrix_norm", result.matrix_norm}};
-  }
-  const double error = std::max(rounding, result.check.residual.value_or(0)) * size;
-  const Index below = std::ranges::count_if(result.values, [&](double value) { return std::abs(value) < error; });
+  if (generalized) add_overlap(result, outcome);
+  if (!result.passes.empty()) add_passes(result, outcome);
+  const double error = result.errors.empty() ? 0 : std::ranges::max(result.errors);
+  const Index below = result.below_error();
   outcome.spectrum = {std::move(result.values), result.indices.begin, result.norm, error, below};
   return outcome;
 }

@@ -11,6 +11,7 @@ Method method_of(const Arguments& arguments);
 Verify verify_of(const Arguments& arguments);
 Triangle triangle_of(const Arguments& arguments);
 IterationLimits limits_of(const Arguments& arguments);
+std::optional<double> threshold_of(const Arguments& arguments);
 
 /// From --precision and the inputs' own type.
 ScalarType working_type(const Arguments& arguments, ScalarType natural);
@@ -27,7 +28,7 @@ NpySink open_vector_file(Communicator& workers, const std::filesystem::path& pat
                          ScalarType type, const ResumePoint& resume, bool transposed = false);
 
 /// `order` is the matrix's larger dimension.
-Outcome assess(SolverResult result, Index order, ScalarType type);
+Outcome assess(SolverResult result, bool generalized = false);
 
 /// Each value's share of the variance, for the summary, the report and its page.
 void add_explained(Outcome& outcome, std::vector<double> shares);

@@ -154,7 +154,7 @@ class SvdProblem final : public Problem {
       }
     }
     auto explained = explained_variance(result.values, result.frobenius);
-    Outcome outcome = assess(std::move(result), std::max(input.info().rows, matrix().cols), options_.type);
+    Outcome outcome = assess(std::move(result));
     add_explained(outcome, std::move(explained));
     outcome.details.push_back({"input.missing_rows", left_out});
     if (left_out > 0) {

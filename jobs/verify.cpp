@@ -104,8 +104,21 @@ CheckResult verify_stored_eig(Context& context, const Archive& archive, const So
   const StoredReport& report = archive.report;
   const auto values = read_values(archive.directory / "values.npy", report.value_count, false);
   const auto vectors = archive.open_if(!archive.original.has("values-only"), "vectors.npy");
-  return verify_eig(context, {archive.matrix, triangle_of(archive.original), values, vectors.get(), archive.type(),
-                              report.norm, report.tolerance, overlap, report.overlap_norm, report.overlap_condition});
+  const Arguments& original = archive.original;
+  using enum Subset::Kind;
+  return verify_eig(context, {.matrix = archive.matrix,
+                              .triangle = triangle_of(original),
+                              .values = values,
+                              .vectors = vectors.get(),
+                              .type = archive.type(),
+                              .norm = report.norm,
+                              .tolerance = report.tolerance,
+                              .overlap = overlap,
+                              .passes = report.passes,
+                              .overlap_threshold = report.left_out > 0 ? threshold_of(original) : std::nullopt,
+                              .end = original.has("largest")    ? largest
+                                     : original.has("smallest") ? smallest
+                                                                : all});
 }
 
 CheckResult verify_stored_svd(Context& context, const Archive& archive, std::span<const double> weights) {
@@ -114,7 +127,8 @@ CheckResult verify_stored_svd(Context& context, const Archive& archive, std::spa
                     field_options(archive.original, weights, context.resources().threads));
   const auto u = field.mask().kept_rows(archive.open_if(wants_vectors(archive.original, "left"), "u.npy"));
   const auto vh = archive.open_if(wants_vectors(archive.original, "right"), "vh.npy");
-  return verify_svd(context, {field.matrix(), values, u.get(), vh.get(), archive.type(), archive.report.tolerance});
+  return verify_svd(context,
+                    {field.matrix(), values, u.get(), vh.get(), archive.type(), archive.report.tolerance, true});
 }
 
 Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, const Arguments& original,
@@ -156,7 +170,8 @@ Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, 
                                                                 : verify_stored_eig(context, archive, overlap.get());
     if (local_index == 0) result = found;
   });
-  return {.check = result, .fault = "it is not a solution for " + matrix->info().name};
+  return {.check = result,
+          .fault = result.cause.empty() ? "it is not a solution for " + matrix->info().name : result.cause};
 }
 
 /// On the host alone, which has the memory and the threads of all of this process's workers.

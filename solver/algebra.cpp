@@ -15,13 +15,14 @@ struct Combination {
   bool transposed = false;
   bool conjugated = false;
   bool added = false;
+  bool by_rows = false;
 };
 
 void combine_entries(Queue& queue, AnyConstView from, AnyView to, const Combination& how) {
   dispatch(to.type, [&]<Scalar T>() {
     launch(queue, {to.rows, to.cols},
            kernels::Combine<T>{from.as<T>(), to.as<T>(), static_cast<Real<T>>(how.alpha),
-                               how.weights.as<Real<T>>().data, how.transposed, how.conjugated, how.added});
+                               how.weights.as<Real<T>>().data, how.transposed, how.conjugated, how.added, how.by_rows});
   });
 }
 
@@ -67,6 +68,22 @@ void conjugate(Queue& queue, AnyView a) {
 
 void add_scaled(Queue& queue, AnyConstView from, AnyView to, double factor, AnyConstView weights) {
   combine_entries(queue, from, to, {.alpha = factor, .weights = weights, .added = true});
+}
+
+void scale_rows(Queue& queue, AnyView a, AnyConstView weights) {
+  combine_entries(queue, a, a, {.weights = weights, .by_rows = true});
+}
+
+void scale_columns(Queue& queue, AnyView a, AnyConstView weights) {
+  combine_entries(queue, a, a, {.weights = weights});
+}
+
+void put_real_column(Context& context, std::span<const double> values, AnyView column) {
+  const Index count = std::ssize(values);
+  if (count == 0) return;
+  AnyMatrix rounded(count, 1, column.type);
+  convert(View<const double>{values.data(), count, 1, count}, rounded.view());
+  context.put(rounded.view(), column.row_range({0, count}));
 }
 
 void fill_random(Context& context, Queue& queue, AnyView a, std::uint64_t seed, Index row, Index col) {

@@ -57,6 +57,13 @@ void conjugate(Queue& queue, AnyView a);
 /// to += factor·from·diag(weights), where `weights` is a real column or empty.
 void add_scaled(Queue& queue, AnyConstView from, AnyView to, double factor, AnyConstView weights = {});
 
+/// a ← diag(weights)·a or a·diag(weights), for a real column of weights.
+void scale_rows(Queue& queue, AnyView a, AnyConstView weights);
+void scale_columns(Queue& queue, AnyView a, AnyConstView weights);
+
+/// From the host to the top of a real column, rounded to its type.
+void put_real_column(Context& context, std::span<const double> values, AnyView column);
+
 /// The block from (row, col) on of the seed's endless Gaussian matrix, in the order of `queue`.
 void fill_random(Context& context, Queue& queue, AnyView a, std::uint64_t seed, Index row = 0, Index col = 0);
 

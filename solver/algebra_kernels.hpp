@@ -5,7 +5,7 @@
 
 namespace eigenstream::kernels {
 
-/// to ← alpha·op(from)·diag(weights), or that added to it. `weights` may be null.
+/// to ← alpha·op(from), or that added to it, with a weight for each column or row unless `weights` is null.
 template <Scalar T>
 struct Combine {
   View<const T> from;
@@ -15,9 +15,10 @@ struct Combine {
   bool transposed;
   bool conjugated;
   bool added;
+  bool by_rows;
   EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index /*k*/) const {
     const T entry = transposed ? from(j, i) : from(i, j);
-    const T term = (conjugated ? conj(entry) : entry) * (weights == nullptr ? alpha : alpha * weights[j]);
+    const T term = (conjugated ? conj(entry) : entry) * (weights == nullptr ? alpha : alpha * weights[by_rows ? i : j]);
     to(i, j) = added ? to(i, j) + term : term;
   }
 };

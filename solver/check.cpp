@@ -1,5 +1,7 @@
 #include "solver/check.hpp"
 
+#include <fmt/core.h>
+
 #include "ooc/io/random.hpp"
 #include "ooc/transfer.hpp"
 
@@ -16,7 +18,12 @@ AnyMatrix orthogonality_weights(Index first, Index count, ScalarType type) {
   return weights;
 }
 
-double accuracy_bound(Index n, ScalarType type) { return 50 * std::sqrt(static_cast<double>(n)) * epsilon_of(type); }
+double rounding_error(Index n, ScalarType type) { return std::sqrt(static_cast<double>(n)) * epsilon_of(type); }
+
+double accuracy_bound(Index n, ScalarType type, double condition) {
+  const double plain = 50 * rounding_error(n, type);
+  return std::min(plain * condition, std::max(plain, std::cbrt(epsilon_of(type))));
+}
 
 void note_error(double& worst, double error) {
   worst = std::isnan(error) ? std::numeric_limits<double>::infinity() : std::max(worst, error);
@@ -48,6 +55,16 @@ void judge_vectors(Communicator& workers, const VectorErrors& errors, double uni
   check.residual = worst;
   check.orthogonality = workers.max(errors.orthogonality);
   check.passed = worst <= check.bound && *check.orthogonality <= check.bound;
+}
+
+void explain_pencil_failure(CheckResult& check, double condition, ScalarType type) {
+  if (check.bound < std::cbrt(epsilon_of(type))) return;
+  check.cause = fmt::format(
+      "the overlap matrix is too near to singular for a result within {:.1e}: the condition "
+      "number is about {:.1e}",
+      check.bound, condition);
+  check.fix = is_single(type) ? "use --precision double, or leave out those directions with --overlap-threshold 1e-3"
+                              : "leave out those directions with --overlap-threshold 1e-7, or with a larger threshold";
 }
 
 double unit_scale(double norm) {
@@ -93,6 +110,7 @@ CheckBuffers::CheckBuffers(Layout& layout, const ProblemSize& problem, Side side
     : probes(layout.take(problem.length(side), (problem.generalized ? 3 : 2) * probe_count, problem.type)),
       sum(layout.take(probes.rows, probe_count, problem.type)),
       own_sum(layout.take(probes.rows, probe_count, problem.type)),
+      weighed(layout.take(probes.rows, problem.generalized ? probe_count : 0, problem.type)),
       weights(layout.take(probe_count, slab, problem.type)),
       products(layout.take(probes.cols, slab, problem.type)) {}
 
@@ -101,17 +119,19 @@ void CheckBuffers::start(Context& context, const AnyMatrix& fingerprint_probes) 
   fill_zero(context.compute(), own_sum);
 }
 
-void CheckBuffers::check_orthogonality(Context& context, AnyConstView slab, Index first, VectorErrors& errors) const {
+void CheckBuffers::check_orthogonality(Context& context, AnyConstView slab, Index first, VectorErrors& errors,
+                                       const std::function<void(AnyView x, AnyView y)>& weigh) const {
   Queue& queue = context.compute();
   const AnyView some = weights.col_range({0, slab.cols});
   context.put(orthogonality_weights(first, slab.cols, slab.type).view(), some);
   gemm(queue, Op::plain, Op::adjoint, 1, slab, some, 1, own_sum);
   copy(queue, own_sum, sum);
   sum_over_workers(context, sum);
+  if (weigh) weigh(sum, weighed);
 
   // With no gaps, since a copy takes its time for each run.
   const AnyView found{products.data, probe_count, slab.cols, probe_count, slab.type};
-  gemm(queue, Op::adjoint, Op::plain, 1, sum, slab, 0, found);
+  gemm(queue, Op::adjoint, Op::plain, 1, weigh ? weighed : sum, slab, 0, found);
   note_orthogonality(errors.orthogonality, fetch(context, found), first, slab.type);
 }
 

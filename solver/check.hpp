@@ -35,7 +35,11 @@ struct Fingerprint {
 /// Of the side's X.
 std::uint64_t probe_seed(Side side);
 
-double accuracy_bound(Index n, ScalarType type);
+/// √n·ε: the error, relative to the norm, that rounding alone leaves.
+double rounding_error(Index n, ScalarType type);
+
+/// b = 50·√n·ε. With the condition number κ of a pencil's factored matrix, b·κ up to max(b, ∛ε).
+double accuracy_bound(Index n, ScalarType type, double condition = 1);
 
 /// Raises `worst` to `error`. A NaN counts as infinite, so that no comparison or reduction can lose it.
 void note_error(double& worst, double error);
@@ -51,6 +55,9 @@ struct VectorErrors {
 
 /// Collective: adds the vectors' errors to the check, with the residual divided by `unit`.
 void judge_vectors(Communicator& workers, const VectorErrors& errors, double unit, CheckResult& check);
+
+/// Gives a failed check its cause and fix, if the condition number explains it.
+void explain_pencil_failure(CheckResult& check, double condition, ScalarType type);
 
 // For the full checks.
 
@@ -85,8 +92,10 @@ struct CheckBuffers {
 
   void start(Context& context, const AnyMatrix& fingerprint_probes) const;
 
-  /// Collective, once per round. `slab` holds the vectors from index `first` on, and may be empty.
-  void check_orthogonality(Context& context, AnyConstView slab, Index first, VectorErrors& errors) const;
+  /// Collective, once per round. `slab` holds the vectors from index `first` on, and may be empty. `weigh` sets y =
+  /// B·x, where they are to be B-orthonormal.
+  void check_orthogonality(Context& context, AnyConstView slab, Index first, VectorErrors& errors,
+                           const std::function<void(AnyView x, AnyView y)>& weigh = {}) const;
 
   /// The probes' adjoint times the slab.
   Projections project(Context& context, AnyConstView slab) const;
@@ -94,6 +103,7 @@ struct CheckBuffers {
   AnyView probes;
   AnyView sum;      ///< P = Σ Z·W over all workers' slabs so far
   AnyView own_sum;  ///< this worker's terms of P
+  AnyView weighed;  ///< B·P
   AnyView weights;  ///< Wᴴ
   AnyView products;
 };

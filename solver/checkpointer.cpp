@@ -62,6 +62,7 @@ Checkpointer::Checkpointer(const Solve& whole) : solve(whole) {
   start_ = resume_point(store().numbers());
   if (start_.phase == Phase::iterations && solve.plan.method != Method::iterative) start_ = {};
   saved_ = start_;
+  if (solve.checkpoints->also_save) extras_.push_back(solve.checkpoints->also_save);
   if (!suits(solve.blocking(), start_, solve.problem.n)) {
     throw usage_error("the plan was not made for the checkpoint", "run the same command again");
   }
@@ -110,7 +111,8 @@ void Checkpointer::pause(const State& state) {
 
 ResumePoint Checkpointer::commit(const State& state) {
   const Blocking& sizes = solve.blocking();
-  const ResumePoint point{state.phase, state.column, sizes.wide_band, sizes.band, sizes.leaf, sizes.panel};
+  const ResumePoint point{state.phase, state.column, sizes.wide_band,           sizes.band,
+                          sizes.leaf,  sizes.panel,  solve.checkpoints->written};
   solve.context.device().synchronize();
   const auto start = std::chrono::steady_clock::now();
   policy_->saving();

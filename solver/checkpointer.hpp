@@ -18,6 +18,9 @@ struct Solve {
   bool leads() const { return context.workers().rank() == 0; }
 };
 
+/// The name of a piece that each side of an SVD has.
+inline std::string sided(const std::string& name, Side side) { return side == Side::left ? "left " + name : name; }
+
 class Checkpointer {
  public:
   explicit Checkpointer(const Solve& whole);

@@ -42,7 +42,8 @@ ResumePoint resume_point(const CheckpointNumbers& numbers) {
           number("wide_band"),
           number("band"),
           number("leaf"),
-          number("panel")};
+          number("panel"),
+          number("written")};
 }
 
 CheckpointNumbers numbers_of(const ResumePoint& point) {
@@ -51,11 +52,12 @@ CheckpointNumbers numbers_of(const ResumePoint& point) {
           {"wide_band", point.wide_band},
           {"band", point.band},
           {"leaf", point.leaf},
-          {"panel", point.panel}};
+          {"panel", point.panel},
+          {"written", point.written}};
 }
 
 std::string describe(const ResumePoint& point) {
-  if (point.phase == Phase::load) return "the start";
+  if (point.phase == Phase::load) return point.written > 0 ? "the start of a pass" : "the start";
   return fmt::format("{}, {} {}", row_of(point.phase)->name, row_of(point.phase)->unit, point.column);
 }
 

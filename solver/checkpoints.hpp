@@ -18,8 +18,12 @@ struct Checkpoints {
   std::function<std::unique_ptr<Source>()> read_vectors;
   std::function<void(const std::string&)> log = [](const std::string& /*line*/) {};
   std::function<std::unique_ptr<Source>()> read_vh;  ///< as a k × cols matrix
-  /// Called on worker 0 when the run turns to the plan's fallback.
+  /// Called on worker 0 when the run turns to another plan.
   std::function<void(const SolverPlan&)> replanned = [](const SolverPlan& /*plan*/) {};
+
+  // For a solve that is one of a series.
+  Index written = 0;                ///< vectors that the earlier ones left in the sink
+  std::function<void()> also_save;  ///< on worker 0, in every checkpoint
 };
 
 ResumePoint resume_point(const CheckpointNumbers& numbers);

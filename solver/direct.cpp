@@ -88,7 +88,7 @@ SolverResult solve_direct(const SolverJob& job) {
   factorize(steps, std::move(matrix), factors);
 
   SolverResult result = preparation.select(factors.tree.values);
-  if (job.problem.vectors == 0) return result;
+  if (!job.accepts(result) || job.problem.vectors == 0) return result;
   SlabWriter writer(job.context, preparation.writer_job(factors.tree.values, result.indices), job.blocking());
   SlabRounds rounds(job.context, job.problem, factors, result.indices, job.blocking(),
                     std::bind_front(&SlabWriter::write, &writer));

@@ -30,6 +30,8 @@ struct EigOptions {
   ResumePoint resume;
   bool generalized = false;  ///< solve_eig is given an overlap matrix
   IterationLimits limits;
+  /// Leaves out the directions in which the overlap matrix, scaled to a unit diagonal, has eigenvalues below this.
+  std::optional<double> overlap_threshold;
 };
 
 struct OverlapFactor;
@@ -39,6 +41,7 @@ struct OverlapFactor;
 struct Overlap {
   const Source& matrix;
   std::shared_ptr<OverlapFactor> factor;
+  bool kept = false;  ///< there will be later solves
 };
 
 /// Throws a usage error unless the overlap matrix has the size of the matrix, and suits the working type.

@@ -159,6 +159,8 @@ class DirectEstimate : public CostModel {
     const double rounds = std::ceil(count / workers / static_cast<double>(blocking_.slab));
     const double depth = count / workers / rounds;
     const double flops = 2 * n * n * count * sides_;
+    // The check reads an overlap matrix again, and multiplies by it in each round.
+    if (problem.generalized) held_ += chase_set_;
     move(spill_reflectors(footprint_.slabs, held_));
     const double away = hold(footprint_.slabs, held_) / held_;
     const auto back = [&](const char* name, double set, double work, double useful) {
@@ -184,7 +186,7 @@ class DirectEstimate : public CostModel {
     }
     back(stage::back_dense, dense_set_, flops * dense_set_ / chase_set_,
          0.95 / (1 + rates.half_depth / static_cast<double>(blocking_.block)));
-    if (problem.generalized) back(stage::back_overlap, chase_set_, flops / 2, 0.8);
+    if (problem.generalized) back(stage::back_overlap, 2 * chase_set_, flops / 2, 0.8);
     if (!writing) return;
     // A file is written while later rounds are made, so only the first round, or else the last write, adds to it.
     const double bytes = lengths_ * count * entry / workers;

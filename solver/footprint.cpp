@@ -62,7 +62,7 @@ DirectFootprint direct_footprint(const ProblemSize& problem, const Blocking& blo
   }
   if (problem.vectors > 0) {
     result.slabs = {measure<WriterBuffers>(problem, blocking) + measure<SlabBuffers>(problem, blocking),
-                    std::max(block_of(0, longest), overlap_block(problem, blocking))};
+                    std::max(block_of(0, longest), result.overlap.tile)};
   }
   for (auto* stage : {&result.dense_to_band, &result.narrow_band, &result.tridiagonal, &result.tree, &result.slabs}) {
     stage->workspace += problem.reserved;
@@ -96,7 +96,7 @@ Index vendor_footprint(const ProblemSize& problem, DeviceKind kind, const Blocki
          std::max({vendor_work(problem, kind, problem.rows(), problem.n, problem.vectors > 0),
                    measure<LoadBuffers>(problem) + largest_strip(problem, blocking.tile),
                    overlap_footprint(problem, blocking).with_tiles(1),
-                   measure<WriterBuffers>(problem, blocking) + overlap_block(problem, blocking)});
+                   measure<WriterBuffers>(problem, blocking) + overlap_footprint(problem, blocking).tile});
 }
 
 }  // namespace eigenstream

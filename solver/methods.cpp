@@ -4,7 +4,10 @@
 #include <fmt/core.h>
 
 #include "ooc/error.hpp"
+#include "solver/overlap/passes.hpp"
+#include "solver/overlap/threshold.hpp"
 #include "solver/sizing.hpp"
+#include "solver/spectrum.hpp"
 #include "solver/svd.hpp"
 #include "solver/svd/general_reader.hpp"
 
@@ -24,6 +27,13 @@ void require_matching_overlap(const MatrixInfo& matrix, const EigOptions& option
   if (overlap != nullptr) require_overlap_for(matrix, overlap->matrix.info(), options.type);
 }
 
+SolverResult solve_pencil(Series& series) {
+  auto above = series.options.overlap_threshold ? solve_above_threshold(series) : std::nullopt;
+  SolverResult result = above ? std::move(*above) : solve_in_passes(series);
+  if (!result.check.passed) explain_pencil_failure(result.check, result.condition(), series.options.type);
+  return result;
+}
+
 }  // namespace
 
 void require_overlap_for(const MatrixInfo& matrix, const MatrixInfo& overlap, ScalarType working_type) {
@@ -36,39 +46,42 @@ void require_overlap_for(const MatrixInfo& matrix, const MatrixInfo& overlap, Sc
 }
 
 SolverResult run_plan(const SolverJob& job) {
-  if (job.plan.method != Method::iterative) {
-    SolverResult result = run_method(job);
-    result.method = job.plan.method;
-    return result;
+  std::optional<SolverResult> result = job.plan.method == Method::iterative ? solve_iterative(job) : run_method(job);
+  if (result) {
+    result->method = job.plan.method;
+    estimate_errors(*result, job.problem);
+    return std::move(*result);
   }
-  if (auto result = solve_iterative(job)) return std::move(*result);
   if (job.checkpoints != nullptr && job.leads()) {
     job.checkpoints->log("the iterative method converges too slowly, so the run starts again without it");
     job.checkpoints->replanned(*job.plan.fallback);
   }
-  return run_plan({{job.context, job.problem, *job.plan.fallback, job.checkpoints},
-                   job.input,
-                   job.subset,
-                   job.triangle,
-                   job.verify,
-                   job.limits,
-                   job.overlap,
-                   job.open_outputs});
+  return run_plan({{job.context, job.problem, *job.plan.fallback, job.checkpoints}, job});
 }
 
 SolverResult solve_eig(Context& context, const Source& input, const OpenVectors& open_vectors,
                        const EigOptions& options, const SolverPlan& plan, Checkpoints* checkpoints, Overlap* overlap) {
   require_matching_overlap(input.info(), options, overlap);
-  const ProblemSize problem = size_of_problem(input.info(), options, context.workers().size());
-  const auto open_outputs = [&](Index count) { return VectorOutputs{{Side::symmetric, &open_vectors(count)}}; };
-  return run_plan({{context, problem, plan, checkpoints},
-                   input,
-                   options.subset,
-                   options.triangle,
-                   options.verify,
-                   options.limits,
-                   overlap,
-                   open_outputs});
+  SolverJob job{{context, size_of_problem(input.info(), options, context.workers().size()), plan, checkpoints},
+                {.input = input,
+                 .subset = options.subset,
+                 .triangle = options.triangle,
+                 .verify = options.verify,
+                 .limits = options.limits,
+                 .overlap = overlap,
+                 .open_outputs = [&](Index count) { return VectorOutputs{{Side::symmetric, &open_vectors(count)}}; }}};
+  Series series(job, options);
+  if (overlap != nullptr) return solve_pencil(series);
+  if (resumes_passes(series)) return solve_in_passes(series);
+
+  // An iteration that was asked for by name has its own tolerance.
+  bool graded = false;
+  if (options.method != Method::iterative)
+    job.review = [&](const SolverResult& plain) { return !(graded = needs_passes(job, plain)); };
+  SolverResult result = run_plan(job);
+  if (!graded) return result;
+  series.log("the matrix is badly scaled, so its small values are computed again in passes");
+  return solve_in_passes(series, result.norm);
 }
 
 SolverResult solve_svd(Context& context, const Source& input, const SvdSinks& sinks, const SvdOptions& options,
@@ -83,13 +96,11 @@ SolverResult solve_svd(Context& context, const Source& input, const SvdSinks& si
   if (options.right) outputs.push_back({wide ? Side::left : Side::right, sinks.vh_transposed, true});
   const Subset leading{.kind = Subset::Kind::index, .indices = {0, options.largest.value_or(problem.n)}};
   return run_plan({{context, problem, plan, checkpoints},
-                   input,
-                   leading,
-                   Triangle::both,
-                   options.verify,
-                   options.limits,
-                   nullptr,
-                   [&](Index /*count*/) { return outputs; }});
+                   {.input = input,
+                    .subset = leading,
+                    .verify = options.verify,
+                    .limits = options.limits,
+                    .open_outputs = [&](Index /*count*/) { return outputs; }}});
 }
 
 }  // namespace eigenstream

@@ -7,7 +7,7 @@
 namespace eigenstream {
 
 /// An eigenproblem or an SVD, in the terms that the methods share.
-struct SolverJob : Solve {
+struct Question {
   const Source& input;
   Subset subset;  ///< of singular values, the indices in descending order
   Triangle triangle = Triangle::both;
@@ -16,7 +16,14 @@ struct SolverJob : Solve {
   Overlap* overlap = nullptr;
   /// Called at most once, when the number of vectors is known.
   std::function<VectorOutputs(Index count)> open_outputs;
+  /// Collective. Sees the values before any vector is made, and may take some off their end. False ends the solve.
+  std::function<bool(SolverResult&)> review;
+  VectorFrame frame;
+
+  bool accepts(SolverResult& result) const { return !review || review(result); }
 };
+
+struct SolverJob : Solve, Question {};
 
 /// By the plan's method, and by its fallback if that gives up.
 SolverResult run_plan(const SolverJob& job);

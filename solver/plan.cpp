@@ -144,7 +144,9 @@ ProblemSize size_of_problem(const MatrixInfo& matrix, const EigOptions& options,
   if (matrix.rows != matrix.cols) {
     throw usage_error(
         fmt::format("{} is not square: it has {} rows and {} columns", matrix.name, matrix.rows, matrix.cols),
-        "eigenvalues need a square matrix");
+        matrix.format == "text" && matrix.cols == 1
+            ? "it has one number to a line: write a row to a line, or put a Matrix Market array header above it"
+            : "eigenvalues need a square matrix");
   }
   if (matrix.rows < 1 || matrix.rows > largest_order) {
     throw usage_error(fmt::format("{} has {} rows", matrix.name, matrix.rows),
@@ -180,9 +182,15 @@ ProblemSize size_of_problem(const MatrixInfo& matrix, const SvdOptions& options,
 
 SolverPlan plan_eig(const MatrixInfo& matrix, const EigOptions& options, const Machine& machine) {
   const bool extreme = options.subset.kind == Subset::Kind::smallest || options.subset.kind == Subset::Kind::largest;
-  return choose_plan({size_of_problem(matrix, options, machine.workers), options.method, options.blocking,
-                      extreme ? options.subset.count : 0},
-                     machine);
+  if (options.overlap_threshold && !options.generalized)
+    throw usage_error("--overlap-threshold applies to an overlap matrix", "give --overlap too");
+  ProblemSize problem = size_of_problem(matrix, options, machine.workers);
+  // The checkpoint of a badly scaled matrix may be within a pass, which is a pencil's.
+  problem.generalized = problem.generalized || options.resume.panel > 0;
+  SolverPlan plan =
+      choose_plan({problem, options.method, options.blocking, extreme ? options.subset.count : 0}, machine);
+  plan.machine = machine;
+  return plan;
 }
 
 SolverPlan plan_svd(const MatrixInfo& matrix, const SvdOptions& options, const Machine& machine) {

@@ -63,6 +63,7 @@ struct ResumePoint {
   Index band = 0;
   Index leaf = 0;
   Index panel = 0;
+  Index written = 0;  ///< vectors that earlier passes have written
 
   /// A chase goes on at the start of a block, so the block size must divide this.
   Index block_multiple(Index n) const {
@@ -109,6 +110,7 @@ struct SolverPlan {
   /// What an automatic choice of the iterative method turns to once it would need more than `patience` iterations.
   std::shared_ptr<const SolverPlan> fallback;
   Index patience = 0;
+  Machine machine;  ///< that it was made for
 
   double seconds() const {
     double total = 0;
@@ -124,9 +126,23 @@ SolverPlan stoppable_plan(Method& method, const std::function<bool(double second
 
 struct CheckResult {
   bool passed = true;
-  double bound = 0;                ///< 50·√n·ε, times an overlap matrix's condition number; or an iteration's tolerance
-  std::optional<double> residual;  ///< max‖A·z − λ·z‖₂ / ‖A‖₂; for values alone, the error in trace and norm
-  std::optional<double> orthogonality;  ///< max|ZᴴZ − I|
+  double bound = 0;                     ///< as in docs/accuracy.md, or an iteration's tolerance
+  std::optional<double> residual;       ///< max‖A·z − λ·z‖₂ / ‖A‖₂; for values alone, the error in trace and norm
+  std::optional<double> orthogonality;  ///< max|ZᴴZ − I|, or max|ZᴴBZ − I|
+  std::string cause;                    ///< of a failure, where more is known than the figures
+  std::string fix;
+};
+
+/// One solve of the pencil (A, B), with B = I for a badly scaled matrix, which gives some of the values. The figures
+/// are estimates from below.
+struct Pass {
+  Index end = 0;     ///< of its values among the result's
+  double shift = 0;  ///< σ if A + σ·B was factored, and 0 if B was
+  Index scaled =
+      0;  ///< 1 if the pencil was scaled by the diagonal of that matrix, and the rest is then of the scaled one
+  double condition = 1;    ///< of the factored matrix
+  double matrix_norm = 0;  ///< ‖A + σ·B‖₂
+  double overlap_norm = 0;
 };
 
 struct IterationRecord {
@@ -142,10 +158,19 @@ struct SolverResult {
   CheckResult check;
   Method method = Method::direct;  ///< the one that gave it
   std::optional<IterationRecord> iteration;
-  std::optional<double> overlap_condition;  ///< an estimate of its condition number, from below
-  double overlap_norm = 0;                  ///< with an overlap matrix, estimates of ‖B‖₂ and ‖A‖₂
-  double matrix_norm = 0;
+  double lowest = 0;  ///< the smallest and the largest of all the values
+  double highest = 0;
+  std::vector<double> errors;  ///< an estimate of each value's absolute error
+  std::vector<Pass> passes;    ///< none for a standard problem that is solved as it stands
+  double matrix_norm = 0;      ///< with passes, estimates of ‖A‖₂ and ‖B‖₂ from below
+  double overlap_norm = 0;
+  Index left_out = 0;         ///< directions below the overlap's threshold
   long double frobenius = 0;  ///< ‖A‖_F, which may be beyond the range of a double
+
+  /// The worst of the passes'.
+  double condition() const;
+  /// How many values are smaller than their error, and so cannot be told from zero.
+  Index below_error() const;
 };
 
 }  // namespace eigenstream

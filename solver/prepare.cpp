@@ -48,20 +48,35 @@ SolverResult Preparation::select(std::span<const double> spectrum) const {
   SolverResult result = select_values(spectrum, fingerprint_.invariants, job_.problem, job_.subset, job_.verify);
   if (!factor_) return result;
   const Pencil& pencil = fingerprint_.pencil;
-  result.overlap_condition = factor_->condition;
   result.overlap_norm = factor_->norm / factor_->scale;
   result.matrix_norm = pencil.a_norm / pencil.a_scale;
+  result.passes = {{.end = result.indices.size(),
+                    .condition = factor_->condition,
+                    .matrix_norm = result.matrix_norm,
+                    .overlap_norm = result.overlap_norm}};
   CheckResult& check = result.check;
-  check.bound *= factor_->condition;
+  check.bound = accuracy_bound(job_.problem.n, job_.problem.type, factor_->condition);
   if (check.residual) {
     note_error(*check.residual, pencil.error);
-    check.passed = check.passed && pencil.error <= check.bound;
+    check.passed = *check.residual <= check.bound;
   }
   return result;
 }
 
 WriterJob Preparation::writer_job(std::span<const double> spectrum, Range wanted) const {
-  return {job_.problem, fingerprint_, spectrum, wanted, job_.open_outputs(wanted.size()), factor_.get()};
+  Context& context = job_.context;
+  const Index tile = job_.blocking().tile;
+  if (job_.frame.overlap != nullptr && job_.verify != Verify::none && !wanted.empty() &&
+      (!factor_->metric || factor_->metric->tile > tile)) {
+    factor_->metric.reset();
+    Metric metric{TiledMatrix(context, job_.problem, tile), tile};
+    context.stage(stage::load, [&] {
+      metric.scale =
+          load_matrix(context, *job_.frame.overlap, job_.problem, job_.triangle, false, metric.matrix).invariants.scale;
+    });
+    factor_->metric = std::move(metric);
+  }
+  return {job_.problem, fingerprint_, spectrum, wanted, job_.open_outputs(wanted.size()), factor_.get(), job_.frame};
 }
 
 }  // namespace eigenstream

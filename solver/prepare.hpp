@@ -19,7 +19,7 @@ class Preparation {
   /// From all the values of that matrix.
   SolverResult select(std::span<const double> spectrum) const;
 
-  /// Opens the outputs.
+  /// Collective. Opens the outputs, and reads the overlap matrix again for the check.
   WriterJob writer_job(std::span<const double> spectrum, Range wanted) const;
 
  private:

@@ -3,15 +3,14 @@
 
 #include <fmt/core.h>
 
-#include "ooc/team.hpp"
 #include "solver/saved_matrix.hpp"
+#include "solver/written_vectors.hpp"
 
 namespace eigenstream {
 namespace {
 
 constexpr auto passing = CheckpointStore::Lifetime::passing;
 
-std::string sided(const std::string& name, Side side) { return side == Side::left ? "left " + name : name; }
 std::string level_name(std::size_t level, const char* part) { return fmt::format("tree level {} {}", level, part); }
 
 std::span<const std::byte> matrix_bytes(const Matrix<double>& matrix) {
@@ -46,93 +45,6 @@ Tree restore_tree(const CheckpointStore& store, const ProblemSize& problem) {
   }
   return tree;
 }
-
-/// The finished columns of the sinks, which stay where they are and are known by their checksums.
-class WrittenVectors {
- public:
-  WrittenVectors(const Checkpointer& steps, SlabWriter& writer) : steps_(steps), solve_(steps.solve), writer_(writer) {}
-
-  Index unsaved_bytes(Index finished) const {
-    Index rows = 0;
-    for (const Side side : solve_.problem.sides()) rows += solve_.problem.length(side);
-    return (finished - std::ssize(checksums_)) * rows * size_of(solve_.problem.type) / solve_.problem.workers;
-  }
-
-  void save(Index finished) {
-    Communicator& workers = solve_.context.workers();
-    for (const VectorOutput& output : writer_.job.outputs) output.sink->flush();
-    workers.barrier();
-    const auto added = checksum({std::ssize(checksums_), finished});
-    checksums_.insert(checksums_.end(), added.begin(), added.end());
-    const VectorErrors errors{workers.max(writer_.errors.residual), workers.max(writer_.errors.orthogonality)};
-    for (const Side side : solve_.problem.sides()) {
-      const AnyView own_sum = writer_.buffers.check[side]->own_sum;
-      AnyMatrix sum(writer_.checking() ? own_sum.rows : 0, probe_count, own_sum.type);
-      if (!sum.empty()) solve_.context.get(own_sum, sum.view());
-      sum.sum_over(workers);
-      if (solve_.leads()) steps_.store().put(sided("vector sum", side), sum.bytes(), passing);
-    }
-    if (!solve_.leads()) return;
-    steps_.store().put("vector checksums", std::as_bytes(std::span(checksums_)), passing);
-    steps_.put("vector errors", errors);
-  }
-
-  /// Returns how many need not be made again.
-  Index restore() {
-    auto stored = steps_.store().read_vector<std::uint64_t>("vector checksums");
-    if (checksum({0, steps_.start_column()}) != stored) {
-      if (solve_.leads())
-        solve_.checkpoints->log("warning: the vectors written so far are missing or damaged, and are made again");
-      return 0;
-    }
-    checksums_ = std::move(stored);
-    writer_.errors = steps_.read<VectorErrors>("vector errors");
-    for (const Side side : solve_.problem.sides()) {
-      if (!solve_.leads() || !writer_.checking()) break;
-      const AnyView own_sum = writer_.buffers.check[side]->own_sum;
-      solve_.context.put(steps_.read_matrix(sided("vector sum", side), own_sum.rows).view(), own_sum);
-    }
-    return steps_.start_column();
-  }
-
- private:
-  /// Collective. One for each column, over all the sinks.
-  std::vector<std::uint64_t> checksum(Range columns) const {
-    if (columns.empty()) return {};
-    Communicator& workers = solve_.context.workers();
-    const auto boundary = [&](int rank) { return columns.begin + columns.size() * rank / workers.size(); };
-    const Range own{boundary(workers.rank()), boundary(workers.rank() + 1)};
-    std::vector<std::uint64_t> mine(own.size());
-    for (const VectorOutput& output : writer_.job.outputs) {
-      const auto written = output.conjugated ? solve_.checkpoints->read_vh() : solve_.checkpoints->read_vectors();
-      const Index rows = solve_.problem.length(output.side);
-      const Index column_bytes = rows * size_of(solve_.problem.type);
-      for (const Range cols : split(own, checkpoint_piece_bytes(rows) / column_bytes)) {
-        AnyMatrix some(rows, cols.size(), solve_.problem.type);
-        read_columns(*written, output.conjugated, cols.begin, some.view());
-        for (Index j = 0; j < cols.size(); ++j) {
-          std::uint64_t& sum = mine[cols.begin + j - own.begin];
-          sum = checksum_of(some.bytes().subspan(j * column_bytes, column_bytes), sum);
-        }
-      }
-    }
-    std::vector<std::uint64_t> all;
-    for (const auto& part : all_gather(workers, mine)) all.insert(all.end(), part.begin(), part.end());
-    return all;
-  }
-
-  static void read_columns(const Source& written, bool adjoint, Index first, AnyView columns) {
-    if (!adjoint) return written.read(0, first, columns);
-    for (Index j = 0; j < columns.cols; ++j) {
-      written.read(first + j, 0, {columns.col_range({j, j + 1}).data, 1, columns.rows, 1, columns.type});
-    }
-  }
-
-  const Checkpointer& steps_;
-  const Solve& solve_;
-  SlabWriter& writer_;
-  std::vector<std::uint64_t> checksums_;
-};
 
 }  // namespace
 
@@ -220,8 +132,9 @@ void run_steps(Checkpointer& steps, SlabRounds& rounds, SlabWriter& writer, cons
   const Index round_count = ceil_div(rest.vector_count, solve.problem.workers * solve.blocking().slab);
   steps.begin_steps(rest.seconds() / static_cast<double>(std::max<Index>(round_count, 1)));
 
-  // A resumed run makes a round before it may stop again, so that every run gets somewhere.
-  for (bool may_pause = !steps.resumes(Phase::vectors); !rounds.done(); may_pause = true) {
+  // A resumed run makes a round before it may stop again, so that every run gets somewhere. Vectors that a stop would
+  // lose are made in one go.
+  for (bool may_pause = !steps.resumes(Phase::vectors); !rounds.done(); may_pause = !writer.job.frame.transient) {
     const Index finished = rounds.column - first;
     const auto save = [&] {
       written.save(finished);

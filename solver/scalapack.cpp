@@ -119,7 +119,7 @@ SolverResult solve_in_ranks(const SolverJob& job) {
 
   const std::vector<double> spectrum(values.begin(), values.end());
   SolverResult result = select_values(spectrum, fingerprint.invariants, job.problem, job.subset, job.verify);
-  if (job.problem.vectors == 0) return result;
+  if (!job.accepts(result) || job.problem.vectors == 0) return result;
   SlabWriter writer(context,
                     {job.problem, fingerprint, spectrum, result.indices, job.open_outputs(result.indices.size())},
                     job.blocking());

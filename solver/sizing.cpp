@@ -85,7 +85,7 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Resources
   };
 
   if (!grow(&Blocking::tile, band, tile_limit(problem, worker, band),
-            {&DirectFootprint::overlap, &DirectFootprint::dense_to_band}) ||
+            {&DirectFootprint::overlap, &DirectFootprint::dense_to_band, &DirectFootprint::slabs}) ||
       !grow(&Blocking::chunk, block, std::min(ceilings.chunk, round_up(n, block)),
             {&DirectFootprint::narrow_band, &DirectFootprint::tridiagonal, &DirectFootprint::tree})) {
     return std::nullopt;

@@ -33,6 +33,25 @@ Range requested_indices(Index n, const Subset& subset) {
   }
 }
 
+double SolverResult::condition() const {
+  double worst = 1;
+  for (const Pass& pass : passes) worst = std::max(worst, pass.condition);
+  return worst;
+}
+
+Index SolverResult::below_error() const {
+  Index count = 0;
+  for (std::size_t j = 0; j < values.size(); ++j) count += std::fabs(values[j]) < errors[j] ? 1 : 0;
+  return count;
+}
+
+void estimate_errors(SolverResult& result, const ProblemSize& problem) {
+  double size = result.norm;
+  for (const Pass& pass : result.passes) size = std::max(size, pass.matrix_norm / pass.overlap_norm * pass.condition);
+  const double error = std::max(rounding_error(problem.rows(), problem.type), result.check.residual.value_or(0));
+  result.errors.assign(result.values.size(), error * size);
+}
+
 void require_representable(double norm, ScalarType type) {
   const bool single = is_single(type);
   if (norm > (single ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max())) {
@@ -43,16 +62,14 @@ void require_representable(double norm, ScalarType type) {
 
 SolverResult select_values(std::span<const double> spectrum, const Invariants& invariants, const ProblemSize& problem,
                            const Subset& subset, Verify verify) {
-  const bool single = is_single(problem.type);
   SolverResult result{.indices = requested_indices(problem.n, subset)};
   result.norm = std::max(std::fabs(spectrum.front()), std::fabs(spectrum.back())) / invariants.scale;
   result.frobenius = static_cast<long double>(invariants.frobenius) / invariants.scale;
   require_representable(result.norm, problem.type);
 
   // An interval is judged on the values as the caller will see them.
-  const auto unscaled = [&](double value) -> double {
-    return single ? static_cast<float>(value / invariants.scale) : value / invariants.scale;
-  };
+  const auto unscaled = [&](double value) { return rounded_to(problem.type, value / invariants.scale); };
+  std::tie(result.lowest, result.highest) = std::minmax({unscaled(spectrum.front()), unscaled(spectrum.back())});
   if (subset.kind == Subset::Kind::interval) {
     const auto after = [&](double limit) {
       return std::ranges::upper_bound(spectrum, limit, {}, unscaled) - spectrum.begin();

@@ -36,7 +36,7 @@ SolverResult solve_vendor(const SolverJob& job) {
   context.workers().broadcast(spectrum, 0);
 
   SolverResult result = preparation.select(spectrum);
-  if (problem.vectors == 0) return result;
+  if (!job.accepts(result) || problem.vectors == 0) return result;
   const Range mine = job.leads() ? result.indices : Range{};
   SlabWriter writer(context, preparation.writer_job(spectrum, result.indices), job.blocking());
   static_cast<void>(writer.write({dense.matrix({0, problem.n}, mine), dense.u.col_range(mine)}, result.indices.begin));

@@ -17,8 +17,10 @@ struct Claim {
   double norm = 0;                  ///< ‖A‖₂; without an overlap matrix, the largest value stands in if that is larger
   double tolerance = 0;             ///< of an iteration; it replaces a smaller bound
   const Source* overlap = nullptr;  ///< needs the vectors
-  double overlap_norm = 0;
-  double overlap_condition = 1;
+  std::vector<Pass> passes;         ///< as the solve gave them
+  std::optional<double> overlap_threshold;  ///< if it left any direction out
+  /// `smallest` or `largest` has a standard problem searched for a value that is missing.
+  Subset::Kind end = Subset::Kind::all;
 };
 
 struct SvdClaim {
@@ -28,7 +30,12 @@ struct SvdClaim {
   const Source* vh = nullptr;
   ScalarType type = ScalarType::float64;
   double tolerance = 0;
+  bool searched = false;  ///< for a value that is missing
 };
+
+/// What a solve has just claimed. Its method has seen to it that no value is missing.
+Claim claim_of(const Source& matrix, const Source* overlap, const EigOptions& options, const SolverResult& result,
+               const Source* vectors);
 
 // Both are collective: the workers share out the vectors. The matrix is read once for each slab of them that fits a
 // device.

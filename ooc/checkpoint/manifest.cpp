@@ -43,10 +43,12 @@ std::string format_manifest(const Manifest& manifest) {
 Manifest parse_manifest(const std::string& text, const std::string& directory) {
   try {
     const Json root = Json::parse(text);
-    if (const auto version = root.at("format_version").get<Index>(); version != checkpoint_format_version) {
-      throw usage_error(fmt::format("the checkpoint in {} has format version {}, and this release reads version {}",
-                                    directory, version, checkpoint_format_version),
-                        "resume with the release that wrote it, or add --force to start again");
+    if (const auto version = root.at("format_version").get<Index>();
+        version < 1 || version > checkpoint_format_version) {
+      throw usage_error(
+          fmt::format("the checkpoint in {} has format version {}, and this release reads versions 1 to {}", directory,
+                      version, checkpoint_format_version),
+          "resume with the release that wrote it, or add --force to start again");
     }
     const Json& contents = root.at("contents");
     if (root.at("xxh3") != checksum_of_contents(contents)) {

@@ -11,7 +11,7 @@
 
 namespace eigenstream {
 
-constexpr int checkpoint_format_version = 1;
+constexpr int checkpoint_format_version = 2;
 
 /// Block sizes, the stage reached and the like.
 using CheckpointNumbers = std::map<std::string, Index>;

@@ -24,7 +24,10 @@ KrylovBuffers::KrylovBuffers(Layout& layout, const ProblemSize& problem, const B
       qh(layout.take(blocking.basis, problem.singular() ? blocking.basis : 0, problem.type)),
       values(layout.take(blocking.basis, 1, real_type_of(problem.type))),
       qr(layout, problem.rows(), blocking.width, problem.type),
-      squares(layout, blocking.width) {}
+      squares(layout, blocking.width),
+      search(layout, problem.n, problem.type),
+      searched_image(layout.take(problem.long_side, probe_count, problem.type)),
+      searched_parts(layout.take(blocking.width, probe_count, problem.type)) {}
 
 Krylov::Krylov(const Solve& solve, const TiledMatrix& matrix, Index count, bool first, double frobenius)
     : solve_(solve),
@@ -94,6 +97,7 @@ void Krylov::project() {
   Queue& queue = context_.compute();
   const Range all{0, size_};
   const Range wanted = best(count_);
+  const Range next = best(width_);
   std::vector<double> ritz;
   std::vector<double> absolute;
   if (solve_.leads()) {
@@ -108,20 +112,80 @@ void Krylov::project() {
     } else {
       ritz = solve_in_memory(context_, DenseEigenproblem{q, theta});
     }
-    const Range next = best(width_);
     const AnyView block = buffers_.block.row_range({0, z.rows});
     gemm(queue, Op::plain, Op::plain, 1, z, p.col_range(next), 0, block);
     add_scaled(queue, best_vectors(), block, -1, theta.row_range(next));
-    absolute = buffers_.squares.norms(context_, block.col_range(wanted - next.begin));
+    absolute = buffers_.squares.norms(context_, block);
   }
   context_.workers().broadcast(ritz, 0);
+  context_.workers().broadcast(absolute, 0);
   norm = std::max({norm, std::fabs(ritz.front()), std::fabs(ritz.back())});
+  lowest = std::ranges::min(ritz);
   values.assign(ritz.begin() + wanted.begin, ritz.begin() + wanted.end);
-  share_residuals(std::move(absolute));
+  best_values_.assign(ritz.begin() + next.begin, ritz.begin() + next.end);
+  best_residuals_ = absolute;
+  if (!first_) {
+    std::ranges::reverse(best_values_);
+    std::ranges::reverse(best_residuals_);
+  }
+  set_residuals({absolute.begin() + (wanted.begin - next.begin), absolute.begin() + (wanted.end - next.begin)});
 }
 
-void Krylov::share_residuals(std::vector<double> absolute) {
-  context_.workers().broadcast(absolute, 0);
+/// How many Ritz vectors to deflate, and the limit for what is left. Those beyond the wanted ones widen the gap that
+/// the search has to see. By Haynsworth's inertia formula, each costs r² / (t − θ) of the limit t.
+std::pair<Index, double> Krylov::deflation(double slack) const {
+  const bool singular = solve_.problem.singular();
+  const double direction = first_ && !singular ? -1 : 1;
+  const auto outward = [&](double value) { return singular ? value * value : direction * value; };
+  const double limit = outward(best_values_[count_ - 1] + direction * slack * norm);
+  std::pair best{count_, limit};
+  double widest = 0;
+  double left = limit;
+  for (Index j = count_; j < width_; ++j) {
+    const double value = outward(best_values_[j]);
+    if (left - value > widest) {
+      widest = left - value;
+      best = {j, left};
+    }
+    left -= std::pow(best_residuals_[j] * (singular ? best_values_[j] : 1), 2) / (limit - value);
+  }
+  return best;
+}
+
+Beyond Krylov::search(double slack, Index most_steps) {
+  if (exhausted() || norm == 0) return Beyond::none;
+  Queue& queue = context_.compute();
+  const bool singular = solve_.problem.singular();
+  const auto [deflated, limit] = deflation(slack);
+  const Range columns = first_ ? Range{0, deflated} : Range{width_ - deflated, width_};
+  const AnyView found = solve_.leads() ? best_vectors().col_range(columns) : AnyView{};
+  const AnyView parts = buffers_.searched_parts.row_range({0, deflated});
+  const double sign = first_ && !singular ? -1 : 1;
+  const auto apply = [&](AnyView x, AnyView y) {
+    multiply(Op::plain, x, singular ? buffers_.searched_image : y, 0);
+    if (singular) multiply(Op::adjoint, buffers_.searched_image, y, 0);
+    copy(queue, y, y, sign / (singular ? norm * norm : norm));
+  };
+  const auto deflate = [&](AnyView x) {
+    if (!solve_.leads()) return;
+    gemm(queue, Op::adjoint, Op::plain, 1, found, x, 0, parts);
+    gemm(queue, Op::plain, Op::plain, -1, found, parts, 1, x);
+  };
+  const Beyond beyond = search_beyond(context_, buffers_.search,
+                                      {.multiply = apply,
+                                       .deflate = deflate,
+                                       .limit = limit / (singular ? norm * norm : norm),
+                                       .most_steps = most_steps,
+                                       .seed = krylov_seed + 2 + static_cast<std::uint64_t>(passes)});
+  if (beyond != Beyond::none && solve_.leads()) {
+    const Index some = std::min(probe_count, ceil_div(width_, 2));
+    const Range place = first_ ? Range{width_ - some, width_} : Range{0, some};
+    copy(queue, buffers_.search.filtered.col_range({0, some}), buffers_.block({0, solve_.problem.n}, place), norm);
+  }
+  return beyond;
+}
+
+void Krylov::set_residuals(std::vector<double> absolute) {
   residuals = std::move(absolute);
   for (double& residual : residuals) residual = residual == 0 ? 0 : residual / norm;
 }
@@ -182,7 +246,8 @@ double Krylov::check() {
   const AnyView u = solve_.problem.singular() ? buffers_.basis.left.col_range(all) : v;
   check_side(u, v, Op::plain);
   if (solve_.problem.singular()) check_side(v, u, Op::adjoint);
-  share_residuals(std::move(absolute));
+  context_.workers().broadcast(absolute, 0);
+  set_residuals(std::move(absolute));
   return context_.workers().max(orthogonality);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "solver/checkpointer.hpp"
+#include "solver/iterative/search.hpp"
 #include "solver/panel.hpp"
 
 namespace eigenstream {
@@ -22,6 +23,9 @@ struct KrylovBuffers {
   AnyView values;
   QrBuffers qr;  ///< its V is spare between factorizations
   ColumnSquares squares;
+  SearchBuffers search;
+  AnyView searched_image;  ///< an SVD's A·x
+  AnyView searched_parts;  ///< of x along the Ritz vectors
 };
 
 class Krylov {
@@ -42,6 +46,10 @@ class Krylov {
   /// On worker 0: a block of the best Ritz vectors, which is good until the next step.
   AnyView best_vectors() const;
 
+  /// Collective. Whether a value is missing that lies more than `slack` times the norm beyond the last wanted one. If
+  /// that is not ruled out, the next step goes where the search points.
+  Beyond search(double slack, Index most_steps);
+
   /// Collective. Ends the iteration: every worker gets the wanted vectors.
   BySide<AnyView> finish();
 
@@ -52,6 +60,7 @@ class Krylov {
   std::vector<double> residuals;  ///< relative to `norm`
   double norm = 0;                ///< the largest Ritz value in magnitude so far
   Index passes = 0;
+  double lowest = 0;  ///< the smallest Ritz value
 
  private:
   Range best(Index count) const { return first_ ? Range{0, count} : Range{size_ - count, size_}; }
@@ -59,7 +68,8 @@ class Krylov {
   void orthonormalize(Side side, Range fresh);
   void project();
   void compress(Range kept);
-  void share_residuals(std::vector<double> absolute);
+  std::pair<Index, double> deflation(double slack) const;
+  void set_residuals(std::vector<double> absolute);
 
   const Solve& solve_;
   Context& context_;
@@ -69,6 +79,8 @@ class Krylov {
   Index count_;
   bool first_;
   double noise_;
+  std::vector<double> best_values_;     ///< of a block, the best first
+  std::vector<double> best_residuals_;  ///< absolute
   Index size_ = 0;
   Index noise_columns_ = 0;
 };

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "ooc/cpu/lapack.hpp"
-#include "ooc/error.hpp"
-#include "ooc/team.hpp"
 #include "ooc/transfer.hpp"
 #include "solver/load.hpp"
 #include "solver/reduction.hpp"
@@ -12,6 +10,13 @@
 
 namespace eigenstream {
 namespace {
+
+std::string fix_for_singular_overlap(ScalarType type) {
+  return fmt::format(
+      "check that it is B and not A, {}leave out its nearly singular directions with "
+      "--overlap-threshold {}, or ask for only the lowest modes with --smallest",
+      is_single(type) ? "try --precision double, " : "", is_single(type) ? "1e-3" : "1e-7");
+}
 
 /// Right-looking, with a sweep over the trailing matrix for each block.
 class Cholesky {
@@ -58,9 +63,15 @@ class Cholesky {
     const AnyView diagonal = panel.row_range(cols);
     matrix_.gather_columns(context_, cols, panel.row_range({cols.begin, n}));
     matrix_.drop_before(cols.end);
-    together(context_.workers(), [&] {
-      if (steps_.solve.leads()) factor_on_host(diagonal, cols.begin);
-    });
+    const double pivot =
+        context_.workers().max(steps_.solve.leads() ? static_cast<double>(factor_on_host(diagonal)) : -1);
+    if (pivot >= 0) {
+      throw NotDefinite(
+          fmt::format("the overlap matrix {} is not positive definite: its Cholesky factorization fails at "
+                      "pivot {} (counting from 0)",
+                      info_.name, cols.begin + std::llround(pivot)),
+          fix_for_singular_overlap(factor_.type));
+    }
     broadcast(context_, context_.compute(), diagonal, 0);
     solve_triangular(context_.compute(), Hand::right, Op::adjoint, diagonal, panel.row_range({cols.end, n}));
     factor_.columns.store(context_, cols, [&](Queue& queue, Range rows, Range /*cols*/, AnyView part) {
@@ -72,18 +83,13 @@ class Cholesky {
     matrix_.sweep(context_, {cols.end, cols.end}, Access::update, update, work_share(n, cols, 3));
   }
 
-  void factor_on_host(AnyView diagonal, Index first) const {
+  /// The pivot that is not positive, or −1.
+  Index factor_on_host(AnyView diagonal) const {
     AnyMatrix block(diagonal.rows, diagonal.cols, diagonal.type);
     context_.get(diagonal, block.view());
-    if (const auto pivot = cpu::factor_cholesky(block.view())) {
-      throw usage_error(
-          fmt::format("the overlap matrix {} is not positive definite: its Cholesky factorization fails at "
-                      "pivot {} (counting from 0)",
-                      info_.name, first + *pivot),
-          is_single(block.view().type) ? "try --precision double, or remove the dependent basis functions"
-                                       : "check that it is B and not A, or remove the dependent basis functions");
-    }
+    const auto pivot = cpu::factor_cholesky(block.view());
     context_.put(block.view(), diagonal);
+    return pivot.value_or(-1);
   }
 
   Checkpointer& steps_;
@@ -101,11 +107,10 @@ void estimate_condition(Context& context, const OverlapBuffers& buffers, const M
   });
   factor.condition = std::max(1.0, factor.norm * inverse_norm);
   if (!(factor.norm * inverse_norm * epsilon_of(factor.type) < 1)) {
-    throw usage_error(fmt::format("the overlap matrix {} is not positive definite to working precision: its condition "
+    throw NotDefinite(fmt::format("the overlap matrix {} is not positive definite to working precision: its condition "
                                   "number is about {:.1e}",
                                   info.name, factor.norm * inverse_norm),
-                      is_single(factor.type) ? "use --precision double"
-                                             : "scale it to a unit diagonal, or remove the dependent basis functions");
+                      fix_for_singular_overlap(factor.type));
   }
 }
 

@@ -1,10 +1,23 @@
 // The Cholesky factor of an overlap matrix, B = L·Lᴴ, made and applied as its blocks of columns stream past.
 #pragma once
 
+#include "ooc/error.hpp"
 #include "solver/check.hpp"
 #include "solver/checkpointer.hpp"
 
 namespace eigenstream {
+
+/// The usage error for a matrix that has no Cholesky factor in the working precision. All workers throw it together.
+struct NotDefinite : Error {
+  NotDefinite(const std::string& cause, const std::string& fix) : Error(ExitCode::usage, cause, fix) {}
+};
+
+/// The caller's own B, as it was loaded for the check of the vectors' orthogonality.
+struct Metric {
+  TiledMatrix matrix;
+  Index tile = 0;
+  double scale = 1;
+};
 
 struct OverlapFactor {
   ScalarType type = ScalarType::float64;
@@ -14,6 +27,8 @@ struct OverlapFactor {
   double norm = 0;       ///< an estimate from below, as is the next
   double condition = 0;
   AnyMatrix probes;  ///< [X, B·X]
+  std::optional<Metric> metric;
+  std::vector<double> diagonal;  ///< of the caller's B, so that a later solve need not read it
 
   /// Collective: x ← op(L)⁻¹·x, where each worker has its own x, which may be empty.
   void solve(Context& context, Op op, AnyView x, AnyView mailboxes, double share = 0) const;
@@ -35,7 +50,7 @@ struct OverlapBuffers {
 };
 
 /// Collective. The overlap's factor: the one that it has kept, the checkpoint's, or a new one. Has every later
-/// checkpoint hold it. Throws a usage error unless B is positive definite in the working precision.
+/// checkpoint hold it. Throws NotDefinite.
 std::shared_ptr<OverlapFactor> factor_overlap(Checkpointer& steps, Overlap& overlap, Triangle triangle);
 
 }  // namespace eigenstream

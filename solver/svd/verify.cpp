@@ -9,6 +9,7 @@
 #include "solver/sizing.hpp"
 #include "solver/stages.hpp"
 #include "solver/svd/general_reader.hpp"
+#include "solver/verify_extreme.hpp"
 
 namespace eigenstream {
 namespace {
@@ -182,7 +183,7 @@ CheckResult verify_svd(Context& context, const SvdClaim& claim) {
   const Index slab = std::max<Index>(1, largest_that(1, mine.size(), [&, cols = n](Index some) {
                                        return measure<SvdCheckBuffers>(cols, height, some, type) <= room;
                                      }));
-  return context.stage(stage::verify, [&, longer = rows] {
+  CheckResult check = context.stage(stage::verify, [&, longer = rows] {
     SvdVerifier verifier(context, claim, scale, height, slab, type);
     VectorErrors errors;
     if (sides == 0 && workers.rank() == 0)
@@ -195,6 +196,16 @@ CheckResult verify_svd(Context& context, const SvdClaim& claim) {
     const double unit = sides == 0 ? 1 : std::pow(norm * scale, 3 - sides);
     return judge_claim(workers, errors, unit, sides > 0, std::max(claim.tolerance, accuracy_bound(longer, claim.type)));
   });
+  if (!claim.searched || sides == 0) return check;
+  const bool left = claim.vh == nullptr || (claim.u != nullptr && is_wide(matrix));
+  const ExtremeClaim extreme{.matrix = claim.matrix,
+                             .vectors = left ? *claim.u : *claim.vh,
+                             .left = left,
+                             .type = make_scalar_type(is_complex_type(type), is_single(claim.type)),
+                             .last = claim.values.back(),
+                             .norm = norm};
+  context.stage(stage::verify, [&] { search_for_missing_value(context, extreme, check); });
+  return check;
 }
 
 }  // namespace eigenstream

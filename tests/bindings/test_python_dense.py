@@ -98,6 +98,17 @@ def test_a_context_keeps_an_overlap_factor_until_it_meets_another():
             es.eigh(a, kept, context=context)
 
 
+def test_values_lost_in_rounding_warn_and_a_threshold_leaves_out_dependent_directions():
+    with pytest.warns(RuntimeWarning, match="cannot be told from zero"):
+        es.eigvalsh(np.ones((30, 30)))
+    a, twice = hermitian(20), np.hstack([np.eye(20), np.eye(20)[:, :3]])
+    pair = twice.T @ a @ twice, twice.T @ twice
+    with pytest.raises(es.UsageError, match="overlap-threshold"):
+        es.eigh(*pair)
+    values, vectors = es.eigh(*pair, overlap_threshold=1e-8, verify="full")
+    assert_eigenpairs(a, values, twice @ vectors, np.linalg.eigvalsh(a))
+
+
 def test_the_iterative_method_meets_its_tolerance_or_raises():
     a = hermitian(300) + np.diag([400.0, 300.0] + 298 * [0.0])
     values, vectors = es.eigh(a, largest=2, method="iterative", tolerance=1e-9)

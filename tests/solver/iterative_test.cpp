@@ -65,6 +65,17 @@ TEST_P(Iterative, ResumesWithOtherWorkers) {
   EXPECT_EQ(svd_faults(a, run), "");
 }
 
+TEST(Iteration, DoesNotStopAtAPlateauThatHidesALargerValue) {
+  std::vector<double> values(2000, 1);
+  values[777] = 1.0008;
+  const Dense a = diagonal(values, ScalarType::float32);
+  const Trial run{.options = {.subset = {Subset::Kind::largest, 1}, .method = Method::iterative},
+                  .resources = test_resources(64 * mebibyte, std::nullopt),
+                  .svd = {.largest = 1, .method = Method::iterative}};
+  EXPECT_NEAR(solve(a, run).result.values.at(0), 1.0008, 1e-5);
+  EXPECT_NEAR(decompose(a, run).result.values.at(0), 1.0008, 1e-5);
+}
+
 TEST(Iteration, ThatRunsOutOfStepsFailsItsCheckAndReportsTrueResiduals) {
   const Dense a = random_hermitian(200, ScalarType::float64, 1);
   Trial run = iterating(a.type(), Subset::Kind::smallest, 3);

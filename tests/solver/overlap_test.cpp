@@ -39,7 +39,7 @@ TEST_P(Generalized, IllConditionedOrBadlyScaledByEitherMethod) {
   const bool single = is_single(GetParam());
   const double extreme = single ? 1e17 : 1e140;
   const Dense a = random_hermitian(70, GetParam(), 1);
-  const Dense b = positive_definite(70, GetParam(), single ? 1e3 : 1e11);
+  const Dense b = positive_definite(70, GetParam(), single ? 1e3 : 1e9);
   for (const auto& [for_a, for_b] : {std::pair{1.0, 1.0}, std::pair{extreme, 1 / extreme * 1e3},
                                      std::pair{1 / extreme, extreme}, std::pair{0.0, 1.0}}) {
     const Dense scaled = b.times(for_b);
@@ -70,10 +70,24 @@ TEST(Overlap, ThatIsNotPositiveDefiniteIsRefusedWithItsPivot) {
     EXPECT_PRED_FORMAT2(::testing::IsSubstring, "pivot 37 ",
                         refusal([&] { solve(a, {.workers = workers, .overlap = &b}); }));
   }
-  std::vector<double> values(50, 1);
-  values[4] = 1e-20;
-  b = diagonal(values, ScalarType::float64);
+  b = diagonal(std::vector<double>(50, 1), ScalarType::float64);
+  for (const Index i : {4, 5}) b.set(i, 9 - i, 1 - 0x1p-53);
   EXPECT_PRED_FORMAT2(::testing::IsSubstring, "to working precision", refusal([&] { solve(a, {.overlap = &b}); }));
+}
+
+TEST(Overlap, ReportsTheTrueLossOfOrthogonalityAndFailsBeyondTheCap) {
+  const Dense a = random_hermitian(120, ScalarType::float64, 1);
+  for (const double condition : {1e4, 1e8, 1e14}) {
+    const Dense b = positive_definite(120, ScalarType::float64, condition);
+    const Outcome outcome = solve(a, {.overlap = &b});
+    const Dense& z = outcome.vectors;
+    const double loss = distance_from_identity(product(Op::adjoint, z, Op::plain, product(Op::plain, b, Op::plain, z)));
+    const CheckResult& check = outcome.result.check;
+    EXPECT_GT(check.orthogonality.value(), loss / 3);
+    EXPECT_LT(check.orthogonality.value(), loss * 30);
+    EXPECT_EQ(check.passed, condition < 1e14);
+    EXPECT_EQ(check.fix.find("--overlap-threshold") == std::string::npos, check.passed);
+  }
 }
 
 TEST(Overlap, IsFactoredOnceForManySolves) {

@@ -169,11 +169,13 @@ std::string generalized_faults(const Dense& a, const Trial& run, const Outcome& 
   const auto of_b = reference_values(b);
   const double condition = of_b.back() / of_b.front();
   const double a_norm = reference_singular_values(a).front();
-  const double bound = bound_for(a, run) * condition;
+  const double plain = bound_for(a, run);
+  const double bound = std::min(plain * condition, std::max(plain, std::cbrt(epsilon_of(run.type.value_or(a.type())))));
   Findings found;
   found.judge_values(run, outcome, expected, bound * std::max(-expected.front(), expected.back()));
-  const double ratio = outcome.result.overlap_condition.value_or(0) / condition;
-  found.require(0.3 < ratio && ratio < 1 + bound, "the estimate of the condition number is off");
+  const Pass& pass = outcome.result.passes.at(0);
+  found.require(pass.scaled != 0 || (0.3 * condition < pass.condition && pass.condition < (1 + bound) * condition),
+                "the estimate of the condition number is off");
   if (!run.options.vectors) return found.text;
 
   const Dense& z = outcome.vectors;

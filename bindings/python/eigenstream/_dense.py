@@ -38,6 +38,7 @@ class EigKeywords(DenseKeywords, total=False):
     subset_by_value: Sequence[float] | None
     smallest: int | None
     largest: int | None
+    overlap_threshold: float | None
     overwrite_b: bool
 
 
@@ -92,7 +93,8 @@ def eigh(a: Input, b: Input | Overlap | None = None, *, eigvals_only: bool = Fal
     overlap = None if b is None else describe_hermitian(b, lower)
     subset = _take_subset(keywords)
     results = take_results(keywords, a, b)
-    with job(keywords, overlap_id=number) as (context, options):
+    threshold = keywords.pop("overlap_threshold", None)
+    with job(keywords, overlap_id=number, overlap_threshold=threshold) as (context, options):
         context.eig(
             matrix, overlap, results.add("values"), results.add_if(not eigvals_only, "vectors"), subset, options
         )

@@ -1,0 +1,41 @@
+// A small residual shows that a value is an eigenvalue, and not that it is an extreme one. The search gives that
+// evidence: Lanczos recurrences from fresh random vectors, kept orthogonal to the vectors found.
+//
+// With p₀, p₁, ... a recurrence's orthonormal polynomials, its unit start vector has a weight of at most 1 / Σ pⱼ(t)²
+// on the eigenvalues from t on (Chebyshev, Markov and Stieltjes). Gaussian vectors are most unlikely to have so little
+// weight on any one eigenvector, so a large sum shows that there is none.
+#pragma once
+
+#include "solver/algebra.hpp"
+
+namespace eigenstream {
+
+struct SearchBuffers {
+  SearchBuffers(Layout& layout, Index n, ScalarType type);
+
+  AnyView previous;
+  AnyView current;
+  AnyView next;
+  AnyView filtered;  ///< Σ pⱼ(t)·xⱼ, which is rich in the eigenvectors near and beyond t
+  AnyView products;
+  AnyView weights;
+};
+
+struct Search {
+  /// Collective: y ← M·x, for a Hermitian M of a norm near 1, and the same x on every worker.
+  std::function<void(AnyView x, AnyView y)> multiply;
+  /// Collective: takes the vectors found out of x, on worker 0 at least.
+  std::function<void(AnyView x)> deflate;
+  double limit = 0;
+  Index most_steps = 0;
+  std::uint64_t seed = 0;
+};
+
+/// `none` is wrong with a probability under 10⁻⁶, and `one` is certain.
+enum class Beyond : std::uint8_t { none, one, unknown };
+
+/// Collective. Whether the deflated matrix has an eigenvalue above the limit. Unless the answer is `none`, worker 0's
+/// `filtered` then has columns of about unit length.
+Beyond search_beyond(Context& context, const SearchBuffers& buffers, const Search& search);
+
+}  // namespace eigenstream
