@@ -24,6 +24,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 include(cmake/cuda.cmake)
+include(cmake/sources.cmake)
 
 # What every folder's target is compiled with.
 add_library(eigenstream_options INTERFACE)
@@ -43,7 +44,7 @@ endif()
 target_link_libraries(eigenstream_options INTERFACE fmt::fmt OpenMP::OpenMP_CXX Threads::Threads)
 
 # Never built: sources that the usual build leaves out, listed so that clang-tidy has a command line for them.
-add_library(lint_only OBJECT EXCLUDE_FROM_ALL ooc/io/hdf5_absent.cpp tests/fuzz/fuzz.cpp tests/fuzz/target.cpp)
+add_library(lint_only OBJECT EXCLUDE_FROM_ALL ooc/io/scientific/hdf5/absent.cpp tests/fuzz/fuzz.cpp tests/fuzz/target.cpp)
 target_compile_definitions(lint_only PRIVATE EIGENSTREAM_FUZZED=fuzz_text)
 target_link_libraries(lint_only PRIVATE eigenstream_options)
 

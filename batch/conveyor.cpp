@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <omp.h>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream::batch {
 namespace {

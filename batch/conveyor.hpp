@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "batch/operand.hpp"
-#include "ooc/context.hpp"
+#include "ooc/tiles/context.hpp"
 
 namespace eigenstream::batch {
 

@@ -1,7 +1,7 @@
 #include "batch/operand.hpp"
 
 #include "batch/stack_file.hpp"
-#include "ooc/transfer.hpp"
+#include "ooc/tiles/transfer.hpp"
 
 namespace eigenstream::batch {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "ooc/device.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/device/device.hpp"
 #include "ooc/io/dense.hpp"
 
 namespace eigenstream::batch {

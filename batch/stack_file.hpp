@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "ooc/io/array.hpp"
-#include "ooc/io/npy.hpp"
+#include "ooc/io/binary/npy.hpp"
+#include "ooc/io/input/array.hpp"
 #include "ooc/io/shape.hpp"
 
 namespace eigenstream::batch {

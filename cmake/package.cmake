@@ -17,8 +17,9 @@ endif()
 # The interface only grows, so the number in the library's name does not follow the project's.
 set_target_properties(eigenstream_library PROPERTIES VERSION 1.${PROJECT_VERSION} SOVERSION 1)
 install(TARGETS eigenstream_library EXPORT eigenstream INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-# A compiled Fortran module serves only the compiler that made it, so the source is installed.
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/bindings/include/ TYPE INCLUDE)
+# A compiled Fortran module serves only the compiler that made it, so the source is installed.
+install(FILES ${PROJECT_SOURCE_DIR}/bindings/fortran/eigenstream.f90 TYPE INCLUDE)
 
 set(cmake_directory ${CMAKE_INSTALL_LIBDIR}/cmake/eigenstream)
 install(EXPORT eigenstream NAMESPACE eigenstream:: FILE eigenstream-targets.cmake DESTINATION ${cmake_directory})
@@ -53,7 +54,7 @@ if(OPENBLAS_LIBDIR MATCHES "openblas-openmp")
   set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0-openmp)
 endif()
 # It is loaded at its first use, so the search for linked libraries does not find it.
-get_directory_property(netcdf_library DIRECTORY ${PROJECT_SOURCE_DIR}/ooc/io DEFINITION netcdf_library)
+get_directory_property(netcdf_library DIRECTORY ${PROJECT_SOURCE_DIR}/ooc/io/scientific DEFINITION netcdf_library)
 if(netcdf_library MATCHES "\\.so\\.([0-9]+)$")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libnetcdf${CMAKE_MATCH_1})
 endif()

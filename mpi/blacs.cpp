@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "mpi/mpi_communicator.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 extern "C" {
 int Csys2blacs_handle(MPI_Comm communicator);

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "mpi/block_cyclic.hpp"
-#include "ooc/communicator.hpp"
+#include "ooc/comm/communicator.hpp"
 
 namespace eigenstream {
 

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "mpi/shares.hpp"
-#include "ooc/out_of_memory.hpp"
-#include "ooc/units.hpp"
+#include "ooc/core/out_of_memory.hpp"
+#include "ooc/core/units.hpp"
 
 namespace eigenstream {
 namespace {

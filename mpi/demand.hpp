@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "ooc/scalar.hpp"
+#include "ooc/core/scalar.hpp"
 
 namespace eigenstream {
 

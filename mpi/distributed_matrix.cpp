@@ -7,9 +7,9 @@
 #include <deque>
 
 #include "mpi/exchange.hpp"
-#include "ooc/error.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 
 namespace eigenstream {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "mpi/block_cyclic.hpp"
-#include "ooc/communicator.hpp"
+#include "ooc/comm/communicator.hpp"
 #include "ooc/io/source.hpp"
 
 namespace eigenstream {

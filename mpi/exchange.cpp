@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "mpi/mpi_communicator.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 namespace {

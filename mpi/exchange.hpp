@@ -5,7 +5,7 @@
 #include <future>
 #include <vector>
 
-#include "ooc/communicator.hpp"
+#include "ooc/comm/communicator.hpp"
 
 namespace eigenstream {
 

@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <thread>
 
-#include "ooc/error.hpp"
-#include "ooc/units.hpp"
-#include "ooc/view.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
+#include "ooc/core/view.hpp"
 
 namespace eigenstream {
 namespace {

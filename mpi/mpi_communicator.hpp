@@ -5,7 +5,7 @@
 
 #include <chrono>
 
-#include "ooc/team.hpp"
+#include "ooc/comm/team.hpp"
 
 namespace eigenstream {
 

@@ -17,8 +17,8 @@
 #include <vector>
 
 #include "mpi/world.hpp"
-#include "ooc/error.hpp"
-#include "ooc/units.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 
 namespace eigenstream {
 namespace {

@@ -7,7 +7,7 @@
 #include <limits>
 #include <optional>
 
-#include "ooc/scalar.hpp"
+#include "ooc/core/scalar.hpp"
 
 namespace eigenstream {
 

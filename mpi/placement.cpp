@@ -9,9 +9,9 @@
 #include <set>
 
 #include "mpi/shares.hpp"
-#include "ooc/error.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 
 namespace eigenstream {
 namespace {

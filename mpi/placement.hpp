@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "mpi/node.hpp"
-#include "ooc/communicator.hpp"
-#include "ooc/resources.hpp"
+#include "ooc/comm/communicator.hpp"
+#include "ooc/core/resources.hpp"
 
 namespace eigenstream {
 

@@ -7,8 +7,8 @@
 #include <memory>
 
 #include "mpi/blacs.hpp"
-#include "ooc/error.hpp"
-#include "ooc/grid.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/tiles/grid.hpp"
 
 namespace eigenstream {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "mpi/block_cyclic.hpp"
-#include "ooc/communicator.hpp"
+#include "ooc/comm/communicator.hpp"
 
 namespace eigenstream {
 

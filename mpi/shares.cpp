@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ooc/error.hpp"
-#include "ooc/units.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 
 namespace eigenstream {
 namespace {

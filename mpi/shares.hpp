@@ -5,8 +5,8 @@
 #include <span>
 
 #include "mpi/node.hpp"
-#include "ooc/resources.hpp"
-#include "ooc/view.hpp"
+#include "ooc/core/resources.hpp"
+#include "ooc/core/view.hpp"
 
 namespace eigenstream {
 

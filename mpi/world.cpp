@@ -8,7 +8,7 @@
 
 #include "mpi/mpi_communicator.hpp"
 #include "mpi/node.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "ooc/communicator.hpp"
+#include "ooc/comm/communicator.hpp"
 
 namespace eigenstream {
 

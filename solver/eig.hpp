@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "solver/plan.hpp"
+#include "solver/plan/plan.hpp"
 
 namespace eigenstream {
 

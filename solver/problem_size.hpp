@@ -1,7 +1,7 @@
 // All that the sizes of a solve depend on.
 #pragma once
 
-#include "solver/plan.hpp"
+#include "solver/plan/plan.hpp"
 #include "solver/side.hpp"
 
 namespace eigenstream {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "batch/sparse/pivoting.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 namespace {

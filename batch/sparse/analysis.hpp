@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "batch/sparse/footprint.hpp"
+#include "ooc/core/units.hpp"
 #include "ooc/io/layout.hpp"
 #include "ooc/io/source.hpp"
-#include "ooc/units.hpp"
 
 namespace eigenstream {
 

@@ -2,10 +2,10 @@
 
 #include <omp.h>
 
-#include "batch/sparse/bytes.hpp"
 #include "batch/sparse/pivoting.hpp"
 #include "batch/sparse/replay.hpp"
-#include "ooc/launch.hpp"
+#include "ooc/device/launch.hpp"
+#include "ooc/tiles/put_items.hpp"
 
 namespace eigenstream::sparse {
 namespace {

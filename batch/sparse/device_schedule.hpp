@@ -2,7 +2,7 @@
 #pragma once
 
 #include "batch/sparse/schedule.hpp"
-#include "ooc/context.hpp"
+#include "ooc/tiles/context.hpp"
 
 namespace eigenstream::sparse {
 

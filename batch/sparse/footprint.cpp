@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
-#include "ooc/error.hpp"
-#include "ooc/units.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 
 namespace eigenstream::sparse {
 namespace {

@@ -2,7 +2,7 @@
 // it can be streamed, and a budget that is too small is refused.
 #pragma once
 
-#include "ooc/scalar.hpp"
+#include "ooc/core/scalar.hpp"
 
 namespace eigenstream::sparse {
 

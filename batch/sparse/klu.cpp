@@ -3,7 +3,7 @@
 
 #include "batch/sparse/pivoting.hpp"
 #include "batch/sparse/replay.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "ooc/io/source.hpp"
 
 namespace eigenstream::sparse {

@@ -1,6 +1,6 @@
 // Stands in for klu.cpp in a build without SuiteSparse.
 #include "batch/sparse/pivoting.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream::sparse {
 

@@ -4,9 +4,9 @@
 
 #include <bit>
 
-#include "batch/core/condition.hpp"
+#include "batch/check/condition.hpp"
 #include "batch/sparse/schedule.hpp"
-#include "ooc/device.hpp"
+#include "ooc/device/device.hpp"
 
 /// Expands MACRO(T, F) for each type of the data and of the factors.
 #define EIGENSTREAM_FOR_EACH_PRECISION(MACRO) \

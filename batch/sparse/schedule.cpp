@@ -4,7 +4,7 @@
 #include <numeric>
 #include <queue>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream::sparse {
 namespace {

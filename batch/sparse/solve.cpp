@@ -8,8 +8,8 @@
 #include "batch/sparse/pivoting.hpp"
 #include "batch/sparse/stacks.hpp"
 #include "batch/stack_file.hpp"
-#include "ooc/error.hpp"
-#include "ooc/team.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "batch/stack_file.hpp"
-#include "ooc/error.hpp"
-#include "ooc/transfer.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/tiles/transfer.hpp"
 
 namespace eigenstream::sparse {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "batch/operand.hpp"
-#include "ooc/context.hpp"
 #include "ooc/io/source.hpp"
+#include "ooc/tiles/context.hpp"
 
 namespace eigenstream::sparse {
 

@@ -4,12 +4,12 @@
 
 #include <cstring>
 
-#include "ooc/device.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/words.hpp"
+#include "ooc/device/device.hpp"
 #include "ooc/io/dense.hpp"
 #include "ooc/io/lazy.hpp"
-#include "ooc/io/matrix_market.hpp"
-#include "ooc/io/words.hpp"
+#include "ooc/io/text/matrix_market.hpp"
 
 namespace eigenstream {
 namespace {

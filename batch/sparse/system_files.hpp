@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "batch/sparse/analysis.hpp"
-#include "ooc/io/open.hpp"
+#include "ooc/io/input/open.hpp"
 
 namespace eigenstream {
 

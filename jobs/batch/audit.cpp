@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "batch/batch.hpp"
-#include "ooc/team.hpp"
-#include "solver/algebra.hpp"
+#include "batch/dense/batch.hpp"
+#include "ooc/algebra/algebra.hpp"
+#include "ooc/comm/team.hpp"
 
 namespace eigenstream {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jobs/batch/results.hpp"
-#include "jobs/report.hpp"
+#include "jobs/report/report.hpp"
 
 namespace eigenstream {
 

@@ -1,9 +1,9 @@
 // The batch commands' rows in the table of commands.
-#include "jobs/commands.hpp"
+#include "jobs/cli/commands.hpp"
 
 #include "jobs/batch/problems.hpp"
-#include "jobs/job.hpp"
-#include "jobs/reading.hpp"
+#include "jobs/cli/reading.hpp"
+#include "jobs/solve/job.hpp"
 
 namespace eigenstream {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "batch/batch.hpp"
+#include "batch/dense/batch.hpp"
 #include "batch/stack_file.hpp"
 
 namespace eigenstream {

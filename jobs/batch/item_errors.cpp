@@ -1,7 +1,7 @@
 #include "jobs/batch/item_errors.hpp"
 
-#include "ooc/cpu/lapack.hpp"
-#include "solver/entries.hpp"
+#include "ooc/device/cpu/lapack.hpp"
+#include "solver/load/entries.hpp"
 
 namespace eigenstream {
 namespace {

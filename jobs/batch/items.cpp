@@ -1,14 +1,14 @@
 // batch svd, eig, solve and inverse: from their options to the library's, and from its summary to the report.
 #include <fmt/core.h>
 
-#include "batch/batch.hpp"
+#include "batch/dense/batch.hpp"
 #include "jobs/batch/item_errors.hpp"
 #include "jobs/batch/problems.hpp"
-#include "jobs/commands.hpp"
-#include "jobs/reading.hpp"
-#include "jobs/result_directory.hpp"
-#include "jobs/values.hpp"
-#include "ooc/io/words.hpp"
+#include "jobs/cli/commands.hpp"
+#include "jobs/cli/reading.hpp"
+#include "jobs/cli/values.hpp"
+#include "jobs/solve/result_directory.hpp"
+#include "ooc/core/words.hpp"
 
 namespace eigenstream {
 namespace {

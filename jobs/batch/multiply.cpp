@@ -3,14 +3,14 @@
 
 #include "jobs/batch/problems.hpp"
 #include "jobs/batch/product_audit.hpp"
-#include "jobs/console.hpp"
-#include "jobs/job.hpp"
-#include "jobs/machine.hpp"
-#include "jobs/reading.hpp"
-#include "jobs/result_directory.hpp"
-#include "jobs/summary.hpp"
-#include "jobs/values.hpp"
-#include "jobs/venue.hpp"
+#include "jobs/cli/console.hpp"
+#include "jobs/cli/machine.hpp"
+#include "jobs/cli/reading.hpp"
+#include "jobs/cli/values.hpp"
+#include "jobs/report/summary.hpp"
+#include "jobs/solve/job.hpp"
+#include "jobs/solve/result_directory.hpp"
+#include "jobs/solve/venue.hpp"
 
 namespace eigenstream {
 namespace {

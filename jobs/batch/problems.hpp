@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "batch/batch.hpp"
+#include "batch/dense/batch.hpp"
 #include "jobs/batch/audit.hpp"
 
 namespace eigenstream {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "ooc/cpu/lapack.hpp"
-#include "ooc/transfer.hpp"
-#include "solver/algebra.hpp"
+#include "ooc/algebra/algebra.hpp"
+#include "ooc/device/cpu/lapack.hpp"
+#include "ooc/tiles/transfer.hpp"
 
 namespace eigenstream {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "jobs/values.hpp"
-#include "ooc/error.hpp"
+#include "jobs/cli/values.hpp"
+#include "ooc/core/error.hpp"
 #include "ooc/io/dense.hpp"
-#include "ooc/io/hdf5.hpp"
-#include "ooc/io/print.hpp"
+#include "ooc/io/export/print.hpp"
+#include "ooc/io/scientific/hdf5/hdf5.hpp"
 
 namespace eigenstream {
 namespace {

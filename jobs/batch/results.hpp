@@ -2,9 +2,9 @@
 #pragma once
 
 #include "batch/stack_file.hpp"
-#include "jobs/arguments.hpp"
-#include "ooc/communicator.hpp"
-#include "ooc/io/export.hpp"
+#include "jobs/cli/arguments.hpp"
+#include "ooc/comm/communicator.hpp"
+#include "ooc/io/export/export.hpp"
 
 namespace eigenstream {
 

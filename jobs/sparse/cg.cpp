@@ -1,20 +1,20 @@
 // The cg command: from its options to the solver's, and from the solver's result to the report.
-#include "batch/sparse/cg.hpp"
+#include "solver/sparse/cg.hpp"
 
 #include <fmt/core.h>
 
 #include "batch/stack_file.hpp"
 #include "jobs/batch/problems.hpp"
-#include "jobs/job.hpp"
-#include "jobs/reading.hpp"
-#include "jobs/result_directory.hpp"
+#include "jobs/cli/reading.hpp"
+#include "jobs/cli/values.hpp"
+#include "jobs/solve/job.hpp"
+#include "jobs/solve/result_directory.hpp"
+#include "jobs/solve/spectral.hpp"
 #include "jobs/sparse/commands.hpp"
 #include "jobs/sparse/residuals.hpp"
-#include "jobs/spectral.hpp"
-#include "jobs/values.hpp"
-#include "ooc/context.hpp"
+#include "ooc/core/words.hpp"
 #include "ooc/io/scattered.hpp"
-#include "ooc/io/words.hpp"
+#include "ooc/tiles/context.hpp"
 
 namespace eigenstream::sparse {
 namespace {

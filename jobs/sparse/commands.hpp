@@ -1,8 +1,8 @@
 // The commands for sparse systems, and what they have in common.
 #pragma once
 
-#include "jobs/commands.hpp"
-#include "jobs/problem.hpp"
+#include "jobs/cli/commands.hpp"
+#include "jobs/solve/problem.hpp"
 
 namespace eigenstream::sparse {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "batch/batch.hpp"
-#include "batch/sparse/cg.hpp"
-#include "ooc/team.hpp"
+#include "batch/dense/batch.hpp"
+#include "ooc/comm/team.hpp"
+#include "solver/sparse/cg.hpp"
 
 namespace eigenstream::sparse {
 namespace {

@@ -6,12 +6,12 @@
 #include "batch/sparse/system_files.hpp"
 #include "batch/stack_file.hpp"
 #include "jobs/batch/problems.hpp"
-#include "jobs/job.hpp"
-#include "jobs/reading.hpp"
-#include "jobs/result_directory.hpp"
+#include "jobs/cli/reading.hpp"
+#include "jobs/solve/job.hpp"
+#include "jobs/solve/result_directory.hpp"
 #include "jobs/sparse/commands.hpp"
 #include "jobs/sparse/residuals.hpp"
-#include "ooc/io/write.hpp"
+#include "ooc/io/export/write.hpp"
 
 namespace eigenstream::sparse {
 namespace {

@@ -13,7 +13,7 @@
 #include <csignal>
 #include <sstream>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 namespace {

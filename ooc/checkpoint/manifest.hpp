@@ -7,7 +7,7 @@
 #include <string>
 
 #include "ooc/checkpoint/job_identity.hpp"
-#include "ooc/scalar.hpp"
+#include "ooc/core/scalar.hpp"
 
 namespace eigenstream {
 

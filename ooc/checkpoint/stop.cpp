@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ooc/units.hpp"
+#include "ooc/core/units.hpp"
 
 namespace eigenstream {
 namespace {

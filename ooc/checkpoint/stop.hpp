@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "ooc/communicator.hpp"
+#include "ooc/comm/communicator.hpp"
 
 namespace eigenstream {
 

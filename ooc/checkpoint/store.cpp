@@ -8,9 +8,9 @@
 #include <random>
 #include <set>
 
-#include "ooc/error.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 
 namespace eigenstream {
 namespace {

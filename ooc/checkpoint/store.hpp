@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ooc/checkpoint/manifest.hpp"
-#include "ooc/communicator.hpp"
+#include "ooc/comm/communicator.hpp"
 #include "ooc/io/file.hpp"
 
 namespace eigenstream {

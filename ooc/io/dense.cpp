@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "ooc/io/shape.hpp"
 #include "ooc/io/transpose.hpp"
 

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <vector>
 
+#include "ooc/core/words.hpp"
 #include "ooc/io/source.hpp"
-#include "ooc/io/words.hpp"
 
 namespace eigenstream {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ooc/view.hpp"
+#include "ooc/core/view.hpp"
 
 namespace eigenstream {
 

@@ -12,7 +12,7 @@
 #include <system_error>
 #include <utility>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "ooc/io/input_files.hpp"
 
 namespace eigenstream {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "ooc/scalar.hpp"
+#include "ooc/core/scalar.hpp"
 
 namespace eigenstream {
 

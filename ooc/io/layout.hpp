@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "ooc/core/view.hpp"
 #include "ooc/io/element.hpp"
-#include "ooc/view.hpp"
 
 namespace eigenstream {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ooc/view.hpp"
+#include "ooc/core/view.hpp"
 
 namespace eigenstream {
 

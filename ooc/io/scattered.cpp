@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 namespace {

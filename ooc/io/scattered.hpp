@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "ooc/io/bytes.hpp"
+#include "ooc/io/input/open.hpp"
 #include "ooc/io/layout.hpp"
-#include "ooc/io/open.hpp"
 
 namespace eigenstream {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "ooc/io/write.hpp"
+#include "ooc/io/export/write.hpp"
 
 namespace eigenstream {
 

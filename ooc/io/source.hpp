@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ooc/view.hpp"
+#include "ooc/core/view.hpp"
 
 namespace eigenstream {
 

@@ -1,7 +1,7 @@
 // Transposition in host memory, at about the speed of a copy.
 #pragma once
 
-#include "ooc/view.hpp"
+#include "ooc/core/view.hpp"
 
 namespace eigenstream {
 

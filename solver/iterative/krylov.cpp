@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "ooc/transfer.hpp"
-#include "solver/check.hpp"
-#include "solver/dense.hpp"
+#include "ooc/algebra/dense.hpp"
+#include "ooc/tiles/transfer.hpp"
+#include "solver/check/check.hpp"
 
 namespace eigenstream {
 namespace {

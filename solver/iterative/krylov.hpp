@@ -4,9 +4,9 @@
 // Worker 0 keeps the basis, and all workers multiply.
 #pragma once
 
-#include "solver/checkpointer.hpp"
 #include "solver/iterative/search.hpp"
-#include "solver/panel.hpp"
+#include "solver/panel/panel.hpp"
+#include "solver/storage/checkpointer.hpp"
 
 namespace eigenstream {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "ooc/transfer.hpp"
-#include "solver/check.hpp"
+#include "ooc/tiles/transfer.hpp"
+#include "solver/check/check.hpp"
 
 namespace eigenstream {
 namespace {

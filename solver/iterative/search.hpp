@@ -6,7 +6,7 @@
 // weight on any one eigenvector, so a large sum shows that there is none.
 #pragma once
 
-#include "solver/algebra.hpp"
+#include "ooc/algebra/algebra.hpp"
 
 namespace eigenstream {
 

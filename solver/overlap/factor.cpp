@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "ooc/cpu/lapack.hpp"
-#include "ooc/transfer.hpp"
-#include "solver/load.hpp"
-#include "solver/reduction.hpp"
+#include "ooc/device/cpu/lapack.hpp"
+#include "ooc/tiles/transfer.hpp"
+#include "solver/load/load.hpp"
 #include "solver/stages.hpp"
+#include "solver/storage/reduction.hpp"
 
 namespace eigenstream {
 namespace {

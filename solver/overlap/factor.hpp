@@ -1,9 +1,9 @@
 // The Cholesky factor of an overlap matrix, B = L·Lᴴ, made and applied as its blocks of columns stream past.
 #pragma once
 
-#include "ooc/error.hpp"
-#include "solver/check.hpp"
-#include "solver/checkpointer.hpp"
+#include "ooc/core/error.hpp"
+#include "solver/check/check.hpp"
+#include "solver/storage/checkpointer.hpp"
 
 namespace eigenstream {
 

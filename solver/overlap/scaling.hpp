@@ -2,8 +2,8 @@
 // matter. A null B stands for the identity.
 #pragma once
 
+#include "ooc/algebra/algebra.hpp"
 #include "ooc/io/source.hpp"
-#include "solver/algebra.hpp"
 
 namespace eigenstream {
 

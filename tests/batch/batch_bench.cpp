@@ -8,8 +8,8 @@
 #include <ctime>
 #include <random>
 
-#include "ooc/error.hpp"
-#include "ooc/units.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 #include "tests/batch/rivals.hpp"
 
 namespace eigenstream::batch::bench {

@@ -9,7 +9,7 @@
 #include <numeric>
 #include <random>
 
-#include "batch/batch.hpp"
+#include "batch/dense/batch.hpp"
 #include "tests/batch/engine.hpp"
 
 namespace eigenstream::batch {

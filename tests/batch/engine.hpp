@@ -3,9 +3,9 @@
 
 #include <cstdlib>
 
-#include "ooc/context.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/units.hpp"
+#include "ooc/tiles/context.hpp"
 
 namespace eigenstream::batch {
 

@@ -4,10 +4,10 @@
 
 #include <random>
 
-#include "batch/batch.hpp"
-#include "batch/core/check.hpp"
-#include "batch/plan.hpp"
-#include "ooc/error.hpp"
+#include "batch/dense/batch.hpp"
+#include "batch/dense/core/check.hpp"
+#include "batch/dense/plan.hpp"
+#include "ooc/core/error.hpp"
 #include "tests/batch/engine.hpp"
 
 namespace eigenstream::batch {

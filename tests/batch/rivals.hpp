@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "batch/batch.hpp"
+#include "batch/dense/batch.hpp"
 
 namespace eigenstream::batch::bench {
 

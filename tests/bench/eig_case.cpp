@@ -1,10 +1,10 @@
 // The eigensolver beside Xsyevd or LAPACK's syevd.
 #include <fmt/core.h>
 
-#include "ooc/io/open.hpp"
-#include "solver/algebra.hpp"
-#include "solver/dense.hpp"
-#include "solver/verify.hpp"
+#include "ooc/algebra/algebra.hpp"
+#include "ooc/algebra/dense.hpp"
+#include "ooc/io/input/open.hpp"
+#include "solver/verify/verify.hpp"
 #include "tests/bench/solver_bench.hpp"
 
 namespace eigenstream::bench {

@@ -13,12 +13,12 @@
 #include <fstream>
 #include <functional>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/pages.hpp"
+#include "ooc/io/export/write.hpp"
 #include "ooc/io/file.hpp"
-#include "ooc/io/open.hpp"
-#include "ooc/io/write.hpp"
-#include "ooc/pages.hpp"
-#include "solver/hermitian_reader.hpp"
+#include "ooc/io/input/open.hpp"
+#include "solver/load/hermitian_reader.hpp"
 
 namespace eigenstream {
 namespace {

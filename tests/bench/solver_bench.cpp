@@ -7,8 +7,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "ooc/io/open.hpp"
-#include "solver/algebra.hpp"
+#include "ooc/algebra/algebra.hpp"
+#include "ooc/io/input/open.hpp"
 
 namespace eigenstream::bench {
 namespace {

@@ -9,11 +9,11 @@
 #include <sstream>
 #include <thread>
 
-#include "ooc/context.hpp"
-#include "ooc/cpu/lapack.hpp"
-#include "ooc/error.hpp"
-#include "ooc/units.hpp"
-#include "solver/plan.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
+#include "ooc/device/cpu/lapack.hpp"
+#include "ooc/tiles/context.hpp"
+#include "solver/plan/plan.hpp"
 
 namespace eigenstream::bench {
 

@@ -1,8 +1,8 @@
 // The SVD beside Xgesvd and Xgesvdp, or LAPACK's gesdd.
-#include "solver/dense.hpp"
+#include "ooc/algebra/dense.hpp"
+#include "solver/methods/vendor.hpp"
 #include "solver/svd.hpp"
-#include "solver/vendor.hpp"
-#include "solver/verify.hpp"
+#include "solver/verify/verify.hpp"
 #include "tests/bench/solver_bench.hpp"
 
 namespace eigenstream::bench {

@@ -4,11 +4,10 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 find_package(ZLIB REQUIRED)
 
-get_target_property(readers eigenstream_ooc SOURCES)
-list(FILTER readers INCLUDE REGEX "/io/")
-list(FILTER readers EXCLUDE REGEX "/(hdf5_.*|columns|export|print|survey|write)\\.cpp$")
-add_library(fuzzed_readers STATIC ${readers} ${PROJECT_SOURCE_DIR}/ooc/io/hdf5_absent.cpp
-                                  ${PROJECT_SOURCE_DIR}/ooc/units.cpp fuzz.cpp)
+set(ooc ${PROJECT_SOURCE_DIR}/ooc)
+add_library(fuzzed_readers STATIC fuzz.cpp ${ooc}/io/scientific/hdf5/absent.cpp)
+eigenstream_sources(fuzzed_readers ${ooc}/core ${ooc}/io
+                    EXCEPT "export/|hdf5/|/(agreement|columns|input_watch|mat5|netcdf.*|npz|survey)\\.cpp$")
 target_include_directories(fuzzed_readers PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(fuzzed_readers PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                                              -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)

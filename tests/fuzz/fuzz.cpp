@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/words.hpp"
 #include "ooc/io/file.hpp"
-#include "ooc/io/open.hpp"
-#include "ooc/io/words.hpp"
+#include "ooc/io/input/open.hpp"
 
 namespace eigenstream {
 namespace {

@@ -5,7 +5,7 @@
 #include "mpi/blacs.hpp"
 #include "mpi/distributed_matrix.hpp"
 #include "mpi/scalapack.hpp"
-#include "ooc/team.hpp"
+#include "ooc/comm/team.hpp"
 #include "tests/mpi/processes.hpp"
 
 extern "C" {

@@ -7,11 +7,11 @@
 #include <barrier>
 #include <thread>
 
-#include "ooc/out_of_memory.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
-#include "solver/demand.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/out_of_memory.hpp"
+#include "ooc/core/units.hpp"
 #include "solver/eig.hpp"
+#include "solver/plan/demand.hpp"
 #include "tests/mpi/processes.hpp"
 
 namespace eigenstream {

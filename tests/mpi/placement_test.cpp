@@ -4,9 +4,9 @@
 #include <random>
 
 #include "mpi/shares.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/units.hpp"
 #include "ooc/io/file.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
 #include "tests/mpi/processes.hpp"
 
 namespace eigenstream {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "mpi/world.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 
 namespace eigenstream {
 

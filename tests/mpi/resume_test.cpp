@@ -6,11 +6,11 @@
 
 #include "mpi/distributed_matrix.hpp"
 #include "mpi/scalapack.hpp"
-#include "ooc/context.hpp"
-#include "ooc/io/npy.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
-#include "solver/checkpoints.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/units.hpp"
+#include "ooc/io/binary/npy.hpp"
+#include "ooc/tiles/context.hpp"
+#include "solver/plan/checkpoints.hpp"
 #include "tests/mpi/processes.hpp"
 
 namespace eigenstream {

@@ -1,5 +1,5 @@
 // Collectives and failure among threads, and among the processes that mpirun starts.
-#include "ooc/team.hpp"
+#include "ooc/comm/team.hpp"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include <cmath>
 #include <random>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "tests/mpi/processes.hpp"
 
 namespace eigenstream {

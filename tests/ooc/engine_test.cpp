@@ -4,11 +4,11 @@
 #include <numeric>
 #include <random>
 
-#include "ooc/blas.hpp"
-#include "ooc/context.hpp"
-#include "ooc/emulation.hpp"
-#include "ooc/error.hpp"
-#include "ooc/grid.hpp"
+#include "ooc/algebra/blas.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/device/emulation.hpp"
+#include "ooc/tiles/context.hpp"
+#include "ooc/tiles/grid.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

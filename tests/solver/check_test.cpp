@@ -1,10 +1,10 @@
 // The probe check and the full check each pass a good result and fail every kind of bad one.
 #include <gtest/gtest.h>
 
-#include "solver/load.hpp"
-#include "solver/slab_writer.hpp"
-#include "solver/spectrum.hpp"
-#include "solver/verify.hpp"
+#include "solver/load/load.hpp"
+#include "solver/methods/spectrum.hpp"
+#include "solver/vectors/slab_writer.hpp"
+#include "solver/verify/verify.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

@@ -2,9 +2,9 @@
 #include <gtest/gtest.h>
 #include <omp.h>
 
-#include "ooc/cpu/lapack.hpp"
-#include "ooc/error.hpp"
-#include "solver/cpu/simd.hpp"
+#include "ooc/algebra/cpu/simd.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/device/cpu/lapack.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

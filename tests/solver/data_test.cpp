@@ -6,7 +6,7 @@
 #include <fstream>
 #include <iterator>
 
-#include "ooc/io/open.hpp"
+#include "ooc/io/input/open.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

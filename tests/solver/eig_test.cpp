@@ -5,9 +5,9 @@
 #include <numbers>
 #include <random>
 
-#include "ooc/error.hpp"
-#include "ooc/io/open.hpp"
-#include "solver/secular.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/io/input/open.hpp"
+#include "solver/tree/secular.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

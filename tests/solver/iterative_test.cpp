@@ -1,8 +1,8 @@
 // The iterative method against LAPACK and closed forms, and the automatic choice of it.
 #include <gtest/gtest.h>
 
-#include "ooc/error.hpp"
-#include "ooc/io/open.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/io/input/open.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

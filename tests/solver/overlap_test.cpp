@@ -1,8 +1,8 @@
 // Generalized eigenproblems against LAPACK.
 #include <gtest/gtest.h>
 
-#include "ooc/context.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/tiles/context.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

@@ -1,7 +1,7 @@
 // Badly scaled and nearly singular pencils, against bisection in extended precision and against LAPACK.
 #include <gtest/gtest.h>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

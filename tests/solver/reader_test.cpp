@@ -3,10 +3,10 @@
 
 #include <random>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "ooc/io/dense.hpp"
-#include "ooc/io/open.hpp"
-#include "solver/hermitian_reader.hpp"
+#include "ooc/io/input/open.hpp"
+#include "solver/load/hermitian_reader.hpp"
 
 namespace eigenstream {
 namespace {

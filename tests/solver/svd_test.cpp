@@ -1,7 +1,7 @@
 // The SVD against LAPACK, over shapes, block sizes, budgets, sides, workers and interruptions.
 #include <gtest/gtest.h>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

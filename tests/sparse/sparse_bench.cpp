@@ -8,13 +8,13 @@
 #include <map>
 #include <random>
 
-#include "batch/sparse/cg.hpp"
-#include "batch/sparse/compressed.hpp"
 #include "batch/sparse/solve.hpp"
-#include "ooc/error.hpp"
-#include "ooc/io/matrix_market.hpp"
-#include "ooc/io/words.hpp"
-#include "ooc/launch.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/words.hpp"
+#include "ooc/device/launch.hpp"
+#include "ooc/io/input/compressed.hpp"
+#include "ooc/io/text/matrix_market.hpp"
+#include "solver/sparse/cg.hpp"
 #include "tests/sparse/vendor.hpp"
 
 namespace eigenstream::bench {

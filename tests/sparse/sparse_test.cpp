@@ -3,10 +3,10 @@
 
 #include <random>
 
-#include "batch/sparse/cg.hpp"
-#include "batch/sparse/compressed.hpp"
 #include "batch/sparse/solve.hpp"
-#include "ooc/team.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/io/input/compressed.hpp"
+#include "solver/sparse/cg.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {

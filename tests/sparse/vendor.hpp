@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "ooc/device.hpp"
+#include "ooc/device/device.hpp"
 
 namespace eigenstream::bench {
 

@@ -7,12 +7,12 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "ooc/context.hpp"
-#include "ooc/cpu/lapack.hpp"
-#include "ooc/error.hpp"
-#include "ooc/team.hpp"
-#include "solver/checkpoints.hpp"
-#include "solver/svd/tall.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/device/cpu/lapack.hpp"
+#include "ooc/tiles/context.hpp"
+#include "solver/plan/checkpoints.hpp"
+#include "solver/tall/tall.hpp"
 
 namespace eigenstream::testing {
 namespace {

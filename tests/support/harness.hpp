@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "ooc/units.hpp"
+#include "ooc/core/units.hpp"
 #include "solver/eig.hpp"
 #include "solver/problem_size.hpp"
 #include "solver/svd.hpp"

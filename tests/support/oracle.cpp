@@ -1,6 +1,6 @@
 #include "tests/support/oracle.hpp"
 
-#include "ooc/cpu/lapack.hpp"
+#include "ooc/device/cpu/lapack.hpp"
 #include "ooc/io/random.hpp"
 
 namespace eigenstream::testing {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "ooc/device.hpp"
+#include "ooc/device/device.hpp"
 #include "ooc/io/source.hpp"
 
 namespace eigenstream::testing {

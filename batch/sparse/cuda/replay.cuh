@@ -1,8 +1,8 @@
 // A block of threads as the team that replays a schedule, with as much of the work array in shared memory as fits.
 #pragma once
 
-#include "batch/sparse/cuda/block.cuh"
 #include "batch/sparse/replay.hpp"
+#include "ooc/algebra/cuda/block.cuh"
 
 namespace eigenstream::sparse {
 

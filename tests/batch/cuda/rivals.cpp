@@ -2,8 +2,8 @@
 
 #include <cusolverDn.h>
 
-#include "ooc/cuda/queue.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/device/cuda/queue.hpp"
 
 namespace eigenstream::batch::bench {
 namespace {

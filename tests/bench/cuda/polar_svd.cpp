@@ -1,7 +1,7 @@
 // cuSOLVER's SVD by the polar decomposition, as a peer.
 #include <cusolverDn.h>
 
-#include "ooc/cuda/queue.hpp"
+#include "ooc/device/cuda/queue.hpp"
 #include "tests/bench/solver_bench.hpp"
 
 namespace eigenstream::bench {

@@ -5,7 +5,7 @@
 #include <complex>
 #include <memory>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "tests/bench/ranks/peers.hpp"
 
 // The header leaves this one function without C linkage.

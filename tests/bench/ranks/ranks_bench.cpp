@@ -6,11 +6,11 @@
 
 #include "mpi/placement.hpp"
 #include "mpi/world.hpp"
-#include "ooc/grid.hpp"
-#include "ooc/io/open.hpp"
-#include "ooc/team.hpp"
-#include "ooc/transfer.hpp"
-#include "solver/verify.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/io/input/open.hpp"
+#include "ooc/tiles/grid.hpp"
+#include "ooc/tiles/transfer.hpp"
+#include "solver/verify/verify.hpp"
 #include "tests/bench/ranks/peers.hpp"
 #include "tests/bench/solver_bench.hpp"
 

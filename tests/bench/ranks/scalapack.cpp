@@ -1,7 +1,7 @@
 // ScaLAPACK's three symmetric eigensolvers as peers.
 #include <fmt/core.h>
 
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
 #include "tests/bench/ranks/peers.hpp"
 
 // Fortran takes the lengths of its character arguments last.

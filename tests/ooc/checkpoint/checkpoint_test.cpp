@@ -8,8 +8,8 @@
 #include "ooc/checkpoint/lock.hpp"
 #include "ooc/checkpoint/stop.hpp"
 #include "ooc/checkpoint/store.hpp"
-#include "ooc/team.hpp"
-#include "ooc/units.hpp"
+#include "ooc/comm/team.hpp"
+#include "ooc/core/units.hpp"
 #include "tests/mpi/processes.hpp"
 
 namespace eigenstream {

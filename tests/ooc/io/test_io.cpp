@@ -7,16 +7,16 @@
 #include <numbers>
 #include <random>
 
-#include "ooc/error.hpp"
-#include "ooc/io/columns.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/io/binary/fortran.hpp"
+#include "ooc/io/binary/npy.hpp"
 #include "ooc/io/dense.hpp"
-#include "ooc/io/fortran.hpp"
-#include "ooc/io/hdf5.hpp"
-#include "ooc/io/npy.hpp"
-#include "ooc/io/open.hpp"
+#include "ooc/io/export/write.hpp"
+#include "ooc/io/input/columns.hpp"
+#include "ooc/io/input/open.hpp"
 #include "ooc/io/random.hpp"
+#include "ooc/io/scientific/hdf5/hdf5.hpp"
 #include "ooc/io/transpose.hpp"
-#include "ooc/io/write.hpp"
 
 namespace eigenstream {
 namespace {

@@ -5,8 +5,8 @@
 #include <cusolverSp.h>
 #include <cusparse.h>
 
-#include "ooc/cuda/queue.hpp"
-#include "ooc/error.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/device/cuda/queue.hpp"
 
 namespace eigenstream::bench {
 namespace {

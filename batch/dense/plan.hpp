@@ -1,0 +1,41 @@
+// From a job's operands and options to its recipe, and from the budgets to the size of its chunks. All is pure.
+#pragma once
+
+#include "batch/conveyor.hpp"
+#include "batch/dense/core/chunk.hpp"
+
+namespace eigenstream::batch {
+
+/// The order of a job's ports. Those that it lacks have no entries.
+enum PortIndex : std::uint8_t { port_a, port_b, port_left, port_values, port_right };
+
+struct Work {
+  core::Recipe recipe;
+  std::vector<Port> ports;  ///< the outputs are still to be filled in
+};
+
+/// Throws a usage error for operands and options that do not go together.
+Work describe_work(Problem problem, const Input& a, const Input& b, const Options& options, DeviceKind kind);
+
+/// Rough, for one item on one worker.
+double item_flops(const core::Recipe& recipe);
+double item_seconds(const core::Recipe& recipe, const Resources& resources);
+
+struct Pace {
+  Index items = 0;  ///< in a chunk
+  Index berths = 0;
+  Index kernel_bytes = 0;
+};
+
+/// For `count` items in `room` bytes of the arena. Throws a usage error if one does not fit.
+Pace choose_pace(const Work& work, const Resources& resources, Index room, Index count);
+
+/// A berth's record is a tally, and then a status for each item.
+struct SweepBuffers {
+  SweepBuffers(Layout& layout, const Work& work, const Pace& pace);
+
+  std::span<std::byte> kernel;
+  std::vector<Berth> berths;
+};
+
+}  // namespace eigenstream::batch

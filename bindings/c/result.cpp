@@ -1,0 +1,167 @@
+#include "bindings/c/result.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <numeric>
+
+#include "bindings/c/gpu.hpp"
+#include "ooc/core/error.hpp"
+#include "ooc/core/pages.hpp"
+
+namespace eigenstream::library {
+
+Result::Result(eigenstream_array* target, std::string name, Communicator& processes)
+    : target_(target), name_(std::move(name)), processes_(processes) {
+  if (!in_file() || processes.rank() != 0) return;
+  // Eigenvectors are opened late, and hours of work should not end in a name that cannot be written.
+  const std::filesystem::path path = target->path;
+  if (path.extension() != ".npy") {
+    throw usage_error(fmt::format("{} is to go to '{}'", name_, target->path), "give a name that ends in .npy");
+  }
+  const File trial(partial_path(path), File::Mode::create);
+}
+
+Result::~Result() {
+  std::error_code already_renamed;
+  if (in_file() && processes_.rank() == 0) std::filesystem::remove(partial_path(target_->path), already_renamed);
+}
+
+void Result::open(Communicator& ranks, const Form& form) {
+  if (!wanted()) return;
+  const auto open_once = [&](NpySink::Start start) {
+    const std::scoped_lock lock(mutex_);
+    if (opened_) return;
+    in_file() ? open_file(form, start) : open_memory(form);
+    opened_ = true;
+  };
+  if (ranks.rank() == 0) open_once(NpySink::Start::fresh);
+  ranks.barrier();
+  open_once(NpySink::Start::attach);
+}
+
+void Result::open_file(const Form& form, NpySink::Start start) {
+  const auto& shape = form.shape;
+  if (form.order == Order::column_major && shape.size() == 2) {
+    auto matrix = std::make_unique<NpySink>(target_->path, shape[0], shape[1], form.element.scalar(), start);
+    if (processes_.size() > 1) matrix->share();
+    sink_ = std::move(matrix);
+    return;
+  }
+  const bool column = form.order == Order::column_major;
+  const Index height = column ? shape[0] : std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies{});
+  auto writer = std::make_unique<batch::StackWriter>(target_->path, shape, height, form.element, start);
+  if (processes_.size() > 1) writer->share();
+  stack_file_ = writer.get();
+  sink_ = std::move(writer);
+}
+
+void Result::allocate(const Form& form) {
+  written_ = {.type = type_code(form.element),
+              .memory = form.gpu ? EIGENSTREAM_CUDA : EIGENSTREAM_HOST,
+              .dimensions = narrow(form.shape.size())};
+  Index entries = 1;
+  for (int step = 0; step < written_.dimensions; ++step) {
+    const int axis = form.order == Order::column_major ? step : written_.dimensions - 1 - step;
+    written_.shape[axis] = form.shape[axis];
+    written_.strides[axis] = entries;
+    entries *= std::max<Index>(form.shape[axis], 1);
+  }
+  allocation_ = std::make_unique<std::shared_ptr<void>>();
+  if (form.gpu) {
+    *allocation_ = allocate_on_gpu(*form.gpu, entries * form.element.size);
+  } else {
+    const auto pages = std::make_shared<Pages>(entries * form.element.size);
+    *allocation_ = {pages, pages->bytes().data()};
+  }
+  written_.data = allocation_->get();
+}
+
+void Result::open_memory(const Form& form) {
+  if (target_->allocation != nullptr || (target_->data == nullptr && target_->dimensions == 0)) {
+    allocate(form);
+  } else {
+    const Strided given(*target_, name_);
+    bool fits = given.element == form.element && given.dimensions == std::ssize(form.shape);
+    written_ = *target_;
+    for (int axis = 0; fits && axis < given.dimensions; ++axis) {
+      fits = given.shape.at(axis) >= form.shape[axis];
+      written_.shape[axis] = form.shape[axis];
+    }
+    if (!fits) {
+      throw usage_error(
+          fmt::format("{} is a {} array of shape {}, and the result is {} of shape {}", name_, given.element.name(),
+                      batch::format_shape({given.shape.begin(), given.shape.begin() + given.dimensions}),
+                      form.element.name(), batch::format_shape(form.shape)),
+          "give one of that type and at least that size");
+    }
+  }
+  Strided& memory = memory_.emplace(written_, name_);
+  if (processes_.size() > 1) {
+    if (memory.gpu || !memory.dense()) {
+      throw usage_error(name_ + " is gathered from several ranks", "give contiguous host memory, or a file");
+    }
+    std::ranges::fill(dense_bytes(), std::byte{0});
+  }
+  if (memory.dimensions > 2) return;
+  Strided matrix = memory;
+  if (form.order == Order::row_major) {
+    std::swap(matrix.shape[0], matrix.shape[1]);
+    std::swap(matrix.strides[0], matrix.strides[1]);
+  }
+  sink_ = matrix_sink(matrix);
+}
+
+void Result::store(const std::vector<double>& values, ScalarType working_type) {
+  const ScalarType type = real_type_of(working_type);
+  const Index count = std::ssize(values);
+  open(processes_, {Element::of(type), {count}, Order::column_major});
+  if (!wanted() || processes_.rank() != 0 || count == 0) return;
+  std::vector<std::byte> bytes(count * size_of(type));
+  store_as(values, bytes.data(), type);
+  sink_->write(0, 0, {bytes.data(), count, 1, count, type});
+}
+
+Sink* Result::sink() { return sink_.get(); }
+
+std::span<std::byte> Result::dense_bytes() const {
+  return {memory().data, static_cast<std::size_t>(memory().entries() * memory().element.size)};
+}
+
+/// Every byte is zero on all ranks but the one that wrote it, so sums of words, exact in a double, copy any type.
+void Result::gather() {
+  if (!wanted() || std::exchange(gathered_, true)) return;
+  if (in_file()) sink_->flush();
+  processes_.barrier();
+  if (in_file() || processes_.size() == 1) return;
+  const auto bytes = dense_bytes();
+  for (const Range piece : split({0, std::ssize(bytes)}, 4 * mebibyte)) {
+    std::vector<std::uint32_t> words(ceil_div(piece.size(), sizeof(std::uint32_t)));
+    std::memcpy(words.data(), &bytes[piece.begin], piece.size());
+    std::vector<double> sums(words.begin(), words.end());
+    processes_.all_reduce(std::span(sums), Reduction::sum);
+    std::ranges::transform(sums, words.begin(), [](double sum) { return static_cast<std::uint32_t>(sum); });
+    std::memcpy(&bytes[piece.begin], words.data(), piece.size());
+  }
+}
+
+std::unique_ptr<Source> Result::read_back(const ReadOptions& reading) {
+  if (!wanted()) return nullptr;
+  gather();
+  return in_file() ? open_npy(partial_path(target_->path)) : open_matrix(&written_, name_, reading);
+}
+
+void Result::hand_over() {
+  if (!wanted() || in_file()) return;
+  eigenstream_free(target_);
+  written_.allocation = allocation_.release();
+  *target_ = written_;
+}
+
+extern "C" void eigenstream_free(eigenstream_array* array) {
+  if (array == nullptr) return;
+  delete static_cast<std::shared_ptr<void>*>(array->allocation);
+  *array = {};
+}
+
+}  // namespace eigenstream::library

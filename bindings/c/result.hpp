@@ -1,0 +1,74 @@
+// One result of a job, on its way to the caller's memory, to memory allocated for the caller, or to a file.
+#pragma once
+
+#include <mutex>
+
+#include "batch/stack_file.hpp"
+#include "bindings/c/arrays.hpp"
+#include "ooc/comm/communicator.hpp"
+
+namespace eigenstream::library {
+
+/// Until Call::commit, the caller's description is unchanged, and a file has its partial name.
+class Result {
+ public:
+  struct Form {
+    Element element;
+    std::vector<Index> shape;
+    Order order = Order::row_major;  ///< of a file or an allocation
+    std::optional<int> gpu;          ///< of an allocation
+  };
+
+  /// `target` is null for a result that is not wanted, for which the methods do nothing.
+  Result(eigenstream_array* target, std::string name, Communicator& processes);
+  ~Result();
+  Result(const Result&) = delete;
+  Result& operator=(const Result&) = delete;
+
+  bool wanted() const { return target_ != nullptr; }
+  bool in_file() const { return wanted() && target_->path != nullptr; }
+  std::filesystem::path path() const { return target_->path; }
+
+  /// Collective over `ranks`, which are the processes or all their workers.
+  void open(Communicator& ranks, const Form& form);
+
+  /// Collective. Opens a real vector, and stores the values that every process has.
+  void store(const std::vector<double>& values, ScalarType working_type);
+
+  /// Of a vector or a matrix; in row-major order, of its transpose. Null if it is not wanted.
+  Sink* sink();
+
+  /// Of a row-major file.
+  batch::StackWriter& writer() { return *stack_file_; }
+  const Strided& memory() const { return *memory_; }
+
+  /// Collective. All that the workers have written; null if it is not wanted.
+  std::unique_ptr<Source> read_back(const ReadOptions& reading);
+
+  /// Collective. Completes the file, or every rank's copy in memory.
+  void gather();
+
+  /// After gather(). Describes a result in memory to the caller.
+  void hand_over();
+
+ private:
+  void open_file(const Form& form, NpySink::Start start);
+  void open_memory(const Form& form);
+  void allocate(const Form& form);
+  std::span<std::byte> dense_bytes() const;
+
+  eigenstream_array* target_;
+  std::string name_;
+  Communicator& processes_;
+  std::mutex mutex_;
+  bool opened_ = false;
+  bool gathered_ = false;
+
+  eigenstream_array written_{};
+  std::unique_ptr<std::shared_ptr<void>> allocation_;
+  std::optional<Strided> memory_;
+  std::unique_ptr<Sink> sink_;
+  batch::StackWriter* stack_file_ = nullptr;  ///< sink_, if it is one
+};
+
+}  // namespace eigenstream::library

@@ -1,0 +1,180 @@
+// The C interface to same-pattern sparse systems and to conjugate gradients.
+#include <fmt/core.h>
+
+#include "batch/sparse/solve.hpp"
+#include "bindings/c/settings.hpp"
+#include "bindings/c/stacks.hpp"
+#include "bindings/c/thread.hpp"
+#include "ooc/io/input/compressed.hpp"
+#include "solver/sparse/cg.hpp"
+
+struct eigenstream_analysis : eigenstream::SparseAnalysis {
+  eigenstream_analysis(const eigenstream::SparsePattern& pattern, const eigenstream::Source* sample)
+      : SparseAnalysis(pattern, sample),
+        pattern_digest(eigenstream::digest_of(std::as_bytes(std::span(pattern.places))).front()) {}
+
+  std::uint64_t pattern_digest;  ///< for the ranks to compare
+};
+
+namespace eigenstream::library {
+namespace {
+
+SparsePattern pattern_of(Index order, std::span<const Index> rows, std::span<const Index> cols) {
+  if (rows.size() != cols.size()) {
+    throw usage_error(fmt::format("there are {} rows for {} cols", rows.size(), cols.size()),
+                      "give one of each for every value");
+  }
+  SparsePattern pattern{.order = order};
+  pattern.places.reserve(rows.size());
+  for (std::size_t k = 0; k < rows.size(); ++k) pattern.places.push_back({narrow(rows[k]), narrow(cols[k])});
+  return pattern;
+}
+
+std::unique_ptr<Source> open_compressed(const eigenstream_array* starts, const eigenstream_array* cols,
+                                        const eigenstream_array* a) {
+  const Strided values(required(a, "a"), "a");
+  if (values.gpu || values.dimensions != 1 || !values.dense()) {
+    throw usage_error("a is not a contiguous vector in host memory");
+  }
+  const Index count = values.entries();
+  return std::make_unique<CompressedRowsSource>(
+      index_span(starts, "starts"), index_span(cols, "cols"),
+      AnyConstView{values.data, count, 1, count, stack_view(values, "a").type});
+}
+
+/// Roughly, and from above. `entries` is 0 where the caller has not listed them.
+double cg_device_bytes(const MatrixInfo& matrix, Index entries) {
+  constexpr double vectors = 16;
+  constexpr double copies = 3;  // for a padded storage format and a preconditioner
+  const auto n = static_cast<double>(matrix.rows);
+  const auto number = static_cast<double>(size_of(make_scalar_type(is_complex_type(matrix.type), false)));
+  const auto decoded = static_cast<double>(matrix.decoded.memory + matrix.decoded.scratch);
+  const double listed = entries > 0 ? static_cast<double>(entries) * (number + 4) : decoded;
+  return vectors * n * number + copies * (listed > 0 ? listed : n * n * (number + 4));
+}
+
+void report_cg(Session& session, const CgResult& result) {
+  Index failed = 0;
+  Index iterations = 0;
+  double residual = 0;
+  double scaled = 0;
+  for (const CgColumn& column : result.columns) {
+    failed += column.end != CgEnd::converged ? 1 : 0;
+    iterations = std::max(iterations, column.iterations);
+    if (!(column.residual <= residual) && !std::isnan(residual)) residual = column.residual;
+    scaled = std::max(scaled, column.scaled_residual);
+  }
+  session.require_passed({true, result.tolerance, residual});
+  session.note("failed", static_cast<double>(failed));
+  session.note("iterations", static_cast<double>(iterations));
+  if (failed == 0) return;
+  throw Error(ExitCode::check,
+              fmt::format("{} of {} systems did not converge: the residual is {:.2g} after {} iterations, and {:.2g} "
+                          "with each row divided by its diagonal entry",
+                          failed, result.columns.size(), residual, iterations, scaled),
+              "allow more iterations or a larger tolerance, or try another preconditioner");
+}
+
+}  // namespace
+
+extern "C" {
+
+int eigenstream_analysis_create(int64_t order, const eigenstream_array* rows, const eigenstream_array* cols,
+                                const eigenstream_array* sample, eigenstream_analysis** analysis) {
+  return status_of([&] {
+    required(analysis, "analysis") = nullptr;
+    const CallersThread callers;
+    const auto values = sample != nullptr ? open_matrix(sample, "sample", {}) : nullptr;
+    *analysis =
+        new eigenstream_analysis(pattern_of(order, index_span(rows, "rows"), index_span(cols, "cols")), values.get());
+  });
+}
+
+void eigenstream_analysis_destroy(eigenstream_analysis* analysis) { delete analysis; }
+
+int eigenstream_sparse_solve(eigenstream_context* context, const eigenstream_analysis* analysis,
+                             const eigenstream_array* values, const eigenstream_array* b, const char* options,
+                             eigenstream_array* x, eigenstream_array* status) {
+  return job_status(context, [&](Session& session) {
+    const SparseAnalysis& shared = required(analysis, "analysis");
+    const JobOptions given(options, "precision");
+    BatchJob job(session,
+                 {fmt::format("sparse solve of the pattern {:x}", analysis->pattern_digest),
+                  options,
+                  {{"values", values}, {"b", b}},
+                  {{"x", x}}},
+                 status);
+    const auto systems = job.input(values, "values", false);
+    const auto sides = job.input(b, "b", false);
+    const batch::Options chosen{.type = given.working_type(job.natural_type(), true), .mixed = given.mixed()};
+    const batch::Output solutions = job.output(&required(x, "x"), "x", *chosen.type, sides.shape);
+    const auto plan = [&](const Machine& machine) {
+      batch::StackShape share = sides.input.view.shape;
+      share.count = ceil_div(share.count, machine.workers);
+      const SparsePlan sizes =
+          plan_sparse(shared, share, *chosen.type, chosen.mixed, machine.worker, arena_bytes(machine.worker));
+      return Demand::of_buffers(sizes.device_bytes, 0);
+    };
+    job.run(plan, [&](Context& engine, const batch::StatusOutput& statuses) {
+      return solve_sparse(engine, shared, systems.input, sides.input, {solutions, statuses}, chosen);
+    });
+  });
+}
+
+int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts, const eigenstream_array* cols,
+                   const eigenstream_array* a, const eigenstream_array* b, const eigenstream_array* initial,
+                   const char* options, eigenstream_array* x) {
+  return job_status(context, [&](Session& session) {
+    const JobOptions given(options, with_file_options("preconditioner|storage|precision|tolerance|max-iterations"));
+    session.confine({});
+    const ReadOptions reading = session.reading();
+    std::unique_ptr<Source> matrix;
+    std::unique_ptr<Source> sides;
+    std::unique_ptr<Source> start;
+    const CallTerms terms{.job = "cg",
+                          .options = options,
+                          .inputs = {{"starts", starts},
+                                     {"cols", starts != nullptr ? cols : nullptr},
+                                     {"a", a},
+                                     {"b", b},
+                                     {"initial", initial}},
+                          .outputs = {{"x", x}},
+                          .keeps_rejected = true};
+    Call call(session.processes(), terms, [&] {
+      matrix = starts != nullptr ? open_compressed(starts, cols, a) : open_matrix(a, "a", given.describe_file(reading));
+      sides = open_matrix(b, "b", reading);
+      if (initial != nullptr) start = open_matrix(initial, "initial", reading);
+    });
+    ScalarType natural = common_type(matrix->info().type, sides->info().type);
+    if (start) natural = common_type(natural, start->info().type);
+    CgOptions chosen{.type = given.working_type(natural, true),
+                     .mixed = given.mixed(),
+                     .storage = given.choice<Storage>("storage", storage_names),
+                     .tolerance = given.number("tolerance"),
+                     .max_iterations = given.count("max-iterations")};
+    if (given.has("preconditioner")) {
+      chosen.preconditioner = given.choice<Preconditioner>("preconditioner", preconditioner_names);
+    }
+    check_cg(matrix->info(), sides->info(), start ? &start->info() : nullptr, chosen);
+
+    std::vector shape{sides->info().rows, sides->info().cols};
+    if (b->dimensions != 2 && shape[1] == 1) shape.pop_back();
+    Result solution(&required(x, "x"), "x", session.processes());
+    solution.open(session.processes(), {Element::of(chosen.type), shape, Order::column_major});
+    const PlanForBudget plan = adaptable(cg_device_bytes(matrix->info(), starts != nullptr ? a->shape[0] : 0));
+    session.equip({matrix.get()}, solution.in_file(),
+                  [&](const Machine& machine) { return plan(machine.worker.device_bytes); });
+    CgResult result;
+    session.run({}, [&](Context& engine, int local_index) {
+      CgResult mine = solve_cg(engine, *matrix, *sides, start.get(), *solution.sink(), chosen);
+      if (local_index == 0) result = std::move(mine);
+    });
+    call.commit({&solution}, std::ranges::all_of(result.columns, [](const CgColumn& column) {
+                  return column.end == CgEnd::converged;
+                }));
+    report_cg(session, result);
+  });
+}
+
+}  // extern "C"
+}  // namespace eigenstream::library

@@ -1,0 +1,107 @@
+#include "bindings/c/stacks.hpp"
+
+#include <fmt/core.h>
+
+namespace eigenstream::library {
+namespace {
+
+CallTerms with_status(CallTerms terms, const eigenstream_array* status) {
+  terms.outputs.push_back({"status", status});
+  return terms;
+}
+
+}  // namespace
+
+batch::StackView stack_view(const Strided& array, const std::string& name) {
+  const ScalarType type = array.element.scalar();
+  if (array.element != Element::of(type)) {
+    throw usage_error(fmt::format("{} holds {}", name, array.element.name()),
+                      "convert it to float32, float64, complex64 or complex128");
+  }
+  const auto [count, rows, cols] = array.shape;
+  batch::Strides strides{array.strides[0], array.strides[1], array.strides[2]};
+  // The stride of an axis of length 1 is arbitrary, and the solvers know a dense stack by its strides.
+  const batch::Strides dense = batch::dense_strides({count, rows, cols});
+  if (count == 1) strides.item = dense.item;
+  if (rows == 1) strides.row = dense.row;
+  if (cols == 1) strides.col = dense.col;
+  return {array.data, type, {count, rows, cols}, strides, array.gpu ? batch::Place::device : batch::Place::host};
+}
+
+BatchJob::BatchJob(Session& session, CallTerms terms, eigenstream_array* status)
+    : session_(session),
+      call_(session.processes(), with_status(std::move(terms), status)),
+      status_(status, "status", session.processes()) {}
+
+void BatchJob::note_place(const Strided& array) {
+  if (!array.gpu) return;
+  if (gpu_ && gpu_ != array.gpu) throw usage_error("the arrays are on different GPUs", "move them to one");
+  gpu_ = array.gpu;
+}
+
+BatchJob::Operand BatchJob::input(const eigenstream_array* array, const std::string& name, bool matrices) {
+  Operand operand;
+  if (required(array, name).path != nullptr) {
+    const batch::StackFile& file = files_.emplace_back(array->path);
+    if (file.has_pages()) {
+      session_.warn(fmt::format("{} is taken as {} item(s) of {} x {} along its last axis, as MATLAB keeps pages",
+                                file.info().name, file.count(), file.rows(), file.cols()));
+    }
+    operand = {file, file.shape()};
+  } else {
+    const Strided memory(*array, name);
+    note_place(memory);
+    if (!count_) results_on_gpu_ = memory.gpu.has_value();
+    operand = {stack_view(memory, name), {array->shape, array->shape + memory.dimensions}};
+  }
+  if (std::ssize(operand.shape) < (matrices ? 3 : 2)) {
+    throw usage_error(fmt::format("{} has the shape {}", name, batch::format_shape(operand.shape)),
+                      matrices ? "give a stack (count, rows, columns)" : "give a row for each item");
+  }
+  count_ = count_.value_or(operand.shape[0]);
+  type_ = common_type(type_, operand.input.view.type);
+  return operand;
+}
+
+batch::Output BatchJob::output(eigenstream_array* target, const std::string& name, ScalarType type,
+                               const std::vector<Index>& shape) {
+  if (target == nullptr) return {};
+  Result& result = results_.emplace_back(target, name, session_.processes());
+  result.open(session_.processes(),
+              {Element::of(type), shape, Order::row_major, results_on_gpu_ ? gpu_ : std::nullopt});
+  if (result.in_file()) return result.writer();
+  note_place(result.memory());
+  return stack_view(result.memory(), name);
+}
+
+void BatchJob::run(const std::function<Demand(const Machine&)>& plan,
+                   const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve) {
+  const Index count = count_.value_or(0);
+  status_.open(session_.processes(), {{'i', 1}, {count}});
+  batch::StatusOutput statuses;
+  if (status_.in_file()) {
+    statuses = status_.writer();
+  } else if (status_.wanted()) {
+    const Strided& memory = status_.memory();
+    if (memory.gpu || !memory.dense()) throw usage_error("status is not contiguous host memory");
+    statuses = std::span(reinterpret_cast<batch::Status*>(memory.data), count);
+  }
+
+  session_.confine(gpu_);
+  session_.equip({}, false, plan);
+  batch::Summary summary;
+  session_.run({}, [&](Context& context, int local_index) {
+    batch::Summary mine = solve(context, statuses);
+    if (local_index == 0) summary = std::move(mine);
+  });
+  std::vector<Result*> all;
+  for (Result& result : results_) all.push_back(&result);
+  all.push_back(&status_);
+  call_.commit(all);
+  session_.require_passed({true, summary.bound, summary.residual, summary.orthogonality});
+  session_.note("failed", static_cast<double>(summary.failed));
+  session_.note("redone", static_cast<double>(summary.redone));
+  if (summary.failed > 0) throw Error(ExitCode::check, batch::describe_failures(summary));
+}
+
+}  // namespace eigenstream::library

@@ -1,0 +1,15 @@
+# eigenstream_sources(TARGET FOLDER... [EXCEPT REGEX]) gives a target every source under some folders. Those in a cuda/
+# folder need the toolkit.
+function(eigenstream_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "EXCEPT" "")
+  foreach(folder IN LISTS given_UNPARSED_ARGUMENTS)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp ${folder}/*.cu)
+    if(NOT EIGENSTREAM_HAS_CUDA)
+      list(FILTER sources EXCLUDE REGEX "(^|/)cuda/")
+    endif()
+    if(given_EXCEPT)
+      list(FILTER sources EXCLUDE REGEX "${given_EXCEPT}")
+    endif()
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
+endfunction()

@@ -1,0 +1,95 @@
+#include "jobs/cli/machine.hpp"
+
+#include "jobs/cli/values.hpp"
+#include "mpi/shares.hpp"
+#include "ooc/core/error.hpp"
+
+namespace eigenstream {
+namespace {
+
+/// A common share of a node's cores for one GPU.
+constexpr int assumed_threads = 8;
+
+}  // namespace
+
+ResourceRequest resource_request(const Arguments& arguments, const std::filesystem::path& scratch) {
+  ResourceRequest request{.device_bytes = arguments.integer("device-memory"),
+                          .host_bytes = arguments.integer("host-memory"),
+                          .scratch = scratch,
+                          .emulated_fp64 = arguments.text("fp64") == "emulated"};
+  const std::string device = arguments.text("device");
+  if (device != "auto") request.device = device == "cuda" ? DeviceKind::cuda : DeviceKind::cpu;
+  if (device == "auto" && arguments.has("method") && arguments.text("method") == "scalapack")
+    request.device = DeviceKind::cpu;
+  if (arguments.has("gpus")) request.gpus = parse_ids(arguments.text("gpus"));
+  if (const auto threads = arguments.integer("threads")) request.threads = narrow(*threads);
+  return request;
+}
+
+bool describes_cluster(const Arguments& arguments) {
+  return arguments.has("nodes") || arguments.has("gpus-per-node") || arguments.has("gpu-memory") ||
+         arguments.has("node-memory") || arguments.has("ranks-per-node");
+}
+
+Placement place_on_cluster(const Arguments& arguments, const ResourceRequest& request) {
+  if (!request.gpus.empty()) throw usage_error("--gpus names this machine's devices", "use --gpus-per-node");
+  const auto gpu_memory = arguments.integer("gpu-memory");
+  const auto node_memory = arguments.integer("node-memory");
+  const bool wants_gpus = gpu_memory || request.device == DeviceKind::cuda;
+  const int gpus =
+      request.device == DeviceKind::cpu ? 0 : narrow(arguments.integer("gpus-per-node").value_or(wants_gpus));
+  if (gpus == 0 && request.device == DeviceKind::cuda) {
+    throw usage_error("--device cuda contradicts --gpus-per-node 0", "leave one out");
+  }
+  if (gpus == 0 && request.emulated_fp64) {
+    throw usage_error("--fp64 emulated needs GPUs, and the cluster has none", "leave it out, or give --gpu-memory");
+  }
+  if (gpus > 0 && !gpu_memory && !request.device_bytes) {
+    throw usage_error("the memory of the cluster's GPUs is not known", "give it, as in --gpu-memory 80GB");
+  }
+  if (!node_memory && !(request.host_bytes && (gpus > 0 || request.device_bytes))) {
+    throw usage_error("the memory of the cluster's nodes is not known", "give it, as in --node-memory 512GiB");
+  }
+
+  const int ranks_per_node = gpus > 0 ? gpus : narrow(arguments.integer("ranks-per-node").value());
+  if (arguments.has("ranks-per-node") && arguments.integer("ranks-per-node") != ranks_per_node) {
+    throw usage_error("a node with GPUs runs a rank for each", "leave out --ranks-per-node");
+  }
+  const ProcessFacts rank{.limits = {.available_bytes = node_memory.value_or(0) / ranks_per_node}};
+  const Index memory = share_of_memory(rank, {&rank, 1});
+  Resources worker{.threads = request.threads.value_or(assumed_threads), .scratch = request.scratch};
+  if (gpus > 0) {
+    const Index room = gpu_memory ? share_of_card_memory(*gpu_memory, 1) : request.device_bytes.value_or(0);
+    worker.kind = DeviceKind::cuda;
+    worker.emulated_fp64 = request.emulated_fp64;
+    worker.device_bytes = std::min(room, request.device_bytes.value_or(room));
+    worker.host_bytes = request.host_bytes.value_or(memory);
+  } else {
+    const auto budgets = divide_cpu_memory(memory, 1, request.device_bytes, request.host_bytes);
+    worker.device_bytes = budgets.device_bytes;
+    worker.host_bytes = budgets.host_bytes;
+  }
+  const int nodes = narrow(arguments.integer("nodes").value());
+  return {.workers = {worker},
+          .smallest = worker,
+          .total_workers = narrow(Index{nodes} * ranks_per_node),
+          .nodes = nodes,
+          .device_name = gpus > 0 ? "GPU" : "CPU"};
+}
+
+Machine machine_to_plan_for(const Arguments& arguments, const Placement& placement) {
+  const auto given = [&](std::string_view name, double (*parse)(std::string_view)) {
+    return arguments.has(name) ? parse(arguments.text(name)) : 0;
+  };
+  constexpr double tera = 1e12;
+  return {.worker = placement.smallest,
+          .workers = placement.total_workers,
+          .gemm_flops = given("device-tflops", parse_positive) * tera,
+          .link_bytes = given("link-speed", parse_rate),
+          .disk_bytes = given("disk-speed", parse_rate),
+          .network_bytes = given("network-speed", parse_rate),
+          .workers_per_card = placement.workers_per_card,
+          .writes_files = true};
+}
+
+}  // namespace eigenstream

@@ -1,0 +1,21 @@
+// From options to what a job runs on: this machine's share, or a cluster that flags describe.
+#pragma once
+
+#include <filesystem>
+
+#include "jobs/cli/arguments.hpp"
+#include "mpi/placement.hpp"
+#include "solver/eig.hpp"
+
+namespace eigenstream {
+
+ResourceRequest resource_request(const Arguments& arguments, const std::filesystem::path& scratch);
+
+bool describes_cluster(const Arguments& arguments);
+
+/// Each rank has one device, and the budgets that it would take there. Never looks at this machine.
+Placement place_on_cluster(const Arguments& arguments, const ResourceRequest& request);
+
+Machine machine_to_plan_for(const Arguments& arguments, const Placement& placement);
+
+}  // namespace eigenstream

@@ -1,0 +1,32 @@
+// Runs one solving command from its arguments to its report, on any number of ranks.
+#pragma once
+
+#include "jobs/cli/arguments.hpp"
+#include "jobs/report/report.hpp"
+#include "ooc/comm/communicator.hpp"
+
+namespace eigenstream {
+
+class Venue;
+
+/// `none` for a dry run, and for a job whose result is there already.
+enum class Work : std::uint8_t { none, done };
+
+/// Collective. Throws an Error on all ranks for every exit code but 0. Rank 0 logs, writes the small files and calls
+/// the listener.
+Work execute_job(const Arguments& arguments, Communicator& processes, const ProgressListener& listener = {},
+                 Venue* venue = nullptr);
+
+inline void run_job(const Arguments& arguments, Communicator& processes) { execute_job(arguments, processes); }
+
+/// Collective. The part of the report that is known before the run. Prints and writes nothing.
+Report plan_job(const Arguments& arguments, Communicator& processes, Venue* venue = nullptr);
+
+/// Throws a usage error for a job that reads standard input or writes standard output, which a queued job does not
+/// have.
+void require_unattended(const Arguments& job);
+
+/// One spelling, with a slash at its end, for a file or directory that need not exist yet.
+std::filesystem::path place_of(const std::filesystem::path& path);
+
+}  // namespace eigenstream

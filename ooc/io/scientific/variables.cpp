@@ -1,0 +1,98 @@
+#include "ooc/io/scientific/variables.hpp"
+
+#include <fmt/core.h>
+
+#include "ooc/core/words.hpp"
+#include "ooc/io/scientific/hdf5/hdf5.hpp"
+
+namespace eigenstream {
+namespace {
+
+InputName named_variable(const std::string& input, const Hints& hints) {
+  InputName name = split_input_name(input);
+  if (name.dataset.empty()) name.dataset = hints.variable;
+  if (!name.dataset.empty() && !name.dataset.starts_with('/')) name.dataset.insert(0, "/");
+  return name;
+}
+
+/// The header ends in the version, 0x0100, and a mark of the byte order.
+bool is_mat5(const File& file) {
+  using namespace std::string_view_literals;
+  const std::string ending = file.read_text(124, 4);
+  return ending == "\0\1IM"sv || ending == "\1\0MI"sv;
+}
+
+bool is_in_hdf5(const InputName& name, Format format) {
+  return format == Format::hdf5 || (format == Format::mat && !is_mat5(File(name.file, File::Mode::read)));
+}
+
+Variable open_by_library(const InputName& name, Format format, [[maybe_unused]] const ReadOptions& options) {
+  if constexpr (EIGENSTREAM_HAS_NETCDF) {
+    if (format == Format::netcdf) return open_netcdf(name.file, name.dataset, options);
+  }
+  if constexpr (EIGENSTREAM_HAS_MATIO) {
+    if (format == Format::mat) return open_mat5(name.file, name.dataset, options);
+  }
+  if constexpr (EIGENSTREAM_HAS_LIBZIP) {
+    if (format == Format::npz) return open_npz(name.file, name.dataset, options);
+  }
+  const auto missing = [&](const char* what, const char* package) {
+    return usage_error(fmt::format("{} is {}, which this build cannot read", name.file.string(), what),
+                       fmt::format("install {} and build again", package));
+  };
+  if (format == Format::netcdf) throw missing("a NetCDF file", "libnetcdf-dev");
+  if (format == Format::mat) throw missing("a MAT file of version 5 to 7", "libmatio-dev");
+  throw missing("a zip archive, such as a .npz file", "libzip-dev");
+}
+
+}  // namespace
+
+std::optional<Format> variables_format(const File& file) {
+  const std::string magic = file.read_text(0, 4);
+  if (magic == "CDF\x01" || magic == "CDF\x02" || magic == "CDF\x05") return Format::netcdf;
+  if (magic == "PK\x03\x04") return Format::npz;
+  if (magic == "MATL" && is_mat5(file)) return Format::mat;
+  return std::nullopt;
+}
+
+std::unique_ptr<Source> open_variable(const std::string& input, Format format, const ReadOptions& options) {
+  const InputName name = named_variable(input, options.hints);
+  if (is_in_hdf5(name, format)) return open_hdf5(name.file, name.dataset, options);
+  Variable variable = open_by_library(name, format, options);
+  if (auto* array = std::get_if<StoredArray>(&variable)) return as_matrix(std::move(*array), options.hints.flatten);
+  return std::get<std::unique_ptr<Source>>(std::move(variable));
+}
+
+std::optional<StoredArray> open_variable_array(const std::string& input, Format format, const ReadOptions& options) {
+  const InputName name = named_variable(input, options.hints);
+  if (is_in_hdf5(name, format)) return open_hdf5_array(name.file, name.dataset, options);
+  Variable variable = open_by_library(name, format, options);
+  if (auto* array = std::get_if<StoredArray>(&variable)) return std::move(*array);
+  return std::nullopt;
+}
+
+void VariableNames::add(std::string name, const std::vector<Index>& dimensions, bool auxiliary) {
+  const bool is_matrix = !auxiliary && dimensions.size() >= 2 && std::ranges::max(dimensions) > 1;
+  (is_matrix ? matrices_ : others_).push_back(std::move(name));
+}
+
+std::string VariableNames::choose(const std::string& wanted) const {
+  if (wanted.empty()) {
+    if (likeliest().size() == 1) return likeliest().front();
+    throw usage_error(fmt::format("{} holds {} matrices", path_.string(), likeliest().size()), offer());
+  }
+  if (std::ranges::count(matrices_, wanted) + std::ranges::count(others_, wanted) > 0) return wanted;
+  throw usage_error(fmt::format("{} has no variable {} that is an array of numbers", path_.string(), quote(wanted)),
+                    offer());
+}
+
+std::string VariableNames::offer() const {
+  const auto& names = likeliest();
+  if (names.empty()) return "it holds no array of floats, complex numbers or integers";
+  constexpr std::size_t most_listed = 20;
+  std::string fix = fmt::format("write {}:/NAME with one of", path_.string());
+  for (std::size_t k = 0; k < std::min(names.size(), most_listed); ++k) fix += ' ' + quote(names[k]);
+  return fix + (names.size() > most_listed ? " ..." : "");
+}
+
+}  // namespace eigenstream

@@ -1,0 +1,12 @@
+// The direct method's first four stages, for an eigenproblem or an SVD.
+#pragma once
+
+#include "solver/storage/checkpointer.hpp"
+#include "solver/vectors/slabs.hpp"
+
+namespace eigenstream {
+
+/// Collective. Consumes `matrix`, and goes on from wherever the checkpoint is.
+void factorize(Checkpointer& steps, TiledMatrix matrix, Factorization& factors);
+
+}  // namespace eigenstream

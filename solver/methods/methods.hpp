@@ -1,0 +1,45 @@
+// The methods behind solve_eig and solve_svd. Each is collective.
+#pragma once
+
+#include "solver/storage/checkpointer.hpp"
+#include "solver/vectors/slab_writer.hpp"
+
+namespace eigenstream {
+
+/// An eigenproblem or an SVD, in the terms that the methods share.
+struct Question {
+  const Source& input;
+  Subset subset;  ///< of singular values, the indices in descending order
+  Triangle triangle = Triangle::both;
+  Verify verify = Verify::probe;
+  IterationLimits limits;
+  Overlap* overlap = nullptr;
+  /// Called at most once, when the number of vectors is known.
+  std::function<VectorOutputs(Index count)> open_outputs;
+  /// Collective. Sees the values before any vector is made, and may take some off their end. False ends the solve.
+  std::function<bool(SolverResult&)> review;
+  VectorFrame frame;
+
+  bool accepts(SolverResult& result) const { return !review || review(result); }
+};
+
+struct SolverJob : Solve, Question {};
+
+/// By the plan's method, and by its fallback if that gives up.
+SolverResult run_plan(const SolverJob& job);
+
+SolverResult solve_direct(const SolverJob& job);
+
+/// One call of cuSOLVER or LAPACK, on worker 0.
+SolverResult solve_vendor(const SolverJob& job);
+
+/// p?syevd or p?heevd, in the ranks' host memory.
+SolverResult solve_scalapack(const SolverJob& job);
+
+/// The SVD through a QR factorization by blocks of rows.
+SolverResult solve_tall(const SolverJob& job);
+
+/// Empty if it gave up for the plan's fallback.
+std::optional<SolverResult> solve_iterative(const SolverJob& job);
+
+}  // namespace eigenstream

@@ -1,0 +1,82 @@
+#include "solver/methods/prepare.hpp"
+
+#include "solver/load/load.hpp"
+#include "solver/load/pinned_reader.hpp"
+#include "solver/methods/resumable.hpp"
+#include "solver/methods/spectrum.hpp"
+#include "solver/overlap/factor.hpp"
+#include "solver/overlap/standard_form.hpp"
+#include "solver/stages.hpp"
+
+namespace eigenstream {
+
+// One strip spares a small matrix many launches. The host's readers prefer narrow ones, which have little above the
+// diagonal.
+Index Preparation::tile_of_whole_matrix(Index reserved) const {
+  const ProblemSize& problem = job_.problem;
+  const Index room = job_.context.scheduler().cache_bytes() - reserved;
+  const bool whole = problem.workers == 1 && !problem.generalized &&
+                     PinnedReader::takes(job_.context, job_.input, problem) &&
+                     2 * footprint(problem.rows(), problem.n, size_of(problem.type)) <= room;
+  return whole ? problem.rows() : job_.blocking().tile;
+}
+
+void Preparation::load(TiledMatrix& matrix) {
+  Context& context = job_.context;
+  const bool checking = job_.verify != Verify::none;
+  ProblemSize loaded = job_.problem;
+  Checkpointer::State before;
+  if (job_.overlap != nullptr) {
+    factor_ = factor_overlap(steps_, *job_.overlap, job_.triangle);
+    before = {Phase::factor_overlap, job_.problem.n};
+    loaded.vectors = 1;  // the reduction is checked by the probes, with or without vectors
+  }
+  if (steps_.runs(Phase::factor_overlap)) {
+    context.stage(stage::load, [&] {
+      steps_.read_input(job_.input, before, [&](const Source& input) {
+        fingerprint_ = load_matrix(context, input, loaded, job_.triangle, checking, matrix);
+      });
+    });
+  }
+  keep_fingerprint(steps_, fingerprint_);
+  if (factor_ && steps_.runs(Phase::reduce_overlap)) {
+    context.stage(stage::reduce_overlap, [&] { reduce_to_standard_form(steps_, *factor_, matrix, fingerprint_); });
+  }
+}
+
+SolverResult Preparation::select(std::span<const double> spectrum) const {
+  SolverResult result = select_values(spectrum, fingerprint_.invariants, job_.problem, job_.subset, job_.verify);
+  if (!factor_) return result;
+  const Pencil& pencil = fingerprint_.pencil;
+  result.overlap_norm = factor_->norm / factor_->scale;
+  result.matrix_norm = pencil.a_norm / pencil.a_scale;
+  result.passes = {{.end = result.indices.size(),
+                    .condition = factor_->condition,
+                    .matrix_norm = result.matrix_norm,
+                    .overlap_norm = result.overlap_norm}};
+  CheckResult& check = result.check;
+  check.bound = accuracy_bound(job_.problem.n, job_.problem.type, factor_->condition);
+  if (check.residual) {
+    note_error(*check.residual, pencil.error);
+    check.passed = *check.residual <= check.bound;
+  }
+  return result;
+}
+
+WriterJob Preparation::writer_job(std::span<const double> spectrum, Range wanted) const {
+  Context& context = job_.context;
+  const Index tile = job_.blocking().tile;
+  if (job_.frame.overlap != nullptr && job_.verify != Verify::none && !wanted.empty() &&
+      (!factor_->metric || factor_->metric->tile > tile)) {
+    factor_->metric.reset();
+    Metric metric{TiledMatrix(context, job_.problem, tile), tile};
+    context.stage(stage::load, [&] {
+      metric.scale =
+          load_matrix(context, *job_.frame.overlap, job_.problem, job_.triangle, false, metric.matrix).invariants.scale;
+    });
+    factor_->metric = std::move(metric);
+  }
+  return {job_.problem, fingerprint_, spectrum, wanted, job_.open_outputs(wanted.size()), factor_.get(), job_.frame};
+}
+
+}  // namespace eigenstream

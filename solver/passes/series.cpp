@@ -1,0 +1,70 @@
+#include "solver/passes/series.hpp"
+
+#include "solver/plan/sizing.hpp"
+
+namespace eigenstream {
+
+Series::Series(const SolverJob& whole, const EigOptions& given) : job(whole), options(given) {
+  if (job.checkpoints == nullptr) return;
+  checkpoints_.emplace(*job.checkpoints);
+  checkpoints_->written = resume().written;
+  checkpoints_->also_save = [this] { save(); };
+}
+
+void Series::save() const {
+  for (const auto& saver : savers_) saver(checkpoints_->store);
+}
+
+SolverPlan Series::plan_for(const MatrixInfo& matrix, EigOptions own) const {
+  const bool planned = matrix.rows == job.problem.n && own.generalized == options.generalized &&
+                       own.vectors == options.vectors && own.resume.phase == options.resume.phase;
+  if (planned && job.plan.method != Method::iterative) return job.plan;
+  if (job.plan.method != Method::vendor) own.method = Method::direct;
+  if (own.blocking && (!own.generalized || own.blocking->panel == 0))
+    own.blocking->panel = own.generalized ? own.blocking->block : 0;
+  Machine machine = job.plan.machine;
+  const auto budget = static_cast<double>(job.context.resources().device_bytes);
+  machine.worker.device_bytes = std::llround(-job.context.workers().max(-budget));
+  return plan_eig(matrix, own, machine);
+}
+
+SolverResult Series::solve(const Part& part) {
+  EigOptions own = options;
+  own.vectors = part.vectors;
+  own.subset = part.subset;
+  own.resume = resume();
+  own.generalized = part.overlap != nullptr;
+  own.overlap_threshold.reset();
+  const SolverPlan plan = plan_for(part.matrix.info(), own);
+  if (checkpoints_ && job.leads()) checkpoints_->replanned(plan);
+  // Only the check shows whether the passes over a standard problem fit together.
+  const Verify verify = options.generalized ? job.verify : Verify::probe;
+  return run_plan({{job.context, size_of_problem(part.matrix.info(), own, job.problem.workers), plan,
+                    checkpoints_ ? &*checkpoints_ : nullptr},
+                   {.input = part.matrix,
+                    .subset = part.subset,
+                    .triangle = job.triangle,
+                    .verify = verify,
+                    .overlap = part.overlap,
+                    .open_outputs = part.open_outputs,
+                    .review = part.review,
+                    .frame = part.frame}});
+}
+
+void Series::move_on(Index written) {
+  if (!checkpoints_) return;
+  checkpoints_->written = written;
+  if (checkpoints_->store.numbers().empty()) return;
+  if (job.leads()) save();
+  checkpoints_->store.commit(numbers_of({.written = written}));
+}
+
+const CheckpointStore* Series::holding(const std::string& piece) const {
+  return checkpoints_ && checkpoints_->store.contains(piece) ? &checkpoints_->store : nullptr;
+}
+
+void Series::log(const std::string& line) const {
+  if (checkpoints_ && job.leads()) checkpoints_->log(line);
+}
+
+}  // namespace eigenstream

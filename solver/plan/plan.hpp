@@ -1,0 +1,176 @@
+// What the eigensolver and the SVD have in common for a caller: methods, plans and results.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ooc/core/observer.hpp"
+#include "ooc/core/resources.hpp"
+#include "ooc/io/source.hpp"
+
+namespace eigenstream {
+
+class Context;
+struct Checkpoints;
+
+enum class Method : std::uint8_t { automatic, direct, vendor, scalapack, iterative };
+
+/// `full` is `probe` to a solver; the caller follows it with solver/verify/verify.hpp on what was written.
+enum class Verify : std::uint8_t { probe, full, none };
+
+/// The block sizes of a method.
+struct Blocking {
+  Index tile = 0;         ///< side of a tile of the matrix
+  Index wide_band = 0;    ///< the band that the dense matrix is reduced to; a multiple of `band`
+  Index band = 0;         ///< the band that is chased to tridiagonal or bidiagonal form, up to 64
+  Index block = 0;        ///< columns of a band or of reflectors in one tile; a multiple of `band`
+  Index chunk = 0;        ///< columns chased at a time; a multiple of `block`
+  Index leaf = 0;         ///< largest leaf of the divide-and-conquer tree, at least 2
+  Index slab = 0;         ///< vectors that a worker makes at a time
+  Index slab_copies = 1;  ///< 2 lets a slab leave the device while the next is made
+  /// With an overlap matrix, the columns in a block of its factor. For an SVD, the rows in a block of the tall QR,
+  /// which are at least twice its columns; 0 does without that QR.
+  Index panel = 0;
+  Index width = 0;  ///< iterative: vectors multiplied in one pass
+  Index basis = 0;  ///< iterative: vectors kept; at least twice `width`, or all that there are
+
+  /// Both bands are 1, and nothing is chased.
+  bool one_stage() const { return band == 1; }
+};
+
+/// The parts of a solve that a checkpoint can be in, in the order in which they run.
+enum class Phase : std::uint8_t {
+  load,
+  iterations,
+  tall_qr,
+  factor_overlap,
+  reduce_overlap,
+  dense_to_band,
+  narrow_band,
+  band_to_tridiagonal,
+  band_to_bidiagonal,
+  vectors
+};
+
+/// How far a checkpoint has come, and the block sizes that its data fix. All others may change.
+struct ResumePoint {
+  Phase phase = Phase::load;
+  Index column = 0;  ///< the columns, vectors, iterations or blocks that the phase has finished
+  Index wide_band = 0;
+  Index band = 0;
+  Index leaf = 0;
+  Index panel = 0;
+  Index written = 0;  ///< vectors that earlier passes have written
+
+  /// A chase goes on at the start of a block, so the block size must divide this.
+  Index block_multiple(Index n) const {
+    const bool last = phase == Phase::band_to_tridiagonal || phase == Phase::band_to_bidiagonal;
+    const bool chasing = (phase == Phase::narrow_band && column < n - band) || (last && column < n - 1);
+    return chasing ? column : 0;
+  }
+};
+
+/// For the iterative method. Without a tolerance it takes 1e-8, or 1e-4 in single precision, but where `automatic`
+/// chose it, it goes on to the accuracy of the direct method.
+struct IterationLimits {
+  std::optional<double> tolerance;  ///< on ‖A·z − λ·z‖₂ / ‖A‖₂
+  std::optional<Index> max_iterations;
+};
+
+/// The machine to plan for, which need not be this one. A rate of 0 stands for the default of the device's kind.
+struct Machine {
+  Resources worker;  ///< the smallest of the workers
+  int workers = 1;
+  double gemm_flops = 0;      ///< per second and worker, in double precision
+  double link_bytes = 0;      ///< per second, between host and device
+  double disk_bytes = 0;      ///< per second, to and from scratch
+  double network_bytes = 0;   ///< per second, between workers
+  int workers_per_card = 1;   ///< they divide its rates
+  bool writes_files = false;  ///< the vectors go to the disk, not to memory
+};
+
+struct StageEstimate {
+  std::string name;
+  double flops = 0;
+  double seconds = 0;
+};
+
+struct SolverPlan {
+  Method method = Method::direct;  ///< never `automatic`
+  Blocking blocking;
+  bool streamed = false;       ///< the matrix does not stay on the devices
+  Index vector_count = 0;      ///< an upper bound for an interval
+  Index scratch_bytes = 0;     ///< per worker
+  Index checkpoint_bytes = 0;  ///< the most, while a new one stands beside the last; 0 if the method writes none
+  Usage usage;                 ///< predicted: memory per worker, bytes summed over workers
+  std::vector<StageEstimate> stages;
+  /// What an automatic choice of the iterative method turns to once it would need more than `patience` iterations.
+  std::shared_ptr<const SolverPlan> fallback;
+  Index patience = 0;
+  Machine machine;  ///< that it was made for
+
+  double seconds() const {
+    double total = 0;
+    for (const auto& stage : stages) total += stage.seconds;
+    return total;
+  }
+};
+
+/// The vendor's one call cannot be stopped. Calls `make`, and again with `method` set to direct if it chose that call
+/// by itself and the run `may_stop` within the call's seconds.
+SolverPlan stoppable_plan(Method& method, const std::function<bool(double seconds)>& may_stop,
+                          const std::function<SolverPlan()>& make);
+
+struct CheckResult {
+  bool passed = true;
+  double bound = 0;                     ///< as in docs/accuracy.md, or an iteration's tolerance
+  std::optional<double> residual;       ///< max‖A·z − λ·z‖₂ / ‖A‖₂; for values alone, the error in trace and norm
+  std::optional<double> orthogonality;  ///< max|ZᴴZ − I|, or max|ZᴴBZ − I|
+  std::string cause;                    ///< of a failure, where more is known than the figures
+  std::string fix;
+};
+
+/// One solve of the pencil (A, B), with B = I for a badly scaled matrix, which gives some of the values. The figures
+/// are estimates from below.
+struct Pass {
+  Index end = 0;     ///< of its values among the result's
+  double shift = 0;  ///< σ if A + σ·B was factored, and 0 if B was
+  Index scaled =
+      0;  ///< 1 if the pencil was scaled by the diagonal of that matrix, and the rest is then of the scaled one
+  double condition = 1;    ///< of the factored matrix
+  double matrix_norm = 0;  ///< ‖A + σ·B‖₂
+  double overlap_norm = 0;
+};
+
+struct IterationRecord {
+  Index iterations = 0;
+  Index passes = 0;               ///< over the matrix
+  std::vector<double> residuals;  ///< of each value, relative to ‖A‖₂
+};
+
+struct SolverResult {
+  std::vector<double> values;  ///< the selected ones: eigenvalues ascend, and singular values descend
+  Range indices;               ///< their places among all of the matrix's
+  double norm = 0;             ///< ‖A‖₂; with an overlap matrix, the largest eigenvalue's magnitude
+  CheckResult check;
+  Method method = Method::direct;  ///< the one that gave it
+  std::optional<IterationRecord> iteration;
+  double lowest = 0;  ///< the smallest and the largest of all the values
+  double highest = 0;
+  std::vector<double> errors;  ///< an estimate of each value's absolute error
+  std::vector<Pass> passes;    ///< none for a standard problem that is solved as it stands
+  double matrix_norm = 0;      ///< with passes, estimates of ‖A‖₂ and ‖B‖₂ from below
+  double overlap_norm = 0;
+  Index left_out = 0;         ///< directions below the overlap's threshold
+  long double frobenius = 0;  ///< ‖A‖_F, which may be beyond the range of a double
+
+  /// The worst of the passes'.
+  double condition() const;
+  /// How many values are smaller than their error, and so cannot be told from zero.
+  Index below_error() const;
+};
+
+}  // namespace eigenstream

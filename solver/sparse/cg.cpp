@@ -1,0 +1,302 @@
+// The driver: it scales each right-hand side, runs the recurrence, and judges it by the true residual.
+#include "solver/sparse/cg.hpp"
+
+#include <fmt/core.h>
+
+#include "solver/sparse/recurrence.hpp"
+#include "solver/sparse/storage.hpp"
+
+namespace eigenstream {
+namespace {
+
+using sparse::CgVectors;
+using sparse::Recurrence;
+using sparse::TiledRows;
+
+constexpr Index largest_block = 64;
+constexpr Index vector_piece = 1 << 12;
+
+/// Mixed precision replaces the residual whenever its square has fallen this far, and keeps the direction (van der
+/// Vorst and Ye's reliable updates). Where the two squares differ by more than `most_drift`, single precision is lost.
+constexpr double replacement_drop = 1e-2;
+constexpr double most_drift = 4;
+
+/// The scaled residual is brought within this many tolerances, which costs an evenly scaled system no iteration.
+constexpr double scaled_aim = 2;
+
+/// The restarts that may fail to halve the true residual's square, before rounding is blamed.
+constexpr int most_stalls = 4;
+
+ScalarType with_precision(ScalarType type, bool single) { return make_scalar_type(is_complex_type(type), single); }
+
+Complex128 times_power_of_two(Complex128 z, int exponent) {
+  return {std::ldexp(z.re, exponent), std::ldexp(z.im, exponent)};
+}
+
+class CgSolver {
+ public:
+  CgSolver(Context& context, const sparse::Survey& survey, const CgOptions& options)
+      : context_(context),
+        survey_(survey),
+        options_(options),
+        most_iterations_(options.max_iterations.value_or(std::max<Index>(100, 10 * std::ssize(survey.diagonal)))),
+        vectors_(context, vector_shape(), options),
+        maker_(context, survey, vectors_.b.part_size(), vectors_.scratch.data) {
+    result_.tolerance = options.tolerance.value_or(is_single(options.type) ? 1e-4 : 1e-8);
+    const bool single = options.mixed || is_single(options.type);
+    vectors_.prepare(context, survey.halo);
+    vectors_.set_type(context, with_precision(options.type, single));
+    context.stage("storage", [&] {
+      (single ? single_matrix_ : matrix_) = choose_storage(maker_, vectors_, options.storage, result_);
+      if (single) matrix_ = std::make_unique<TiledRows>(maker_, double_storage(), vectors_.x.type());
+    });
+    context.stage("preconditioner", [&] { use_precision(single); });
+  }
+
+  /// A right-hand side that finds single precision wanting leaves the later ones in double too.
+  CgResult solve(const Source& rhs, const Source* initial, Sink& x) {
+    for (Index c = 0; c < rhs.info().cols; ++c) {
+      int exponent = 0;
+      Recurrence::Squares of_b;
+      const auto load_x = [&] {
+        load(of_b.residual > 0 ? initial : nullptr, c, exponent - survey_.exponent, vectors_.x,
+             is_single(options_.type));
+      };
+      context_.stage("load", [&] {
+        if (const double largest = largest_entry(rhs, c); largest > 0) exponent = -std::ilogb(largest);
+        of_b = load(&rhs, c, exponent, vectors_.b, false);
+        if (initial != nullptr) largest_entry(*initial, c);
+        load_x();
+      });
+      CgColumn column{.history = {0}};
+      if (of_b.residual > 0) {
+        column = context_.stage("iterate", [&] { return iterate(of_b, load_x, rhs.info().cols); });
+      }
+      if (!context_.stage("write", [&] { return store(x, c, survey_.exponent - exponent); })) {
+        column.end = CgEnd::broke_down;
+      }
+      result_.columns.push_back(std::move(column));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  sparse::VectorShape vector_shape() const {
+    const sparse::Halo& halo = survey_.halo;
+    return sparse::fit_vectors({survey_.share.size(), std::ssize(halo.needed), std::ssize(halo.exported)}, options_,
+                               context_.resources(), context_.scheduler().cache_bytes());
+  }
+
+  /// Where it serves only for the true residual, or the chosen format fits only in single precision, CSR does.
+  Storage double_storage() const {
+    const auto format = sparse::format_for(result_.storage, survey_.lengths);
+    return options_.mixed && maker_.cut(format, survey_.lengths, vectors_.x.type()).fits ? result_.storage
+                                                                                         : Storage::csr;
+  }
+
+  void use_precision(bool single) {
+    recurrence_.reset();
+    if (!single && single_matrix_) {
+      single_matrix_.reset();
+      vectors_.set_type(context_, options_.type);
+    }
+    recurrence_.emplace(maker_, vectors_, single ? *single_matrix_ : *matrix_, *matrix_, options_);
+    result_.streamed |= recurrence_->streamed();
+    result_.shift = recurrence_->shift();
+  }
+
+  /// Calls `work` with pieces of this worker's rows in host memory, and their place in its vectors.
+  void for_each_piece(const std::function<void(Range, View<Complex128>)>& work) const {
+    Matrix<Complex128> piece(vector_piece, 1);
+    for (const Range rows : split({0, survey_.share.size()}, vector_piece))
+      work(rows, piece.view().corner(rows.size(), 1));
+  }
+
+  double largest_entry(const Source& source, Index c) const {
+    double largest = 0;
+    for_each_piece([&](Range rows, View<Complex128> piece) {
+      source.read(survey_.share.begin + rows.begin, c, piece);
+      for (Index i = 0; i < rows.size(); ++i) {
+        const auto [re, im] = piece(i, 0);
+        largest = std::max({largest, std::abs(re), std::abs(im)});
+        if (std::isfinite(re) && std::isfinite(im)) continue;
+        throw usage_error(fmt::format("{} holds NaN or infinity at ({}, {}), counted from 1", source.info().name,
+                                      survey_.share.begin + rows.begin + i + 1, c + 1),
+                          "every entry must be finite");
+      }
+    });
+    return context_.workers().max(largest);
+  }
+
+  /// vector ← 2^exponent·(column c), or zero without a source. Returns the squares of its norms.
+  Recurrence::Squares load(const Source* source, Index c, int exponent, const sparse::PartedVector& vector,
+                           bool round_to_single) const {
+    std::array<double, 2> squares{};
+    std::vector<Complex128> memory(vector_piece);
+    for_each_piece([&](Range rows, View<Complex128> piece) {
+      if (source != nullptr) source->read(survey_.share.begin + rows.begin, c, piece);
+      for (Index i = 0; i < rows.size(); ++i) {
+        Complex128& entry = piece(i, 0);
+        entry = times_power_of_two(entry, exponent);
+        if (round_to_single) entry = scalar_cast<Complex128>(scalar_cast<Complex64>(entry));
+        squares[0] += abs2(entry);
+        squares[1] +=
+            abs2(entry / std::ldexp(survey_.diagonal[survey_.share.begin + rows.begin + i], survey_.exponent));
+      }
+      const AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vector.type());
+      convert(piece, staged);
+      vector.put(context_, rows.begin, staged);
+    });
+    context_.workers().all_reduce(std::span<double>(squares), Reduction::sum);
+    return {.residual = squares[0], .scaled = squares[1]};
+  }
+
+  /// Writes 2^exponent·x. Returns whether that is within the range in which its type has all its digits.
+  bool store(Sink& sink, Index c, int exponent) const {
+    double largest = 0;
+    std::vector<Complex128> memory(vector_piece);
+    for_each_piece([&](Range rows, View<Complex128> piece) {
+      AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vectors_.x.type());
+      vectors_.x.get(context_, rows.begin, staged);
+      convert(staged, piece);
+      for (Complex128& entry : std::span(piece.data, rows.size())) {
+        largest = std::max({largest, std::abs(entry.re), std::abs(entry.im)});
+        entry = times_power_of_two(entry, exponent);
+      }
+      staged.type = options_.type;
+      convert(piece, staged);
+      sink.write(survey_.share.begin + rows.begin, c, staged);
+    });
+    const double size = context_.workers().max(largest);
+    using Single = std::numeric_limits<float>;
+    using Double = std::numeric_limits<double>;
+    const int range = is_single(options_.type) ? Single::max_exponent : Double::max_exponent;
+    const int digits = is_single(options_.type) ? Single::digits : Double::digits;
+    return size == 0 || (std::isfinite(size) && Range{digits - range, range}.contains(std::ilogb(size) + exponent));
+  }
+
+  /// Errors are kept as their squares.
+  CgColumn iterate(Recurrence::Squares of_b, const std::function<void()>& load_x, Index column_count) {
+    const double target = result_.tolerance * result_.tolerance * of_b.residual;
+    const double weight = of_b.residual / of_b.scaled / (scaled_aim * scaled_aim);
+    const auto relative = [&](double square) { return std::sqrt(square / of_b.residual); };
+    CgColumn column;
+    const auto replace_residual = [&] {
+      const Recurrence::Squares squares = recurrence_->replace_residual(weight);
+      column.residual = relative(squares.residual);
+      column.scaled_residual = std::sqrt(squares.scaled / of_b.scaled);
+      // A NaN in either sum must not be lost in their maximum.
+      return std::isnan(weight * squares.scaled) ? std::numeric_limits<double>::quiet_NaN() : squares.error;
+    };
+    double square = replace_residual();
+    column.history = {column.residual};
+    // Progress is the share of the digits that have been gained. Some is always reported, so that a caller can cancel.
+    const std::function<void(double)> progress = [&, start = square, done = 0.0](double reached) mutable {
+      const double gained = std::min(1.0, std::log(start / reached) / std::log(start / target));
+      const double share =
+          std::max(std::numeric_limits<double>::min(), (gained - done) / static_cast<double>(column_count));
+      done = std::max(done, gained);
+      context_.scheduler().run(Task{{}, [](Queue&) {}, share});
+    };
+    double aim = target;
+    double best = square;
+    int stalls = 0;
+    for (bool conjugate = false; !(square <= target);) {
+      const bool single = is_single(vectors_.r.type());
+      const bool updating = single && options_.mixed;
+      const Index allowed = (updating ? most_iterations_ / 2 : most_iterations_) - column.iterations;
+      if (!updating && !std::isfinite(square)) column.end = CgEnd::broke_down;
+      if (!updating && allowed == 0) column.end = CgEnd::out_of_iterations;
+      if (column.end != CgEnd::converged) break;
+
+      // Below rounding, the recurrence's residual says nothing of the true one.
+      const double drop = updating ? replacement_drop : std::pow(epsilon_of(vectors_.r.type()), 2);
+      Recurrence::Run run;
+      if (allowed > 0 && std::isfinite(square))
+        run = recurrence_->run(std::max(aim, drop * square), allowed, conjugate, progress);
+      for (const double next : run.residuals) column.history.push_back(relative(next));
+      column.iterations += std::ssize(run.residuals);
+      if (single) column.single_iterations = column.iterations;
+      square = replace_residual();
+      if (square <= target) break;
+
+      if (updating) {
+        conjugate = !run.breakdown && !run.residuals.empty() && square <= most_drift * run.error;
+        if (conjugate) continue;
+        use_precision(false);
+        if (!std::isfinite(square)) load_x();
+        square = replace_residual();
+      } else if (run.breakdown) {
+        if (!single && run.breakdown->curvature <= 0 && run.breakdown->rho > 0) throw indefinite(column.iterations);
+        column.end = CgEnd::broke_down;
+      } else if (column.iterations < most_iterations_) {
+        aim = target / 4;
+        if (!(square < best / 2) && ++stalls == most_stalls) column.end = CgEnd::stagnated;
+        best = std::min(best, square);
+      }
+      if (column.end != CgEnd::converged) break;
+    }
+    const double scaled_limit = scaled_tolerance_factor * result_.tolerance;
+    if (column.residual <= result_.tolerance && column.scaled_residual <= scaled_limit) column.end = CgEnd::converged;
+    return column;
+  }
+
+  Error indefinite(Index iterations) const {
+    return sparse::not_positive_definite(survey_.source,
+                                         fmt::format("iteration {} found a vector p with p'Ap <= 0", iterations + 1));
+  }
+
+  Context& context_;
+  const sparse::Survey& survey_;
+  CgOptions options_;
+  Index most_iterations_;
+  Allocated<CgVectors> vectors_;
+  sparse::StripMaker maker_;
+  std::unique_ptr<TiledRows> matrix_;  ///< in double precision
+  std::unique_ptr<TiledRows> single_matrix_;
+  std::optional<Recurrence> recurrence_;
+  CgResult result_;
+};
+
+}  // namespace
+
+void check_cg(const MatrixInfo& matrix, const MatrixInfo& rhs, const MatrixInfo* initial, const CgOptions& options) {
+  const auto size = [](const MatrixInfo& info) {
+    return fmt::format("{} is {} x {}", info.name, info.rows, info.cols);
+  };
+  if (matrix.rows != matrix.cols || matrix.rows < 1) throw usage_error(size(matrix), "cg needs a square matrix");
+  if (rhs.rows != matrix.rows) {
+    throw usage_error(fmt::format("{}, and {}", size(matrix), size(rhs)),
+                      fmt::format("give right-hand sides of the shape ({0}) or ({0}, k)", matrix.rows));
+  }
+  if (initial != nullptr && (initial->rows != rhs.rows || initial->cols != rhs.cols)) {
+    throw usage_error(fmt::format("{}, and {}", size(rhs), size(*initial)),
+                      "give a first guess of the right-hand sides' shape");
+  }
+  for (const MatrixInfo* input : {&matrix, &rhs, initial}) {
+    if (input == nullptr || !is_complex_type(input->type) || is_complex_type(options.type)) continue;
+    throw usage_error(input->name + " is complex, and the working type is real", "choose a complex type");
+  }
+  if (options.mixed && is_single(options.type)) throw usage_error("mixed precision gives a solution in double");
+  if (options.block_size < 1 || options.block_size > largest_block) {
+    throw usage_error(fmt::format("the block size {} is not from 1 to {}", options.block_size, largest_block));
+  }
+  if (options.degree < 1 || options.max_iterations.value_or(1) < 1 || !(options.tolerance.value_or(1) > 0)) {
+    throw usage_error("the degree, the tolerance and the limit on iterations must be positive");
+  }
+}
+
+Index check_cg_budget(Index rows, const CgOptions& options, const Resources& worker, Index free_bytes) {
+  sparse::fit_vectors({rows}, options, worker, free_bytes);
+  return measure<CgVectors>(sparse::VectorShape{rows}, options);
+}
+
+CgResult solve_cg(Context& context, const Source& matrix, const Source& rhs, const Source* initial, Sink& x,
+                  const CgOptions& options) {
+  check_cg(matrix.info(), rhs.info(), initial == nullptr ? nullptr : &initial->info(), options);
+  const Index alignment = sparse::row_alignment(options);
+  const auto survey = context.stage("load", [&] { return sparse::Survey(context.workers(), matrix, alignment); });
+  return CgSolver(context, survey, options).solve(rhs, initial, x);
+}
+
+}  // namespace eigenstream

@@ -1,0 +1,224 @@
+#include "solver/sparse/tiled_rows.hpp"
+
+#include <fmt/core.h>
+
+#include "ooc/core/pages.hpp"
+#include "ooc/core/units.hpp"
+#include "ooc/tiles/put_items.hpp"
+#include "solver/sparse/run_rows.hpp"
+
+namespace eigenstream::sparse {
+namespace {
+
+/// In host memory, beside the tile's image: the rows as read, and for a preconditioner as many again.
+constexpr Index host_bytes_of_entry = 2 * sizeof(HostRows::Entry);
+constexpr Index host_bytes_of_row = 64;
+
+/// On the device: room for the further arrays of an incomplete factorization, and for their alignment.
+constexpr Index spare_bytes_of_row = 24;
+constexpr Index spare_bytes_of_strip = 8 * arena_alignment;
+
+std::span<std::byte> bytes_of(AnyView tile) { return {tile.data, narrow<std::size_t>(tile.rows * size_of(tile.type))}; }
+
+struct StripArrays {
+  StripArrays(Layout& layout, const StripShape& shape, Index couplings, ScalarType type)
+      : strip(shape.carve(layout, type)),
+        rows(layout.take<std::int32_t>(couplings, 1).data),
+        cols(layout.take<std::int32_t>(couplings, 1).data),
+        values(layout.take(couplings, 1, type)) {}
+
+  Strip strip;
+  std::int32_t* rows;  ///< these three are of the couplings
+  std::int32_t* cols;
+  AnyView values;
+};
+
+}  // namespace
+
+StripMaker::StripMaker(Context& context, const Survey& survey, Index part_size, SumScratch* scratch)
+    : context_(context),
+      survey_(survey),
+      part_size_(part_size),
+      scratch_(scratch),
+      host_bytes_(context.spare_host_bytes() / 3) {
+  context.withhold_host_bytes(host_bytes_);
+}
+
+bool StripMaker::streams(Index bytes) const {
+  return context_.workers().max(streams_vectors() || bytes > context_.scheduler().cache_bytes() ? 1 : 0) > 0;
+}
+
+StripMaker::Cut StripMaker::cut(RowFormat format, std::span<const std::int32_t> lengths, ScalarType type) const {
+  const Index device_bytes = context_.scheduler().cache_bytes() / tiles_in_flight;
+  const auto fits = [&](const GrowingShape& growing) {
+    const StripShape shape = growing.shape();
+    if (shape.padded + shape.tail > StripShape::most_entries) return false;
+    const Index most_couplings = streams_vectors() ? growing.entries() : 0;
+    const Index bytes =
+        measure<StripArrays>(shape, most_couplings, type) + shape.rows * spare_bytes_of_row + spare_bytes_of_strip;
+    const Index beside = growing.entries() * host_bytes_of_entry + most_couplings * Index{sizeof(Coupling)} +
+                         shape.rows * host_bytes_of_row;
+    return bytes <= device_bytes && bytes + beside <= host_bytes_;
+  };
+  Cut result;
+  for (Index begin = 0; begin < std::ssize(lengths);) {
+    GrowingShape growing(format);
+    Index end = begin;
+    const Index limit = std::min(std::ssize(lengths), round_down(begin, part_size_) + part_size_);
+    constexpr Index longest_stride = 1 << 12;
+    for (Index stride = longest_stride * survey_.alignment; stride >= survey_.alignment && end < limit;) {
+      const auto more = lengths.subspan(end, std::min(stride, limit - end));
+      GrowingShape longer = growing;
+      longer.add(more);
+      if (fits(longer)) {
+        growing = longer;
+        end += std::ssize(more);
+      } else {
+        stride /= 2;
+      }
+    }
+    if (end == begin) return {.fits = false};
+    result.strips.push_back({std::exchange(begin, end), end});
+    result.bytes += growing.shape().bytes(type);
+    result.stored += growing.shape().padded + growing.shape().tail;
+  }
+  return result;
+}
+
+std::vector<Range> StripMaker::strips(RowFormat format, std::span<const std::int32_t> lengths, ScalarType type) const {
+  Cut result = cut(format, lengths, type);
+  if (result.fits) return std::move(result.strips);
+  throw usage_error(fmt::format("the budgets leave {} of device memory and {} of host memory for the rows of {}, too "
+                                "little for its longest, of {} entries",
+                                format_bytes(context_.scheduler().cache_bytes()), format_bytes(host_bytes_),
+                                survey_.source.info().name, std::ranges::max(lengths)),
+                    "raise --device-memory or --host-memory");
+}
+
+const HostRows& StripMaker::rows(Range range) {
+  if (range != cached_range_) {
+    cached_ = {};
+    cached_ = read_rows(survey_, range);
+    cached_range_ = range;
+  }
+  return cached_;
+}
+
+Tile StripMaker::make_tile(Index bytes, Index beside, const std::function<void(Layout&)>& fill) {
+  context_.count_host_bytes(bytes + beside + cached_.bytes());
+  const Pages pages(bytes);
+  const auto image = pages.bytes().first(bytes);
+  Layout layout(image);
+  fill(layout);
+  constexpr ScalarType unit = ScalarType::float64;
+  Tile tile(context_.scheduler(), bytes / size_of(unit), 1, unit, Traffic::written_once);
+  context_.scheduler().run(
+      Task{{tile.use(Access::overwrite)}, [&](Queue&) { put_bytes(context_, image, bytes_of(tile.view())); }});
+  return tile;
+}
+
+Layout layout_of(const Tile& tile) { return Layout(bytes_of(tile.view())); }
+
+Task strip_task(const Tile& tile, Range strip, const PartedVector& in, const PartedVector& out,
+                std::function<void(Queue&)> enqueue) {
+  Task task{{tile.use(Access::read)}, std::move(enqueue)};
+  const Index size = in.part_size();
+  in.name_in(task, strip.begin / size);
+  out.name_in(task, strip.begin / size, strip.begin % size == 0 ? Access::overwrite : Access::update);
+  return task;
+}
+
+void run_repeated(Context& context, const Sweep& sweep) {
+  std::vector<TileId> next;
+  next.reserve(sweep.size());
+  for (const Task& task : sweep) next.push_back(task.tiles.front().tile);
+  context.scheduler().run(sweep, next);
+}
+
+TiledRows::TiledRows(StripMaker& maker, Storage storage, ScalarType type)
+    : TiledRows(maker, format_for(storage, maker.survey().lengths), type, maker.survey().lengths, {}) {}
+
+TiledRows::TiledRows(StripMaker& maker, RowFormat format, ScalarType type, std::span<const std::int32_t> lengths,
+                     const std::function<HostRows(const HostRows&, Range)>& derive)
+    : maker_(maker) {
+  for (const Range strip : maker.strips(format, lengths, type)) {
+    const HostRows& own = maker.rows(strip);
+    if (!derive && !maker.streams_vectors()) {
+      add_strip(strip, format, type, own, {}, 0);
+      continue;
+    }
+    HostRows rows = derive ? derive(own, strip) : own;
+    const Index beside = rows.bytes();
+    add_strip(strip, format, type, rows, take_couplings(rows, strip.begin / maker.part_size(), maker.part_size()),
+              beside);
+  }
+}
+
+void TiledRows::add_strip(Range strip, RowFormat format, ScalarType type, const HostRows& rows,
+                          const std::vector<Coupling>& couplings, Index beside) {
+  const Index part_size = maker_.part_size();
+  GrowingShape growing(format);
+  growing.add(rows.lengths());
+  StoredStrip stored{strip, growing.shape(), std::ssize(couplings)};
+  const Index bytes = measure<StripArrays>(stored.shape, stored.coupling_count, type);
+  stored.tile = maker_.make_tile(bytes, beside + stored.coupling_count * Index{sizeof(Coupling)}, [&](Layout& layout) {
+    const StripArrays arrays(layout, stored.shape, stored.coupling_count, type);
+    pack_strip(rows, strip.begin % part_size, arrays.strip, type);
+    for (Index k = 0; k < stored.coupling_count; ++k) {
+      const Coupling& entry = couplings[k];
+      const Index part = entry.col / part_size;
+      if (k == 0 || stored.couplings.back().first != part) stored.couplings.emplace_back(part, Range{k, k});
+      ++stored.couplings.back().second.end;
+      arrays.rows[k] = entry.row;
+      arrays.cols[k] = narrow(entry.col % part_size);
+      dispatch(type, [&]<Scalar T>() { arrays.values.as<T>()(k, 0) = scalar_cast<T>(entry.value); });
+    }
+  });
+  bytes_ += bytes;
+  strips_.push_back(std::move(stored));
+}
+
+void TiledRows::multiply(const PartedVector& in, const PartedVector& out, Gate gate, double* total) const {
+  const Index part_size = maker_.part_size();
+  const auto arrays_of = [&](const StoredStrip& stored) {
+    Layout layout = layout_of(stored.tile);
+    return StripArrays(layout, stored.shape, stored.coupling_count, in.type());
+  };
+  const auto multiply_own = [&](Queue& queue, const StoredStrip& stored) {
+    const Index first = round_down(stored.rows.begin, part_size);
+    dispatch(in.type(), [&]<Scalar T>() {
+      run_rows(
+          queue, maker_.launch(stored.rows.size(), gate, {total}),
+          MultiplyStrip<T>{{}, arrays_of(stored).strip, in.at<T>(first), stored.rows.begin - first, out.at<T>(first)});
+    });
+  };
+  const auto add_couplings = [&](Queue& queue, const StoredStrip& stored, Index part, Range entries) {
+    const StripArrays arrays = arrays_of(stored);
+    dispatch(in.type(), [&]<Scalar T>() {
+      run_rows(queue, maker_.launch(entries.size(), gate, {total}),
+               AddCouplings<T>{{},
+                               arrays.rows + entries.begin,
+                               arrays.cols + entries.begin,
+                               arrays.values.as<T>().data + entries.begin,
+                               entries.size(),
+                               in.at<T>(part * part_size),
+                               in.at<T>(stored.rows.begin),
+                               out.at<T>(stored.rows.begin)});
+    });
+  };
+  Sweep sweep;
+  for (const StoredStrip& stored : strips_) {
+    sweep.push_back(strip_task(stored.tile, stored.rows, in, out, [&](Queue& queue) { multiply_own(queue, stored); }));
+    for (const auto& other : stored.couplings) {
+      Task task{{stored.tile.use(Access::read)},
+                [&](Queue& queue) { add_couplings(queue, stored, other.first, other.second); }};
+      in.name_in(task, other.first);
+      in.name_in(task, stored.rows.begin / part_size);
+      out.name_in(task, stored.rows.begin / part_size, Access::update);
+      sweep.push_back(std::move(task));
+    }
+  }
+  run_repeated(maker_.context(), sweep);
+}
+
+}  // namespace eigenstream::sparse

@@ -1,0 +1,190 @@
+#include "solver/storage/checkpointer.hpp"
+
+#include <fmt/core.h>
+
+#include "ooc/comm/team.hpp"
+#include "ooc/core/error.hpp"
+#include "solver/storage/saved_matrix.hpp"
+
+namespace eigenstream {
+namespace {
+
+Error interruption(NextMove reason, const ResumePoint& point) {
+  return {ExitCode::interrupted,
+          fmt::format("stopped {}, with a checkpoint at {}",
+                      reason == NextMove::stop_for_signal ? "by a signal" : "ahead of the time limit", describe(point)),
+          "run the same command again to resume"};
+}
+
+class InterruptibleSource final : public Source {
+ public:
+  InterruptibleSource(const Source& source, const std::atomic<int>& signal) : source_(source), signal_(signal) {}
+  const MatrixInfo& info() const override { return source_.info(); }
+  Grain grain(Range rows, Range cols) const override { return source_.grain(rows, cols); }
+  void read(Index row, Index col, AnyView block) const override { unless_signalled().read(row, col, block); }
+  void read_adjoint(Index row, Index col, AnyView block) const override {
+    unless_signalled().read_adjoint(row, col, block);
+  }
+
+ private:
+  const Source& unless_signalled() const {
+    if (signal_ != 0) throw interruption(NextMove::stop_for_signal, {});
+    return source_;
+  }
+
+  const Source& source_;
+  const std::atomic<int>& signal_;
+};
+
+/// Calls `work` in a task for this worker's part of `cols`.
+void for_each_own_block(Context& context, const ColumnBlocks& blocks, Range cols, Access access,
+                        const std::function<void(const ColumnBlock&, Range cols)>& work) {
+  Sweep sweep;
+  for (const ColumnBlock& block : blocks.blocks()) {
+    const Range shared = intersect(block.cols, cols);
+    if (shared.empty() || !block.tile) continue;
+    sweep.push_back({{block.tile.use(access)}, [&, shared](Queue& /*queue*/) { work(block, shared); }});
+  }
+  context.scheduler().run(sweep);
+}
+
+bool suits(const Blocking& blocking, const ResumePoint& point, Index n) {
+  if (point.phase <= Phase::iterations) return true;
+  if (point.panel != blocking.panel) return false;
+  return point.phase < Phase::dense_to_band || (point.wide_band == blocking.wide_band && point.band == blocking.band &&
+                                                point.block_multiple(n) % blocking.block == 0);
+}
+
+}  // namespace
+
+Checkpointer::Checkpointer(const Solve& whole) : solve(whole) {
+  if (solve.checkpoints == nullptr) return;
+  start_ = resume_point(store().numbers());
+  if (start_.phase == Phase::iterations && solve.plan.method != Method::iterative) start_ = {};
+  saved_ = start_;
+  if (solve.checkpoints->also_save) extras_.push_back(solve.checkpoints->also_save);
+  if (!suits(solve.blocking(), start_, solve.problem.n)) {
+    throw usage_error("the plan was not made for the checkpoint", "run the same command again");
+  }
+  // Before a deadline that is far off, a checkpoint on the timer will have measured the rate better.
+  Communicator& workers = solve.context.workers();
+  const StopOptions& stop = solve.checkpoints->stop;
+  const bool pressed = stop.deadline && *stop.deadline - stop.now() < 2 * stop.checkpoint_every;
+  policy_.emplace(workers, stop, workers.max(pressed ? 1 : 0) > 0 ? store().measure_write_rate() : 0);
+}
+
+void Checkpointer::begin_steps(double seconds) {
+  if (policy_) policy_->begin_steps(seconds);
+}
+
+void Checkpointer::track(std::string name, ColumnBlocks& blocks, Phase phase) {
+  tracked_.push_back({std::move(name), &blocks, phase});
+}
+
+Index Checkpointer::finished(const Tracked& set, const ResumePoint& at) const {
+  if (at.phase == set.phase) return at.column;
+  return at.phase > set.phase ? solve.problem.n : 0;
+}
+
+void Checkpointer::restore_tracked() {
+  for (Tracked& set : tracked_) {
+    if (!set.restored && finished(set, start_) > 0) restore_columns(set.name, *set.blocks, finished(set, start_));
+    set.restored = true;
+  }
+}
+
+void Checkpointer::pause(const State& state) {
+  if (!policy_) return;
+  Index bytes = state.unsaved_bytes;
+  for (const Tracked& set : tracked_) {
+    const Range unsaved{finished(set, saved_), finished(set, {state.phase, state.column})};
+    for (const ColumnBlock& block : set.blocks->blocks()) {
+      if (block.tile) bytes += block.rows.size() * intersect(block.cols, unsaved).size() * size_of(solve.problem.type);
+    }
+  }
+  const NextMove move = policy_->decide(bytes);
+  if (move == NextMove::proceed) return;
+  // Once a tall QR has all its blocks, the later steps add nothing to its checkpoint.
+  const ResumePoint point = state.phase == Phase::tall_qr && holds(state) ? saved_ : commit(state);
+  if (move != NextMove::save) throw interruption(move, point);
+}
+
+ResumePoint Checkpointer::commit(const State& state) {
+  const Blocking& sizes = solve.blocking();
+  const ResumePoint point{state.phase, state.column, sizes.wide_band,           sizes.band,
+                          sizes.leaf,  sizes.panel,  solve.checkpoints->written};
+  solve.context.device().synchronize();
+  const auto start = std::chrono::steady_clock::now();
+  policy_->saving();
+  if (state.save) state.save();
+  for (const Tracked& set : tracked_) save_columns(set.name, *set.blocks, finished(set, point));
+  for (const auto& save : extras_) {
+    if (solve.leads()) save();
+  }
+  policy_->saved(store().commit(numbers_of(point)));
+  saved_ = point;
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (solve.leads())
+    solve.checkpoints->log(fmt::format("checkpoint at {} ({:.1f} s)", describe(point), elapsed.count()));
+  return point;
+}
+
+void Checkpointer::read_input(const Source& input, const State& state, const std::function<void(const Source&)>& work) {
+  if (!policy_ || solve.checkpoints->stop.signal == nullptr) return work(input);
+  Communicator& workers = solve.context.workers();
+  const std::atomic<int>& signal = *solve.checkpoints->stop.signal;
+  try {
+    together(workers, [&] { work(InterruptibleSource(input, signal)); });
+  } catch (const Error& error) {
+    if (error.code() != ExitCode::interrupted || workers.max(signal) == 0) throw;
+    throw interruption(NextMove::stop_for_signal, state.phase != Phase::load && holds(state) ? saved_ : commit(state));
+  }
+}
+
+void Checkpointer::save_columns(const std::string& name, const ColumnBlocks& blocks, Index end) const {
+  SavedMatrix saved(solve.context, store(), name, solve.problem.rows());
+  saved.keep();
+  for_each_own_block(solve.context, blocks, {saved.columns(), end}, Access::read,
+                     [&](const ColumnBlock& block, Range cols) {
+                       saved.save(block.rows, cols, block.tile.view().col_range(cols - block.cols.begin),
+                                  CheckpointStore::Lifetime::lasting);
+                     });
+}
+
+void Checkpointer::restore_columns(const std::string& name, ColumnBlocks& blocks, Index end) const {
+  SavedMatrix saved(solve.context, store(), name, solve.problem.rows());
+  for_each_own_block(solve.context, blocks, {0, end}, Access::overwrite, [&](const ColumnBlock& block, Range /*cols*/) {
+    saved.restore(block.rows, block.cols, block.tile.view());
+  });
+}
+
+void Checkpointer::save_trailing(const TiledMatrix& matrix, Corner from) const {
+  SavedMatrix saved(solve.context, store(), "matrix", matrix.rows);
+  matrix.sweep(solve.context, from, Access::read, [&](Queue& /*queue*/, Range rows, Range cols, AnyView block) {
+    saved.save(rows, cols, block, CheckpointStore::Lifetime::passing);
+  });
+}
+
+void Checkpointer::restore_trailing(TiledMatrix& matrix, Corner from) const {
+  SavedMatrix saved(solve.context, store(), "matrix", matrix.rows);
+  matrix.drop_before(from.col);
+  matrix.sweep(solve.context, from, Access::overwrite, [&](Queue& /*queue*/, Range rows, Range cols, AnyView block) {
+    // A tile on the diagonal is held in full, and may be larger than those saved.
+    if (matrix.hermitian) saved.restore_adjoint(intersect(rows, cols), cols, block);
+    saved.restore(rows, cols, block);
+  });
+}
+
+void Checkpointer::put_once(const std::string& name, std::span<const std::byte> bytes) const {
+  if (!store().keep(name)) store().put(name, bytes, CheckpointStore::Lifetime::lasting);
+}
+
+AnyMatrix Checkpointer::read_matrix(const std::string& name, Index rows) const {
+  if (!store().contains(name) || store().size(name) == 0) return {};
+  const ScalarType type = solve.problem.type;
+  AnyMatrix matrix(rows, store().size(name) / (rows * size_of(type)), type);
+  store().read(name, matrix.bytes());
+  return matrix;
+}
+
+}  // namespace eigenstream

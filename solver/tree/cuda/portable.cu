@@ -1,0 +1,24 @@
+// This folder's portable kernels, compiled for CUDA.
+#include "ooc/device/cuda/launch.cuh"
+#include "solver/tree/tree_kernels.hpp"
+
+namespace eigenstream {
+
+#define INSTANTIATE(R)                                \
+  EIGENSTREAM_CUDA_KERNEL(kernels::CauchyBlock<R>)    \
+  EIGENSTREAM_CUDA_KERNEL(kernels::RootColumns<R>)    \
+  EIGENSTREAM_CUDA_KERNEL(kernels::MergeBlocks<R>)    \
+  EIGENSTREAM_CUDA_KERNEL(kernels::MultiplyBlocks<R>) \
+  EIGENSTREAM_CUDA_KERNEL(kernels::GatherRows<R>)     \
+  EIGENSTREAM_CUDA_KERNEL(kernels::UndoRotations<R>)
+INSTANTIATE(float)
+INSTANTIATE(double)
+
+EIGENSTREAM_CUDA_KERNEL(kernels::SecularRoots<false>)
+EIGENSTREAM_CUDA_KERNEL(kernels::SecularRoots<true>)
+EIGENSTREAM_CUDA_KERNEL(kernels::SecularWeights<false>)
+EIGENSTREAM_CUDA_KERNEL(kernels::SecularWeights<true>)
+EIGENSTREAM_CUDA_KERNEL(kernels::SecularNorms<false>)
+EIGENSTREAM_CUDA_KERNEL(kernels::SecularNorms<true>)
+
+}  // namespace eigenstream

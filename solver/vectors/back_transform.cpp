@@ -1,0 +1,134 @@
+#include "solver/vectors/back_transform.hpp"
+
+#include "ooc/algebra/blas.hpp"
+#include "solver/panel/panel.hpp"
+#include "solver/vectors/reflector_kernels.hpp"
+
+namespace eigenstream {
+namespace {
+
+bool has_chains(const ReflectorShape& shape) { return shape.length < shape.n; }
+
+/// A product on `length` rows of the slab takes less time than its launch, some 5 µs, below about this size. The
+/// figure is reckoned from the first-level cache's rate, not measured.
+bool is_launch_bound(const ReflectorShape& shape, Index slab) {
+  return has_chains(shape) && shape.length <= narrow_panel && slab * shape.length * shape.length < 500'000;
+}
+
+/// Columns applied as one block reflector. For chains its V is a parallelogram with length + group rows, so a wide
+/// group wastes flops on zeros, while a narrow one makes shallow products.
+Index group_width(const ReflectorShape& shape, Index block) {
+  if (!has_chains(shape)) return block;
+  constexpr Index deep_enough = 256;
+  const Index wanted = std::max(shape.length / 4, std::min(shape.length, deep_enough));
+  return std::min(block, round_up(wanted, shape.shift));
+}
+
+template <Scalar T>
+struct GroupBuffers {
+  GroupBuffers(Layout& layout, const ReflectorShape& shape, Index group, Index slab, Index links)
+      : v(layout.take<T>(std::min(shape.n, shape.length + group), group, links)),
+        gram(layout.take<T>(group, group, links)),
+        t(layout.take<T>(group, group, links)),
+        product(layout.take<T>(group, slab)),
+        folded(has_chains(shape) ? layout.take<T>(v.first.rows, group, links) : layout.take<T>(group, slab, 1)) {}
+
+  Stack<T> v;
+  Stack<T> gram;
+  Stack<T> t;
+  View<T> product;  ///< Vᴴ·Z
+  Stack<T> folded;  ///< T goes into the smaller operand: V·T for chains, and T·Vᴴ·Z for the tall V of stage 1
+};
+
+template <Scalar T>
+void form_triangles(Queue& queue, const StoredReflectors<T>& stored, Index first_link, Stack<T> v, Stack<T> gram,
+                    Stack<T> t) {
+  const Index width = v.first.cols;
+  gemm<T>(queue, Op::adjoint, Op::plain, 1, v, v, 0, gram);
+  launch(queue, {width, width, t.count}, kernels::StartTriangles<T>{stored, first_link, t});
+  for (Index size = 1; size < width; size *= 2) {
+    for (const bool second_pass : {false, true}) {
+      launch(queue, {size, ceil_div(width, 2 * size) * size, t.count},
+             kernels::JoinTriangles<T>{gram, t, size, second_pass});
+    }
+  }
+}
+
+/// Links go from the top down: a later sweep's reflector overlaps only links at or below its own in earlier sweeps.
+template <Scalar T>
+void apply_group(Queue& queue, const StoredReflectors<T>& stored, View<T> slab, const GroupBuffers<T>& buffers) {
+  const ReflectorShape& shape = stored.shape;
+  const Index width = stored.cols.size();
+  const Index height = std::min(buffers.v.first.rows, shape.n - shape.pivot(stored.cols.begin, 0));
+  const View<T> product = buffers.product.corner(width, slab.cols);
+  for (const Range links : split({0, stored.links()}, buffers.v.count)) {
+    const Range batch{0, links.size()};
+    const Stack<T> v = buffers.v.corner(height, width).items(batch);
+    const Stack<T> t = buffers.t.corner(width, width).items(batch);
+    const Stack<T> u = buffers.folded.corner(height, width).items(batch);
+    launch(queue, {height, width, v.count}, kernels::ExpandReflectors<T>{stored, links.begin, v});
+    form_triangles(queue, stored, links.begin, v, buffers.gram.corner(width, width).items(batch), t);
+    if (has_chains(shape)) gemm<T>(queue, Op::plain, Op::plain, 1, v, t, 0, u);
+
+    for (Index k = 0; k < v.count; ++k) {
+      const Index top = shape.pivot(stored.cols.begin, links.begin + k);
+      const View<T> z = slab.row_range({top, shape.end(stored.cols.end - 1, links.begin + k)});
+      gemm<T>(queue, Op::adjoint, Op::plain, 1, v[k].corner(z.rows, width), z, 0, product);
+      if (has_chains(shape)) {
+        gemm<T>(queue, Op::plain, Op::plain, -1, u[k].corner(z.rows, width), product, 1, z);
+      } else {
+        const View<T> weighted = buffers.folded[0].corner(width, slab.cols);
+        gemm<T>(queue, Op::plain, Op::plain, 1, t[k], product, 0, weighted);
+        gemm<T>(queue, Op::plain, Op::plain, -1, v[k].corner(z.rows, width), weighted, 1, z);
+      }
+    }
+  }
+}
+
+template <Scalar T>
+void apply_block(Queue& queue, const StoredReflectors<T>& stored, Index block, View<T> slab,
+                 std::span<std::byte> scratch) {
+  if (slab.empty()) return;
+  if (queue.kind() == DeviceKind::cpu && stored.shape.shift == 1 && has_chains(stored.shape)) {
+    return queue.run_on_host([=] { cpu::apply_chains_fused(stored, slab); });
+  }
+  bool fused = false;
+  run_if_cuda(queue, [&](auto& q) { fused = cuda::apply_chains_fused(q, stored, slab, scratch); });
+  if (fused) return;
+  if (is_launch_bound(stored.shape, slab.cols) &&
+      run_if_cuda(queue, [&](auto& q) { cuda::apply_thin_chains(q, stored, slab); }))
+    return;
+
+  const Index group = group_width(stored.shape, block);
+  Index links = stored.links();
+  while (links > 1 && measure<GroupBuffers<T>>(stored.shape, group, slab.cols, links) > std::ssize(scratch)) {
+    links = ceil_div(links, 2);
+  }
+  Layout layout(scratch);
+  const GroupBuffers<T> buffers(layout, stored.shape, group, slab.cols, links);
+  const auto groups = split(stored.cols, group);
+  for (auto cols = groups.rbegin(); cols != groups.rend(); ++cols)
+    apply_group(queue, stored.part(*cols), slab, buffers);
+}
+
+}  // namespace
+
+Index back_transform_bytes(const ReflectorShape& shape, const Blocking& blocking, ScalarType type) {
+  return dispatch(type, [&]<Scalar T>() {
+    return measure<GroupBuffers<T>>(shape, group_width(shape, blocking.block), blocking.slab, 1);
+  });
+}
+
+void apply_reflectors(Context& context, const Reflectors& reflectors, AnyView slab, std::span<std::byte> scratch,
+                      AnyView mailboxes, double share) {
+  const Index block = reflectors.columns.blocks().front().cols.size();
+  const AnyView rows = slab.row_range({0, reflectors.shape.n});
+  reflectors.columns.stream(
+      context, true, mailboxes, share, [&](Queue& queue, Range /*rows*/, Range cols, AnyView packed) {
+        dispatch(slab.type, [&]<Scalar T>() {
+          apply_block<T>(queue, {reflectors.shape, cols, packed.as<T>()}, block, rows.as<T>(), scratch);
+        });
+      });
+}
+
+}  // namespace eigenstream

@@ -1,0 +1,36 @@
+// Stage 5, second part: multiplies a slab by a reduction's orthogonal factor, as its reflectors stream past.
+#pragma once
+
+#include "solver/storage/reduction.hpp"
+
+namespace eigenstream {
+
+/// The least scratch that `apply_reflectors` works in; it makes larger batches of more.
+Index back_transform_bytes(const ReflectorShape& shape, const Blocking& blocking, ScalarType type);
+
+/// Collective: slab ← Q·slab, where a worker's slab may be empty. `mailboxes` is for ColumnBlocks::stream, and `share`
+/// is this call's part of the stage's work.
+void apply_reflectors(Context& context, const Reflectors& reflectors, AnyView slab, std::span<std::byte> scratch,
+                      AnyView mailboxes, double share);
+
+namespace cpu {
+
+/// Applies stage 3's reflectors, of any band.
+template <Scalar T>
+void apply_chains_fused(const StoredReflectors<T>& stored, View<T> slab);
+
+}  // namespace cpu
+
+namespace cuda {
+
+/// Applies stage 3's reflectors with the slab's rows held in registers. Returns false, having done nothing, unless the
+/// band is 64, the card has fast double-precision matrix units, and the scratch is enough.
+template <Scalar T>
+bool apply_chains_fused(Queue& queue, const StoredReflectors<T>& stored, View<T> slab, std::span<std::byte> scratch);
+
+/// Applies chains of reflectors with no products at all.
+template <Scalar T>
+void apply_thin_chains(Queue& queue, const StoredReflectors<T>& stored, View<T> slab);
+
+}  // namespace cuda
+}  // namespace eigenstream
