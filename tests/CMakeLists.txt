@@ -15,7 +15,7 @@ function(eigenstream_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 900)
 endfunction()
 
-foreach(folder IN ITEMS support ooc ooc/io mpi solver jobs bench batch sparse bindings)
+foreach(folder IN ITEMS support support/preloads ooc ooc/io mpi solver bench batch batch/sparse bindings)
   add_subdirectory(${folder})
 endforeach()
 

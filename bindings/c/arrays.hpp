@@ -18,8 +18,6 @@ constexpr ScalarType common_type(ScalarType a, ScalarType b) {
   return make_scalar_type(is_complex_type(a) || is_complex_type(b), is_single(a) && is_single(b));
 }
 
-constexpr ScalarType real_type_of(ScalarType type) { return make_scalar_type(false, is_single(type)); }
-
 void store_as(const std::vector<double>& values, void* to, ScalarType type);
 
 Part triangle_of(const eigenstream_array& array);

@@ -30,8 +30,6 @@ class AnyMatrix {
   std::vector<std::byte> bytes_;
 };
 
-constexpr ScalarType real_type_of(ScalarType type) { return make_scalar_type(false, is_single(type)); }
-
 /// One matrix as the buffers of an Allocated.
 struct OneMatrix {
   OneMatrix(Layout& layout, Index rows, Index cols, ScalarType type) : matrix(layout.take(rows, cols, type)) {}

@@ -157,6 +157,8 @@ constexpr ScalarType make_scalar_type(bool complex, bool single) {
   if (complex) return single ? ScalarType::complex64 : ScalarType::complex128;
   return single ? ScalarType::float32 : ScalarType::float64;
 }
+
+constexpr ScalarType real_type_of(ScalarType type) { return make_scalar_type(false, is_single(type)); }
 constexpr Index size_of(ScalarType type) { return Index{is_single(type) ? 4 : 8} * (is_complex_type(type) ? 2 : 1); }
 constexpr double epsilon_of(ScalarType type) {
   return is_single(type) ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();

@@ -35,7 +35,7 @@ def test_no_command_shows_the_help():
 
 
 def test_every_command_has_examples_and_every_option_is_in_the_manual():
-    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[3] / "docs").glob("*.md"))
     assert {"eig", "batch svd", "generate", "devices"} <= set(commands())
     for command in commands():
         options, examples = run(*command.split(), "--help").stdout.split("Examples:")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-PROGRAM = Path(os.environ.get("EIGENSTREAM", Path(__file__).parents[2] / "build/bin/eigenstream")).resolve()
-EXAMPLES = Path(__file__).parents[2] / "jobs/examples"
+PROGRAM = Path(os.environ.get("EIGENSTREAM", Path(__file__).parents[3] / "build/bin/eigenstream")).resolve()
+EXAMPLES = Path(__file__).parents[3] / "jobs/examples"
 DEVICE = os.environ.get("EIGENSTREAM_TEST_DEVICE", "cpu")
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 TYPES = ["float32", "float64", "complex64", "complex128"]

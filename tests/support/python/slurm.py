@@ -103,3 +103,11 @@ def loopback_slurm():
         wait_until(lambda: slurm("sinfo", "--noheader", "--format=%T").strip() == "idle", pause=0.25)
         stack.callback(slurm, "scancel", "--partition=main")
         yield slurm
+
+
+def stand_in(name, body):
+    """The environment in which the command `name` is this shell code."""
+    Path("bin").mkdir(exist_ok=True)
+    Path("bin", name).write_text(f"#!/bin/bash\n{body}\n")
+    Path("bin", name).chmod(0o755)
+    return {"PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}", "SLURM_CPUS_PER_TASK": "1", "SLURM_JOB_ID": "7"}

@@ -15,7 +15,7 @@
 #include "ooc/io/input/compressed.hpp"
 #include "ooc/io/text/matrix_market.hpp"
 #include "solver/sparse/cg.hpp"
-#include "tests/sparse/vendor.hpp"
+#include "tests/batch/sparse/vendor.hpp"
 
 namespace eigenstream::bench {
 namespace {

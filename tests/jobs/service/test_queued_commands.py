@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from program import DEVICE, report, run
-from test_sbatch import stand_in
+from slurm import stand_in
 
 RANDOM = np.random.default_rng(0)
 STACK = RANDOM.standard_normal((30, 6, 6))

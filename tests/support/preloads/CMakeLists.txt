@@ -1,4 +1,4 @@
-# The tests here are in Python; scripts/test.sh runs them. They find these libraries beside the program.
+# The tests in Python preload these libraries, which they find beside the program.
 foreach(library IN ITEMS faulty_gemm nfs_client pausing)
   add_library(${library} MODULE ${library}.cpp)
   target_link_libraries(${library} PRIVATE ${CMAKE_DL_LIBS})

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from pausing import Pause
 from program import EXAMPLES, assert_solves, hermitian, report, run, wait_until
-from slurm import SEARCH_PATH, loopback_slurm
+from slurm import SEARCH_PATH, loopback_slurm, stand_in
 
 GPU_NODES = ["--gpus-per-node", 4, "--gpu-memory", "80GB", "--node-memory", "512GiB"]
 SMALL_JOB = ["--", "eig", "gallery:goe:50", "-o", "out"]
@@ -21,14 +21,6 @@ SMALL_JOB = ["--", "eig", "gallery:goe:50", "-o", "out"]
 def directives(*words):
     script = run("sbatch", *words).stdout
     return dict(re.findall(r"^#SBATCH --([\w-]+)=?(.*)$", script, re.MULTILINE))
-
-
-def stand_in(name, body):
-    """The environment in which the command `name` is this shell code."""
-    Path("bin").mkdir(exist_ok=True)
-    Path("bin", name).write_text(f"#!/bin/bash\n{body}\n")
-    Path("bin", name).chmod(0o755)
-    return {"PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}", "SLURM_CPUS_PER_TASK": "1", "SLURM_JOB_ID": "7"}
 
 
 def test_allocation_holds_the_plan():

@@ -1,4 +1,4 @@
-#include "tests/sparse/vendor.hpp"
+#include "tests/batch/sparse/vendor.hpp"
 
 // The batched QR is deprecated, but the toolkit has no other solver for many sparse systems.
 #define DISABLE_CUSOLVER_DEPRECATED
