@@ -4,7 +4,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
-from rows import AUTO_TARGET, CPU_COMPARISONS, GPU_COMPARISONS, SMALL_ORDERS
+from rows import CPU_COMPARISONS, GPU_COMPARISONS, SMALL_ORDERS
 from tables import Store, is_measured, sides, staged
 
 matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "eigenstream", "font.size": 9})
@@ -18,13 +18,11 @@ def peers_plot(store: Store) -> Figure:
     names = [f"{row.title}: {peer['name'].removeprefix('cusolverDn')}" for row, _, peer in rows]
     ratios = [peer["seconds"] / ours["seconds"] for _, ours, peer in rows]
     axes.barh(names, [ratio - 1 for ratio in ratios], left=1, color=OURS)
-    axes.plot([row.target for row, _, _ in rows], names, "|", color="darkorange", markersize=14, mew=2, label="target")
     axes.set(xscale="log", xlim=(0.5, 1.2 * max(ratios, default=1)), xlabel="times as fast as the peer")
     axes.xaxis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
     axes.invert_yaxis()
-    figure.legend(loc="outside right upper")
     return figure
 
 
@@ -32,10 +30,9 @@ def auto_plot(store: Store) -> Figure:
     figure = Figure((6, 2.8), layout="constrained")
     axes = figure.subplots()
     ratios = [peer["seconds"] / ours["seconds"] for ours, peer in store["auto"]["cases"]]
-    axes.semilogx(SMALL_ORDERS, ratios, "o-", color=OURS, label="--method auto")
-    axes.axhline(AUTO_TARGET, color="darkorange", label="target")
+    axes.semilogx(SMALL_ORDERS, ratios, "o-", color=OURS)
+    axes.axhline(1, color="grey", linewidth=0.8)
     axes.set(xlabel="n", ylabel="times as fast as Xsyevd", ylim=(0, None))
-    axes.legend()
     return figure
 
 

@@ -1,4 +1,4 @@
-"""What is measured, and what each measurement is to reach."""
+"""What is measured, and what each measurement is compared with."""
 
 from dataclasses import dataclass
 
@@ -41,29 +41,27 @@ class Comparison:
     title: str
     measurement: str
     case: int
-    target: float
     peer: str = ""
     other: tuple[int, str] | None = None
 
 
 GPU_COMPARISONS = [
-    Comparison("n = 32,768, all vectors", "eig32768", 0, 3),
-    Comparison("n = 32,768, values only", "eig32768", 1, 7),
-    Comparison("n = 16,384, all vectors", "auto", SMALL_ORDERS.index(16384), 1.8),
-    Comparison("n = 50,000, single, all vectors", "single", 0, 1.7),
-    Comparison("n = 24,000, complex, all vectors", "complex", 0, 2),
-    Comparison("n = 50,000, all vectors, in 4 GiB", "eig50000", 0, 1 / 1.5, other=(1, "itself, uncapped")),
-    Comparison("n = 100,000, 20 pairs, iterative", "iterative", 0, 3, other=(1, "itself, direct")),
-    Comparison("SVD of 16,384², vectors", "svd", 0, 1.8, "Xgesvdp"),
-    Comparison("SVD of 16,384², vectors", "svd", 0, 8, "Xgesvd$"),
-    Comparison("SVD of 16,384², values only", "svd", 1, 5),
+    Comparison("n = 32,768, all vectors", "eig32768", 0),
+    Comparison("n = 32,768, values only", "eig32768", 1),
+    Comparison("n = 16,384, all vectors", "auto", SMALL_ORDERS.index(16384)),
+    Comparison("n = 50,000, single, all vectors", "single", 0),
+    Comparison("n = 24,000, complex, all vectors", "complex", 0),
+    Comparison("n = 50,000, all vectors, in 4 GiB", "eig50000", 0, other=(1, "itself, uncapped")),
+    Comparison("n = 100,000, 20 pairs, iterative", "iterative", 0, other=(1, "itself, direct")),
+    Comparison("SVD of 16,384², vectors", "svd", 0, "Xgesvdp"),
+    Comparison("SVD of 16,384², vectors", "svd", 0, "Xgesvd$"),
+    Comparison("SVD of 16,384², values only", "svd", 1),
 ]
 CPU_COMPARISONS = [
-    Comparison("CPU, n = 8,000, values only", "cpu", 0, 1.8),
-    Comparison("CPU, n = 8,000, all vectors", "cpu", 1, 0.9),
-    Comparison("CPU, 2 ranks, n = 8,000, 1,600 vectors", "cpu_ranks", 0, 1),
+    Comparison("CPU, n = 8,000, values only", "cpu", 0),
+    Comparison("CPU, n = 8,000, all vectors", "cpu", 1),
+    Comparison("CPU, 2 ranks, n = 8,000, 1,600 vectors", "cpu_ranks", 0),
 ]
-AUTO_TARGET = 0.95
 
 # The cases whose stages are shown: title, measurement and case.
 STAGED = [

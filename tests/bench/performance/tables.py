@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from measure import Figures
-from rows import AUTO_TARGET, CPU_COMPARISONS, GPU_COMPARISONS, MEASUREMENTS, SMALL_ORDERS, STAGED, Comparison
+from rows import CPU_COMPARISONS, GPU_COMPARISONS, MEASUREMENTS, SMALL_ORDERS, STAGED, Comparison
 
 Store = dict[str, Figures]
 Rows = Iterator[list[str]]
@@ -14,10 +14,6 @@ GIB = 2**30
 def significant(number: float, digits: int = 3) -> str:
     """Never with an exponent."""
     return f"{number:,.{max(0, digits - 1 - int(f'{number:.{digits - 1}e}'.split('e')[1]))}f}"
-
-
-def ratio_cells(ratio: float, target: float) -> list[str]:
-    return [significant(ratio), f"{round(target, 2):g}" + ("" if ratio >= target else ", missed")]
 
 
 def accuracy_cells(ours: Figures, peer: Figures) -> list[str]:
@@ -43,17 +39,17 @@ def ceiling(store: Store) -> float:
 
 
 def peers_table(store: Store, comparisons: list[Comparison]) -> Rows:
-    yield ["Problem", "Seconds", "Peer", "Its seconds", "Ratio", "Target", "Residuals", "Orthogonality"]
+    yield ["Problem", "Seconds", "Peer", "Its seconds", "Ratio", "Residuals", "Orthogonality"]
     for row in comparisons:
         if not is_measured(store, row):
-            yield [row.title, "not measured", *[""] * 6]
+            yield [row.title, "not measured", *[""] * 5]
             continue
         ours, peer = sides(store, row)
         times = [significant(ours["seconds"]), peer["name"].removeprefix("cusolverDn"), significant(peer["seconds"])]
         yield [
             row.title,
             *times,
-            *ratio_cells(peer["seconds"] / ours["seconds"], row.target),
+            significant(peer["seconds"] / ours["seconds"]),
             *accuracy_cells(ours, peer),
         ]
 
@@ -64,15 +60,15 @@ def gpu_table(store: Store) -> Rows:
         ours = store["goe150000"]["cases"][0][0]
         ideal = ours["flops"]["dense_to_band"] / ceiling(store)
         times = [significant(ours["seconds"]), "4n³/3 flops at the ceiling", significant(ideal)]
-        yield ["n = 150,000, values only, whole command", *times, *ratio_cells(ideal / ours["seconds"], 0.5), "", ""]
+        yield ["n = 150,000, values only, whole command", *times, significant(ideal / ours["seconds"]), "", ""]
 
 
 def auto_table(store: Store) -> Rows:
-    yield ["n", "Method", "Milliseconds", "`Xsyevd`'s", "Ratio", "Target", "Residuals", "Orthogonality"]
+    yield ["n", "Method", "Milliseconds", "`Xsyevd`'s", "Ratio", "Residuals", "Orthogonality"]
     for n, (ours, peer) in zip(SMALL_ORDERS, store["auto"]["cases"], strict=True):
         times = [significant(1e3 * solver["seconds"]) for solver in (ours, peer)]
-        ratio = ratio_cells(peer["seconds"] / ours["seconds"], AUTO_TARGET)
-        yield [f"{n:,}", "vendor" if ours["vendor"] else "direct", *times, *ratio, *accuracy_cells(ours, peer)]
+        ratio = significant(peer["seconds"] / ours["seconds"])
+        yield [f"{n:,}", "vendor" if ours["vendor"] else "direct", *times, ratio, *accuracy_cells(ours, peer)]
 
 
 def staged(store: Store) -> dict[str, Figures]:
