@@ -1,9 +1,9 @@
 // The batch commands' rows in the table of commands.
-#include "jobs/cli/commands.hpp"
+#include "jobs/command/commands.hpp"
 
 #include "jobs/batch/problems.hpp"
-#include "jobs/cli/reading.hpp"
-#include "jobs/solve/job.hpp"
+#include "jobs/command/reading.hpp"
+#include "jobs/command/run_job.hpp"
 
 namespace eigenstream {
 namespace {

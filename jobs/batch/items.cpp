@@ -4,10 +4,10 @@
 #include "batch/dense/batch.hpp"
 #include "jobs/batch/item_errors.hpp"
 #include "jobs/batch/problems.hpp"
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/reading.hpp"
-#include "jobs/cli/values.hpp"
-#include "jobs/solve/result_directory.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/reading.hpp"
+#include "jobs/command/result_directory.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/words.hpp"
 
 namespace eigenstream {

@@ -3,13 +3,13 @@
 
 #include "jobs/batch/problems.hpp"
 #include "jobs/batch/product_audit.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/machine.hpp"
-#include "jobs/cli/reading.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/command/machine.hpp"
+#include "jobs/command/reading.hpp"
+#include "jobs/command/result_directory.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/report/console.hpp"
 #include "jobs/report/summary.hpp"
-#include "jobs/solve/job.hpp"
-#include "jobs/solve/result_directory.hpp"
+#include "jobs/solve/values.hpp"
 #include "jobs/solve/venue.hpp"
 
 namespace eigenstream {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "jobs/cli/values.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/io/dense.hpp"
 #include "ooc/io/export/print.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "batch/stack_file.hpp"
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "ooc/comm/communicator.hpp"
 #include "ooc/io/export/export.hpp"
 

@@ -1,11 +1,11 @@
 // The convert and generate commands: any input, or a gallery matrix, as a file of any format.
 #include <fmt/core.h>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/reading.hpp"
-#include "jobs/cli/values.hpp"
-#include "jobs/solve/disk.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/disk.hpp"
+#include "jobs/command/reading.hpp"
+#include "jobs/report/console.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/comm/communicator.hpp"
 #include "ooc/io/export/publish.hpp"
 #include "ooc/io/export/write.hpp"

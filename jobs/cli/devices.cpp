@@ -1,8 +1,8 @@
 // The devices command: what this process can compute on, and the budgets that a job would take.
 #include <fmt/core.h>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/report/console.hpp"
 #include "mpi/placement.hpp"
 #include "ooc/core/units.hpp"
 

@@ -1,9 +1,9 @@
 // The inspect command: how an input is understood, and what would keep it from being solved.
 #include <fmt/core.h>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/reading.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/reading.hpp"
+#include "jobs/report/console.hpp"
 #include "ooc/comm/communicator.hpp"
 #include "ooc/core/words.hpp"
 #include "ooc/io/input/survey.hpp"

@@ -5,9 +5,9 @@
 
 #include <set>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/values.hpp"
-#include "jobs/solve/job.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/words.hpp"
 #include "ooc/io/text/lines.hpp"
 

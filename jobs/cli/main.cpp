@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/stopping.hpp"
-#include "jobs/solve/job_key.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/job_key.hpp"
+#include "jobs/command/stopping.hpp"
+#include "jobs/report/console.hpp"
 #include "mpi/world.hpp"
 #include "ooc/comm/team.hpp"
 #include "ooc/core/resources.hpp"

@@ -3,13 +3,13 @@
 
 #include <map>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
 #include "jobs/cli/job_file.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/job_key.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/report/console.hpp"
 #include "jobs/report/summary.hpp"
-#include "jobs/solve/job.hpp"
-#include "jobs/solve/job_key.hpp"
+#include "jobs/solve/values.hpp"
 #include "jobs/solve/venue.hpp"
 #include "ooc/io/input/agreement.hpp"
 #include "ooc/io/text/lines.hpp"

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "jobs/cli/commands.hpp"
+#include "jobs/command/commands.hpp"
 
 namespace eigenstream {
 namespace {

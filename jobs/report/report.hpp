@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "jobs/report/progress.hpp"
-#include "jobs/solve/problem.hpp"
+#include "jobs/command/problem.hpp"
+#include "jobs/solve/progress.hpp"
 #include "ooc/checkpoint/job_identity.hpp"
 #include "ooc/core/error.hpp"
 

@@ -4,9 +4,9 @@
 
 #include <numeric>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/command/commands.hpp"
 #include "jobs/report/summary.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/units.hpp"
 
 namespace eigenstream {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "jobs/cli/values.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/printable.hpp"
 #include "ooc/core/units.hpp"
 

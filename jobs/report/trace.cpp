@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "jobs/cli/console.hpp"
+#include "jobs/report/console.hpp"
 #include "ooc/comm/team.hpp"
 #include "ooc/io/file.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/solve/job.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/report/console.hpp"
 
 namespace eigenstream {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "jobs/service/spool.hpp"
 #include "ooc/checkpoint/lock.hpp"
 

@@ -2,13 +2,13 @@
 // spool.
 #include <thread>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/machine.hpp"
-#include "jobs/cli/stopping.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/machine.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/command/stopping.hpp"
+#include "jobs/report/console.hpp"
 #include "jobs/service/small_jobs.hpp"
-#include "jobs/solve/job.hpp"
+#include "jobs/solve/values.hpp"
 
 namespace eigenstream {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <condition_variable>
 
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/machine.hpp"
-#include "jobs/cli/stopping.hpp"
-#include "jobs/cli/values.hpp"
-#include "jobs/solve/job.hpp"
+#include "jobs/command/machine.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/command/stopping.hpp"
+#include "jobs/report/console.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/units.hpp"
 
 namespace eigenstream {

@@ -7,8 +7,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "jobs/cli/values.hpp"
-#include "jobs/solve/disk.hpp"
+#include "jobs/command/disk.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/checkpoint/lock.hpp"
 #include "ooc/core/words.hpp"
 

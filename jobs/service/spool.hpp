@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "jobs/report/progress.hpp"
+#include "jobs/solve/progress.hpp"
 #include "ooc/core/error.hpp"
 
 namespace eigenstream {

@@ -3,11 +3,11 @@
 
 #include <thread>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/report/console.hpp"
 #include "jobs/service/spool.hpp"
-#include "jobs/solve/job.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/comm/communicator.hpp"
 
 namespace eigenstream {

@@ -4,12 +4,12 @@
 
 #include <cctype>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/machine.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/machine.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/report/console.hpp"
 #include "jobs/report/summary.hpp"
-#include "jobs/solve/job.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/words.hpp"
 #include "ooc/io/text/lines.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "jobs/cli/values.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/words.hpp"
 #include "solver/plan/demand.hpp"

@@ -1,8 +1,8 @@
 // What eig and svd share between their options and the solvers: the method, the plan, the files and the outcome.
 #pragma once
 
-#include "jobs/cli/arguments.hpp"
-#include "jobs/solve/problem.hpp"
+#include "jobs/command/arguments.hpp"
+#include "jobs/command/problem.hpp"
 #include "ooc/io/binary/npy.hpp"
 
 namespace eigenstream {

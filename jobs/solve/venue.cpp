@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/stopping.hpp"
+#include "jobs/command/stopping.hpp"
+#include "jobs/report/console.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
 

@@ -1,8 +1,8 @@
 // The commands for sparse systems, and what they have in common.
 #pragma once
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/solve/problem.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/problem.hpp"
 
 namespace eigenstream::sparse {
 

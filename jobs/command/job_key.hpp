@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "ooc/checkpoint/job_identity.hpp"
 #include "ooc/io/input/input_watch.hpp"
 

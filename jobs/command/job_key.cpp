@@ -1,12 +1,12 @@
-#include "jobs/solve/job_key.hpp"
+#include "jobs/command/job_key.hpp"
 
 #include <fmt/core.h>
 
 #include <set>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/solve/disk.hpp"
-#include "jobs/solve/job.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/disk.hpp"
+#include "jobs/command/run_job.hpp"
 #include "ooc/core/words.hpp"
 #include "ooc/io/input/agreement.hpp"
 #include "ooc/io/input/gallery.hpp"

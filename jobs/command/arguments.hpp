@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "jobs/cli/options.hpp"
+#include "jobs/command/options.hpp"
 #include "ooc/core/scalar.hpp"
 
 namespace eigenstream {

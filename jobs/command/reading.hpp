@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "ooc/io/input/open.hpp"
 #include "ooc/io/input/reader_budget.hpp"
 

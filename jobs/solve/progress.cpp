@@ -1,11 +1,11 @@
-#include "jobs/report/progress.hpp"
+#include "jobs/solve/progress.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/report/console.hpp"
+#include "jobs/solve/values.hpp"
 
 namespace eigenstream {
 namespace {

@@ -1,7 +1,7 @@
 // What svd's options say of its matrix and its result, which verify needs too.
 #pragma once
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "solver/load/field.hpp"
 
 namespace eigenstream {

@@ -1,6 +1,6 @@
-#include "jobs/cli/machine.hpp"
+#include "jobs/command/machine.hpp"
 
-#include "jobs/cli/values.hpp"
+#include "jobs/solve/values.hpp"
 #include "mpi/shares.hpp"
 #include "ooc/core/error.hpp"
 

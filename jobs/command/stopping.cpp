@@ -1,8 +1,8 @@
-#include "jobs/cli/stopping.hpp"
+#include "jobs/command/stopping.hpp"
 
 #include <cstdlib>
 
-#include "jobs/cli/values.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/error.hpp"
 
 namespace eigenstream {

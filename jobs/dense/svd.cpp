@@ -1,13 +1,13 @@
 // The svd command: from its options to the solver's, and from the solver's result to files.
-#include "jobs/solve/svd.hpp"
+#include "jobs/dense/svd.hpp"
 
 #include <fmt/core.h>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/reading.hpp"
-#include "jobs/cli/stopping.hpp"
-#include "jobs/solve/job.hpp"
-#include "jobs/solve/result_directory.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/reading.hpp"
+#include "jobs/command/result_directory.hpp"
+#include "jobs/command/run_job.hpp"
+#include "jobs/command/stopping.hpp"
 #include "jobs/solve/spectral.hpp"
 #include "ooc/io/export/write.hpp"
 #include "ooc/io/input/columns.hpp"

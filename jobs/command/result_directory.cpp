@@ -1,4 +1,4 @@
-#include "jobs/solve/result_directory.hpp"
+#include "jobs/command/result_directory.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -6,9 +6,9 @@
 
 #include <set>
 
-#include "jobs/cli/commands.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/command/disk.hpp"
 #include "jobs/report/report_page.hpp"
-#include "jobs/solve/disk.hpp"
 #include "ooc/io/export/publish.hpp"
 #include "ooc/io/export/write.hpp"
 #include "ooc/io/file.hpp"

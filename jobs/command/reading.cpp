@@ -1,10 +1,10 @@
-#include "jobs/cli/reading.hpp"
+#include "jobs/command/reading.hpp"
 
 #include <fmt/core.h>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/console.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/report/console.hpp"
+#include "jobs/solve/values.hpp"
 #include "mpi/placement.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/words.hpp"

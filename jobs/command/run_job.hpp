@@ -1,7 +1,7 @@
 // Runs one solving command from its arguments to its report, on any number of ranks.
 #pragma once
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "jobs/report/report.hpp"
 #include "ooc/comm/communicator.hpp"
 

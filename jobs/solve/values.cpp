@@ -1,4 +1,4 @@
-#include "jobs/cli/values.hpp"
+#include "jobs/solve/values.hpp"
 
 #include <fmt/core.h>
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <csignal>
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "ooc/checkpoint/stop.hpp"
 
 namespace eigenstream {

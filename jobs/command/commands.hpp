@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "ooc/core/error.hpp"
 
 namespace eigenstream {

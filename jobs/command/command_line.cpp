@@ -6,7 +6,7 @@
 #include <boost/program_options/parsers.hpp>
 #include <sstream>
 
-#include "jobs/cli/commands.hpp"
+#include "jobs/command/commands.hpp"
 
 namespace eigenstream {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "mpi/placement.hpp"
 #include "solver/eig.hpp"
 

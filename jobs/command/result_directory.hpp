@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 #include "jobs/report/report.hpp"
 #include "ooc/checkpoint/lock.hpp"
 #include "ooc/io/input_files.hpp"

@@ -1,10 +1,10 @@
-#include "jobs/cli/commands.hpp"
+#include "jobs/command/commands.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "jobs/cli/values.hpp"
+#include "jobs/solve/values.hpp"
 
 namespace eigenstream {
 namespace {

@@ -1,6 +1,6 @@
-#include "jobs/cli/options.hpp"
+#include "jobs/command/options.hpp"
 
-#include "jobs/cli/values.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/io/export/export.hpp"
 

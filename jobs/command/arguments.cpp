@@ -1,9 +1,9 @@
-#include "jobs/cli/arguments.hpp"
+#include "jobs/command/arguments.hpp"
 
 #include <fmt/core.h>
 
-#include "jobs/cli/commands.hpp"
-#include "jobs/cli/values.hpp"
+#include "jobs/command/commands.hpp"
+#include "jobs/solve/values.hpp"
 #include "ooc/core/words.hpp"
 #include "ooc/io/file.hpp"
 #include "ooc/io/input/gallery.hpp"

@@ -1,4 +1,4 @@
-#include "jobs/solve/disk.hpp"
+#include "jobs/command/disk.hpp"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
