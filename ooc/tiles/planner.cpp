@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
 
 namespace eigenstream {
 namespace {
@@ -41,7 +42,11 @@ class Planner {
     }
     plan_.steps.push_back({Step::Kind::run, index, {}});
     for (const TileUse& use : task) {
-      find(use.tile)->dirty |= use.access != Access::read;
+      Resident& resident = *find(use.tile);
+      resident.dirty |= use.access != Access::read;
+      if (use.passing && std::exchange(resident.dirty, false)) {
+        plan_.steps.push_back({Step::Kind::store, use.tile, resident.place});
+      }
       uses_[use.tile].pop_back();
     }
   }

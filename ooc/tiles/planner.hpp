@@ -17,6 +17,7 @@ struct TileUse {
   TileId tile = 0;
   Index bytes = 0;
   Access access = Access::read;
+  bool passing = false;  ///< what the task writes to it leaves the device at once
 };
 
 struct Resident {

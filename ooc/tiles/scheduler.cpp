@@ -17,7 +17,15 @@ void wait_all(Queue& queue, const std::vector<Event>& events) {
 }  // namespace
 
 Tile::Tile(Scheduler& scheduler, Index rows, Index cols, ScalarType type, Traffic traffic)
-    : scheduler_(&scheduler), id_(scheduler.create(traffic)), rows_(rows), cols_(cols), type_(type) {}
+    : scheduler_(&scheduler), id_(scheduler.create({.traffic = traffic})), rows_(rows), cols_(cols), type_(type) {}
+
+Tile::Tile(Scheduler& scheduler, Index bytes, Carry carry)
+    : scheduler_(&scheduler),
+      id_(scheduler.create({.carry = std::move(carry)})),
+      rows_(bytes / size_of(ScalarType::float32)),
+      cols_(1),
+      type_(ScalarType::float32),
+      passing_(true) {}
 
 Tile::~Tile() {
   if (scheduler_ != nullptr) scheduler_->destroy(id_);
@@ -29,6 +37,7 @@ void Tile::swap(Tile& other) noexcept {
   std::swap(rows_, other.rows_);
   std::swap(cols_, other.cols_);
   std::swap(type_, other.type_);
+  std::swap(passing_, other.passing_);
 }
 
 AnyView Tile::view() const {
@@ -41,8 +50,8 @@ Scheduler::Scheduler(Device& device, TileStore& store, Usage& usage, Timeline& t
                      std::function<void(double)> on_progress)
     : device_(device), store_(store), usage_(usage), timeline_(timeline), on_progress_(std::move(on_progress)) {}
 
-TileId Scheduler::create(Traffic traffic) {
-  states_[next_id_].traffic = traffic;
+TileId Scheduler::create(State state) {
+  states_.emplace(next_id_, std::move(state));
   return next_id_++;
 }
 
@@ -80,7 +89,8 @@ void Scheduler::take_step(const Step& step, const Sweep& sweep) {
   switch (step.kind) {
     case Step::Kind::store:
       wait_all(download, state.pending);
-      store_.store(step.subject, state.traffic, state.memory);
+      state.carry ? state.carry(download, state.memory.data())
+                  : store_.store(step.subject, state.traffic, state.memory);
       state.pending = {download.record()};
       break;
     case Step::Kind::drop:
@@ -91,7 +101,7 @@ void Scheduler::take_step(const Step& step, const Sweep& sweep) {
       break;
     default:
       wait_all(upload, state.pending);
-      store_.load(step.subject, state.memory);
+      state.carry ? state.carry(upload, state.memory.data()) : store_.load(step.subject, state.memory);
       state.pending = {upload.record()};
   }
 }
@@ -158,6 +168,13 @@ void Scheduler::abandon_tasks() noexcept {
 void Scheduler::finish_tasks() {
   retire_tasks(0);
   device_.queue(Lane::compute).synchronize();
+}
+
+void Scheduler::finish_copies() {
+  retire_tasks(0);
+  // Every upload came before a task. The events are let go while the last download runs.
+  vacated_.clear();
+  device_.queue(Lane::download).synchronize();
 }
 
 std::span<std::byte> Scheduler::push_workspace(Index bytes) {

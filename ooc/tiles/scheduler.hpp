@@ -12,11 +12,17 @@ namespace eigenstream {
 
 class Scheduler;
 
+/// Queues the copies of a tile whose home is outside the engine: to it on the upload queue if its task reads it, or
+/// from it on the download queue if its task overwrites it.
+using Carry = std::function<void(Queue&, std::byte* on_device)>;
+
 /// A matrix that is on the device whenever a task that names it runs. Its first use must overwrite it.
 class Tile {
  public:
   Tile() = default;
   Tile(Scheduler& scheduler, Index rows, Index cols, ScalarType type, Traffic traffic);
+  /// Bytes that pass through the device for one task, and never enter the tile store. They are a multiple of 4.
+  Tile(Scheduler& scheduler, Index bytes, Carry carry);
   Tile(Tile&& other) noexcept { swap(other); }
   Tile& operator=(Tile other) noexcept {
     swap(other);
@@ -26,7 +32,7 @@ class Tile {
 
   explicit operator bool() const { return scheduler_ != nullptr; }
   TileId id() const { return id_; }
-  TileUse use(Access access) const { return {id_, footprint(rows_, cols_, size_of(type_)), access}; }
+  TileUse use(Access access) const { return {id_, footprint(rows_, cols_, size_of(type_)), access, passing_}; }
 
   /// Good only inside a task that names the tile.
   AnyView view() const;
@@ -39,6 +45,7 @@ class Tile {
   Index rows_ = 0;
   Index cols_ = 0;
   ScalarType type_ = ScalarType::float64;
+  bool passing_ = false;
 };
 
 struct Task {
@@ -61,6 +68,9 @@ class Scheduler {
   /// Waits for every task, though not for copies that no task needs.
   void finish_tasks();
 
+  /// Waits for those copies too.
+  void finish_copies();
+
   /// After an exception: waits for all queued work, and drops the progress that it had yet to report. Tiles stay
   /// usable.
   void abandon_tasks() noexcept;
@@ -80,6 +90,7 @@ class Scheduler {
 
   struct State {
     Traffic traffic = Traffic::written_once;
+    Carry carry;                  ///< in place of the tile store
     std::span<std::byte> memory;  ///< empty unless resident
     std::vector<Event> pending;   ///< the latest work on `memory`, which the next queue to touch it waits for
   };
@@ -96,7 +107,7 @@ class Scheduler {
   };
 
   Range cache() const { return {workspace_bytes_, std::ssize(device_.arena())}; }
-  TileId create(Traffic traffic);
+  TileId create(State state);
   void destroy(TileId tile);
   void replay(const SweepPlan& plan, const Sweep& sweep);
   void take_step(const Step& step, const Sweep& sweep);
