@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ooc/algebra/accuracy.hpp"
 #include "ooc/core/error.hpp"
 
 namespace eigenstream::batch {
@@ -28,7 +29,7 @@ ProductCheck::ProductCheck(const Source& fixed, ScalarType type, Verify verify)
     : verify_(verify),
       rows_(fixed.info().rows),
       weighted_(fixed.info().cols, Long{0}),
-      bound_(50 * std::sqrt(static_cast<double>(std::max(rows_, fixed.info().cols))) * epsilon_of(type)) {
+      bound_(accuracy_bound(std::max(rows_, fixed.info().cols), type)) {
   dispatch(type, [&]<Scalar T>() { absorb<T>(fixed); });
   if (!std::isfinite(norm_)) {
     throw usage_error(

@@ -5,6 +5,7 @@
 #include "batch/dense/batch.hpp"
 #include "batch/dense/kernels.hpp"
 #include "batch/stack_file.hpp"
+#include "ooc/algebra/accuracy.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
 #include "ooc/io/shape.hpp"
@@ -68,7 +69,7 @@ Work describe_work(Problem problem, const Input& a, const Input& b, const Option
                       .verify = options.verify,
                       // What forming an item by products of length n leaves, in the coarser of the two precisions.
                       .asymmetry = (16 + 2 * root_n) * std::max(epsilon_of(type), epsilon_of(a.view.type)),
-                      .bound = 50 * root_n * epsilon_of(type)};
+                      .bound = accuracy_bound(std::max(rows, cols), type)};
   if (recipe.solves()) recipe.sides = problem == Problem::solve ? b.view.shape.cols : k;
   recipe.vectors = options.vectors || recipe.solves();
   recipe.method = options.method == Method::automatic ? usual_method(recipe, kind) : options.method;

@@ -2,8 +2,8 @@
 
 #include <omp.h>
 
-#include "batch/sparse/pivoting.hpp"
 #include "batch/sparse/replay.hpp"
+#include "ooc/algebra/accuracy.hpp"
 #include "ooc/device/launch.hpp"
 #include "ooc/tiles/put_items.hpp"
 
@@ -25,7 +25,7 @@ struct ThreadTeam {
 template <Scalar T, Scalar F>
 void replay_as(Queue& queue, const ScheduleView& schedule, const DeviceSystems& batch) {
   // Beyond this, KLU's pivots are worth a try.
-  const double acceptable = backward_error_bound(schedule.order, scalar_type<T>) / 8;
+  const double acceptable = accuracy_bound(schedule.order, scalar_type<T>) / 8;
   const Systems<T, F> systems{schedule,
                               batch.rhs.rows / schedule.order,
                               batch.values.as<T>(),

@@ -3,6 +3,7 @@
 
 #include "batch/sparse/pivoting.hpp"
 #include "batch/sparse/replay.hpp"
+#include "ooc/algebra/accuracy.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/io/source.hpp"
 
@@ -304,7 +305,7 @@ class KluSolver final : public PivotingSolver {
         error = larger(error, refine_with(factors, schedule, values.data, &rhs(c, 0), &x(c, 0), sides, type));
       }
       if (!all_finite<W>(x.view())) return {batch::Status::overflow};
-      if (error > backward_error_bound(schedule.order, type)) continue;
+      if (error > accuracy_bound(schedule.order, type)) continue;
       convert(x.view(), system.x);
       return {batch::Status::good, error};
     }

@@ -45,9 +45,4 @@ class PivotingSolver {
 /// `values` is sorted by place.
 std::unique_ptr<PivotingSolver> make_pivoting_solver(Index order, std::vector<PlacedValue> values, Symmetry mirror);
 
-/// 50·√n·ε.
-inline double backward_error_bound(Index order, ScalarType type) {
-  return 50 * std::sqrt(static_cast<double>(order)) * epsilon_of(type);
-}
-
 }  // namespace eigenstream::sparse

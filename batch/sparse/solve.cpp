@@ -8,6 +8,7 @@
 #include "batch/sparse/pivoting.hpp"
 #include "batch/sparse/stacks.hpp"
 #include "batch/stack_file.hpp"
+#include "ooc/algebra/accuracy.hpp"
 #include "ooc/comm/team.hpp"
 #include "ooc/core/error.hpp"
 
@@ -64,7 +65,7 @@ class SparseRun {
         x_(context, outputs.x, rhs.view.shape, type_),
         status_(outputs.status),
         share_(batch::share_of(values_.info().cols, context.workers().rank(), context.workers().size())),
-        summary_{.count = values_.info().cols, .bound = sparse::backward_error_bound(analysis.order(), type_)} {
+        summary_{.count = values_.info().cols, .bound = accuracy_bound(analysis.order(), type_)} {
     check_value_count(values_.info(), analysis.value_count());
     check_right_sides(rhs.view.shape, analysis.order(), summary_.count);
     values_.require_type(type_);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "batch/dense/batch.hpp"
+#include "ooc/algebra/accuracy.hpp"
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/comm/team.hpp"
 
@@ -107,7 +108,7 @@ Verdict audit_items(const Audit& audit, const ItemAudit& items) {
   const Index step =
       std::max<Index>(std::min(audit.host_bytes / threads - items.work_bytes, audit_step_bytes) / item_bytes, 1);
 
-  const double bound = 50 * std::sqrt(static_cast<double>(items.order)) * epsilon_of(items.type);
+  const double bound = accuracy_bound(items.order, items.type);
   const Range share = batch::share_of(count, audit.processes.rank(), audit.processes.size());
   ItemTally mine;
   for (const Range round : split(share, 16 * threads * step)) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ooc/algebra/accuracy.hpp"
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/tiles/transfer.hpp"
@@ -72,7 +73,7 @@ Verdict audit_products(const Audit& audit, const Source& fixed, Frames& frames, 
   Communicator& processes = audit.processes;
   const Range share = frames.count() ? batch::share_of(count, processes.rank(), processes.size())
                                      : Range{0, processes.rank() == 0 ? count : 0};
-  const double bound = 50 * std::sqrt(static_cast<double>(std::max(m, n))) * epsilon_of(type);
+  const double bound = accuracy_bound(std::max(m, n), type);
   const long double allowance = static_cast<long double>(smallest_step(type)) * n;
   const auto miscounted = [&] {
     return Error(ExitCode::check, fmt::format("{} does not hold the {} frames that {} answers", frames.name(), count,

@@ -5,11 +5,7 @@
 #include <bit>
 #include <numbers>
 
-#ifdef __x86_64__
-#define EIGENSTREAM_WIDEST_VECTORS gnu::target_clones("avx512f", "avx2", "default")
-#else
-#define EIGENSTREAM_WIDEST_VECTORS
-#endif
+#include "ooc/algebra/cpu/vector_width.hpp"
 
 namespace eigenstream {
 namespace {
@@ -64,7 +60,7 @@ using PhiloxWords = std::array<std::uint32_t, 4>;
 }
 
 /// Numbers batch·batch_size and on of one column's sequence.
-[[EIGENSTREAM_WIDEST_VECTORS]] void draw(Index batch, Index col, std::uint64_t seed, Batch& normals) {
+[[gnu::always_inline]] inline void draw(Index batch, Index col, std::uint64_t seed, Batch& normals) {
   const Index first = batch * lanes;
   std::array<std::uint32_t, batch_size> bits;
   for (int lane = 0; lane < lanes; ++lane) {
@@ -80,6 +76,10 @@ using PhiloxWords = std::array<std::uint32_t, 4>;
   }
 }
 
+void draw_in_vectors(Index batch, Index col, std::uint64_t seed, Batch& normals) {
+  cpu::with_widest_vectors([&]<int>() { draw(batch, col, seed, normals); });
+}
+
 }  // namespace
 
 void fill_gaussian(AnyView block, Index row, Index col, std::uint64_t seed) {
@@ -91,7 +91,7 @@ void fill_gaussian(AnyView block, Index row, Index col, std::uint64_t seed) {
     for (Index j = 0; j < block.cols; ++j) {
       auto* column = reinterpret_cast<Real<T>*>(block.as<T>().col_range({j, j + 1}).data);
       for (Index first = round_down(wanted.begin, batch_size); first < wanted.end; first += batch_size) {
-        draw(first / batch_size, col + j, seed, normals);
+        draw_in_vectors(first / batch_size, col + j, seed, normals);
         const Range used = intersect(wanted, {first, first + batch_size});
         for (Index i = used.begin; i < used.end; ++i) column[i - wanted.begin] = scale * normals[i - first];
       }

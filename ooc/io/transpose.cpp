@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "ooc/algebra/cpu/vector_width.hpp"
+
 namespace eigenstream {
 namespace {
 
@@ -93,19 +95,10 @@ class Transposer {
   }
 };
 
-#ifdef __x86_64__
 template <Scalar T, bool conjugates>
-[[gnu::target("avx512f"), gnu::flatten]] void transpose_avx512(View<const T> from, View<T> to) {
-  Transposer<T, conjugates, 64>::run(from, to);
-}
-#endif
-
-template <Scalar T, bool conjugates>
-[[gnu::flatten]] void transpose_entries(View<const T> from, View<T> to) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) return transpose_avx512<T, conjugates>(from, to);
-#endif
-  Transposer<T, conjugates, 16>::run(from, to);
+void transpose_entries(View<const T> from, View<T> to) {
+  // The shuffles cross the halves of a register, which AVX2 cannot do in one instruction.
+  cpu::with_widest_vectors([=]<int bytes>() { Transposer<T, conjugates, bytes == 64 ? 64 : 16>::run(from, to); });
 }
 
 }  // namespace

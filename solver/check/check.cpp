@@ -18,13 +18,6 @@ AnyMatrix orthogonality_weights(Index first, Index count, ScalarType type) {
   return weights;
 }
 
-double rounding_error(Index n, ScalarType type) { return std::sqrt(static_cast<double>(n)) * epsilon_of(type); }
-
-double accuracy_bound(Index n, ScalarType type, double condition) {
-  const double plain = 50 * rounding_error(n, type);
-  return std::min(plain * condition, std::max(plain, std::cbrt(epsilon_of(type))));
-}
-
 void note_error(double& worst, double error) {
   worst = std::isnan(error) ? std::numeric_limits<double>::infinity() : std::max(worst, error);
 }

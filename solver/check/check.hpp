@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "ooc/algebra/accuracy.hpp"
 #include "ooc/algebra/algebra.hpp"
 #include "solver/load/entries.hpp"
 #include "solver/problem_size.hpp"
@@ -34,12 +35,6 @@ struct Fingerprint {
 
 /// Of the side's X.
 std::uint64_t probe_seed(Side side);
-
-/// √n·ε: the error, relative to the norm, that rounding alone leaves.
-double rounding_error(Index n, ScalarType type);
-
-/// b = 50·√n·ε. With the condition number κ of a pencil's factored matrix, b·κ up to max(b, ∛ε).
-double accuracy_bound(Index n, ScalarType type, double condition = 1);
 
 /// Raises `worst` to `error`. A NaN counts as infinite, so that no comparison or reduction can lose it.
 void note_error(double& worst, double error);

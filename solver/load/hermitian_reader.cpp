@@ -4,15 +4,10 @@
 
 #include <cstring>
 
+#include "ooc/algebra/cpu/vector_width.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/io/transpose.hpp"
 #include "ooc/tiles/transfer.hpp"
-
-#if defined(__x86_64__) && !defined(__clang__)
-#define EIGENSTREAM_READER_VECTORS gnu::target_clones("avx512f", "avx2", "default"), gnu::flatten
-#else
-#define EIGENSTREAM_READER_VECTORS
-#endif
 
 namespace eigenstream {
 namespace {
@@ -52,18 +47,19 @@ double part_of(View<const T> a, Index j, Index k) {
   return reinterpret_cast<const Real<T>*>(&a(0, j))[k];
 }
 
-[[EIGENSTREAM_READER_VECTORS]] void add_entry_sizes(AnyConstView a, EntrySizes& sizes) {
+void add_entry_sizes(AnyConstView a, EntrySizes& sizes) {
   dispatch(a.type, [&]<Scalar T>() {
     const auto x = a.as<T>();
-    add_sizes(x, [x](Index j, Index k) { return part_of(x, j, k); }, sizes);
+    cpu::with_widest_vectors([&]<int>() { add_sizes(x, [x](Index j, Index k) { return part_of(x, j, k); }, sizes); });
   });
 }
 
-[[EIGENSTREAM_READER_VECTORS]] void add_difference_sizes(AnyConstView a, AnyConstView b, EntrySizes& sizes) {
+void add_difference_sizes(AnyConstView a, AnyConstView b, EntrySizes& sizes) {
   dispatch(a.type, [&]<Scalar T>() {
     const auto x = a.as<T>();
     const auto y = b.as<T>();
-    add_sizes(x, [x, y](Index j, Index k) { return part_of(x, j, k) - part_of(y, j, k); }, sizes);
+    cpu::with_widest_vectors(
+        [&]<int>() { add_sizes(x, [x, y](Index j, Index k) { return part_of(x, j, k) - part_of(y, j, k); }, sizes); });
   });
 }
 

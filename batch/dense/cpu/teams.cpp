@@ -5,6 +5,7 @@
 #include "batch/dense/cpu/lapack.hpp"
 #include "batch/dense/cpu/packs.hpp"
 #include "batch/dense/kernels.hpp"
+#include "ooc/algebra/cpu/vector_width.hpp"
 
 namespace eigenstream::batch {
 namespace {
@@ -18,14 +19,10 @@ template <Scalar T>
 using Routine = Tally (*)(const Chunk<T>& chunk, Index item, std::span<std::byte> memory);
 
 /// Of the widest vectors that both this processor and the build have for the type; 0 if there are none.
-int vector_bytes([[maybe_unused]] ScalarType type) {
-#ifdef __x86_64__
-  if (!is_complex_type(type) && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    return wide_vector_bytes;
-  }
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
-#endif
-  return usual_vector_bytes;
+int vector_bytes(ScalarType type) {
+  const int widest = cpu::widest_vector_bytes();
+  if (widest < usual_vector_bytes) return 0;
+  return is_complex_type(type) ? usual_vector_bytes : widest;
 }
 
 template <class Use, Scalar T>

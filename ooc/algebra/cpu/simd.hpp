@@ -1,37 +1,15 @@
-// What the CPU's kernels are made of: loops over vectors of `bytes`, and the choice of that width at run time. The
-// build targets any processor, so everything here is inlined into one function for each instruction set.
+// What the CPU's kernels are made of: loops over vectors of `bytes`, which are inlined into with_widest_vectors.
 #pragma once
 
 #include <cstring>
 #include <utility>
 
+#include "ooc/algebra/cpu/vector_width.hpp"
 #include "ooc/core/view.hpp"
 
 #define EIGENSTREAM_INLINE [[gnu::always_inline]] inline
 
 namespace eigenstream::cpu {
-
-#ifdef __x86_64__
-template <class Work>
-[[gnu::target("avx512f,fma"), gnu::flatten]] void run_in_avx512(const Work& work) {
-  work.template operator()<64>();
-}
-
-template <class Work>
-[[gnu::target("avx2,fma"), gnu::flatten]] void run_in_avx2(const Work& work) {
-  work.template operator()<32>();
-}
-#endif
-
-/// Calls a lambda []<int bytes>() for this processor's widest vectors.
-template <class Work>
-void with_widest_vectors(const Work& work) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) return run_in_avx512(work);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return run_in_avx2(work);
-#endif
-  work.template operator()<16>();
-}
 
 /// Consecutive entries in one vector; complex ones keep their parts interleaved.
 template <Scalar T, int bytes>
