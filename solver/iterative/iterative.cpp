@@ -1,13 +1,13 @@
 // The iterative method: when to stop, when to give up, and the result.
 #include <fmt/core.h>
 
+#include "ooc/checkpoint/saved_matrix.hpp"
 #include "solver/iterative/krylov.hpp"
 #include "solver/load/load.hpp"
 #include "solver/methods/methods.hpp"
 #include "solver/methods/spectrum.hpp"
 #include "solver/plan/estimate.hpp"
 #include "solver/stages.hpp"
-#include "solver/storage/saved_matrix.hpp"
 
 namespace eigenstream {
 namespace {

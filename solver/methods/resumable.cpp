@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "solver/storage/saved_matrix.hpp"
+#include "ooc/checkpoint/saved_matrix.hpp"
 #include "solver/vectors/written_vectors.hpp"
 
 namespace eigenstream {

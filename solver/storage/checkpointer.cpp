@@ -1,40 +1,10 @@
 #include "solver/storage/checkpointer.hpp"
 
-#include <fmt/core.h>
-
-#include "ooc/comm/team.hpp"
+#include "ooc/checkpoint/saved_matrix.hpp"
 #include "ooc/core/error.hpp"
-#include "solver/storage/saved_matrix.hpp"
 
 namespace eigenstream {
 namespace {
-
-Error interruption(NextMove reason, const ResumePoint& point) {
-  return {ExitCode::interrupted,
-          fmt::format("stopped {}, with a checkpoint at {}",
-                      reason == NextMove::stop_for_signal ? "by a signal" : "ahead of the time limit", describe(point)),
-          "run the same command again to resume"};
-}
-
-class InterruptibleSource final : public Source {
- public:
-  InterruptibleSource(const Source& source, const std::atomic<int>& signal) : source_(source), signal_(signal) {}
-  const MatrixInfo& info() const override { return source_.info(); }
-  Grain grain(Range rows, Range cols) const override { return source_.grain(rows, cols); }
-  void read(Index row, Index col, AnyView block) const override { unless_signalled().read(row, col, block); }
-  void read_adjoint(Index row, Index col, AnyView block) const override {
-    unless_signalled().read_adjoint(row, col, block);
-  }
-
- private:
-  const Source& unless_signalled() const {
-    if (signal_ != 0) throw interruption(NextMove::stop_for_signal, {});
-    return source_;
-  }
-
-  const Source& source_;
-  const std::atomic<int>& signal_;
-};
 
 /// Calls `work` in a task for this worker's part of `cols`.
 void for_each_own_block(Context& context, const ColumnBlocks& blocks, Range cols, Access access,
@@ -66,15 +36,11 @@ Checkpointer::Checkpointer(const Solve& whole) : solve(whole) {
   if (!suits(solve.blocking(), start_, solve.problem.n)) {
     throw usage_error("the plan was not made for the checkpoint", "run the same command again");
   }
-  // Before a deadline that is far off, a checkpoint on the timer will have measured the rate better.
-  Communicator& workers = solve.context.workers();
-  const StopOptions& stop = solve.checkpoints->stop;
-  const bool pressed = stop.deadline && *stop.deadline - stop.now() < 2 * stop.checkpoint_every;
-  policy_.emplace(workers, stop, workers.max(pressed ? 1 : 0) > 0 ? store().measure_write_rate() : 0);
+  pauser_.emplace(solve.context.workers(), store(), solve.checkpoints->stop, solve.checkpoints->log);
 }
 
 void Checkpointer::begin_steps(double seconds) {
-  if (policy_) policy_->begin_steps(seconds);
+  if (pauser_) pauser_->begin_steps(seconds);
 }
 
 void Checkpointer::track(std::string name, ColumnBlocks& blocks, Phase phase) {
@@ -93,52 +59,41 @@ void Checkpointer::restore_tracked() {
   }
 }
 
-void Checkpointer::pause(const State& state) {
-  if (!policy_) return;
+Pause Checkpointer::pause_at(const State& state) {
+  const Blocking& sizes = solve.blocking();
+  const ResumePoint point{state.phase, state.column, sizes.wide_band,           sizes.band,
+                          sizes.leaf,  sizes.panel,  solve.checkpoints->written};
   Index bytes = state.unsaved_bytes;
   for (const Tracked& set : tracked_) {
-    const Range unsaved{finished(set, saved_), finished(set, {state.phase, state.column})};
+    const Range unsaved{finished(set, saved_), finished(set, point)};
     for (const ColumnBlock& block : set.blocks->blocks()) {
       if (block.tile) bytes += block.rows.size() * intersect(block.cols, unsaved).size() * size_of(solve.problem.type);
     }
   }
-  const NextMove move = policy_->decide(bytes);
-  if (move == NextMove::proceed) return;
-  // Once a tall QR has all its blocks, the later steps add nothing to its checkpoint.
-  const ResumePoint point = state.phase == Phase::tall_qr && holds(state) ? saved_ : commit(state);
-  if (move != NextMove::save) throw interruption(move, point);
+  return {describe(point), numbers_of(point), bytes, [this, &state, point] {
+            solve.context.device().synchronize();
+            if (state.save) state.save();
+            for (const Tracked& set : tracked_) save_columns(set.name, *set.blocks, finished(set, point));
+            for (const auto& save : extras_) {
+              if (solve.leads()) save();
+            }
+            saved_ = point;
+          }};
 }
 
-ResumePoint Checkpointer::commit(const State& state) {
-  const Blocking& sizes = solve.blocking();
-  const ResumePoint point{state.phase, state.column, sizes.wide_band,           sizes.band,
-                          sizes.leaf,  sizes.panel,  solve.checkpoints->written};
-  solve.context.device().synchronize();
-  const auto start = std::chrono::steady_clock::now();
-  policy_->saving();
-  if (state.save) state.save();
-  for (const Tracked& set : tracked_) save_columns(set.name, *set.blocks, finished(set, point));
-  for (const auto& save : extras_) {
-    if (solve.leads()) save();
-  }
-  policy_->saved(store().commit(numbers_of(point)));
-  saved_ = point;
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  if (solve.leads())
-    solve.checkpoints->log(fmt::format("checkpoint at {} ({:.1f} s)", describe(point), elapsed.count()));
-  return point;
+void Checkpointer::pause(const State& state) {
+  if (!pauser_) return;
+  Pause here = pause_at(state);
+  // Once a tall QR has all its blocks, the later steps add nothing to its checkpoint.
+  if (state.phase == Phase::tall_qr && holds(state)) here.save = {};
+  pauser_->pause(here);
 }
 
 void Checkpointer::read_input(const Source& input, const State& state, const std::function<void(const Source&)>& work) {
-  if (!policy_ || solve.checkpoints->stop.signal == nullptr) return work(input);
-  Communicator& workers = solve.context.workers();
-  const std::atomic<int>& signal = *solve.checkpoints->stop.signal;
-  try {
-    together(workers, [&] { work(InterruptibleSource(input, signal)); });
-  } catch (const Error& error) {
-    if (error.code() != ExitCode::interrupted || workers.max(signal) == 0) throw;
-    throw interruption(NextMove::stop_for_signal, state.phase != Phase::load && holds(state) ? saved_ : commit(state));
-  }
+  if (!pauser_) return work(input);
+  Pause before = pause_at(state);
+  if (state.phase != Phase::load && holds(state)) before.save = {};
+  pauser_->read_input(input, before, work);
 }
 
 void Checkpointer::save_columns(const std::string& name, const ColumnBlocks& blocks, Index end) const {

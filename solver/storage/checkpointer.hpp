@@ -1,6 +1,7 @@
 // When checkpoints are written, and the parts of them that all stages share. docs/checkpoints.md lists the pieces.
 #pragma once
 
+#include "ooc/checkpoint/pause.hpp"
 #include "solver/plan/checkpoints.hpp"
 #include "solver/storage/column_blocks.hpp"
 #include "solver/storage/tiled_matrix.hpp"
@@ -86,11 +87,11 @@ class Checkpointer {
 
   bool holds(const State& state) const { return saved_.phase == state.phase && saved_.column == state.column; }
   Index finished(const Tracked& set, const ResumePoint& at) const;
-  ResumePoint commit(const State& state);
+  Pause pause_at(const State& state);
 
   ResumePoint start_;
   ResumePoint saved_;
-  std::optional<StopPolicy> policy_;
+  std::optional<Pauser> pauser_;
   std::vector<Tracked> tracked_;
   std::vector<std::function<void()>> extras_;
 };

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "ooc/checkpoint/saved_matrix.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/load/general_reader.hpp"
-#include "solver/storage/saved_matrix.hpp"
 
 namespace eigenstream {
 namespace {

@@ -1,8 +1,8 @@
 #include "solver/vectors/written_vectors.hpp"
 
+#include "ooc/checkpoint/saved_matrix.hpp"
 #include "ooc/comm/team.hpp"
 #include "solver/overlap/factor.hpp"
-#include "solver/storage/saved_matrix.hpp"
 
 namespace eigenstream {
 namespace {

@@ -1,4 +1,4 @@
-#include "solver/storage/saved_matrix.hpp"
+#include "ooc/checkpoint/saved_matrix.hpp"
 
 #include <fmt/core.h>
 
