@@ -1,5 +1,6 @@
 # The formats that hold arrays by name. Each library is optional, and a job that needs a missing one says so.
-target_sources(eigenstream_ooc PRIVATE boxes.cpp packing.cpp sparse_arrays.cpp variables.cpp)
+eigenstream_sources(eigenstream_ooc arrays)
+target_sources(eigenstream_ooc PRIVATE variables.cpp)
 
 pkg_check_modules(MATIO matio>=1.5.18)
 pkg_check_modules(LIBZIP IMPORTED_TARGET libzip>=1.2)

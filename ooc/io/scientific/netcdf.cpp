@@ -5,10 +5,10 @@
 #include <set>
 
 #include "ooc/core/words.hpp"
-#include "ooc/io/scientific/boxes.hpp"
+#include "ooc/io/scientific/arrays/boxes.hpp"
+#include "ooc/io/scientific/arrays/packing.hpp"
 #include "ooc/io/scientific/hdf5/hdf5.hpp"
 #include "ooc/io/scientific/netcdf_library.hpp"
-#include "ooc/io/scientific/packing.hpp"
 #include "ooc/io/scientific/variables.hpp"
 
 namespace eigenstream {

@@ -7,8 +7,8 @@
 
 #include "ooc/core/words.hpp"
 #include "ooc/io/binary/npy_member.hpp"
-#include "ooc/io/scientific/boxes.hpp"
-#include "ooc/io/scientific/sparse_arrays.hpp"
+#include "ooc/io/scientific/arrays/boxes.hpp"
+#include "ooc/io/scientific/arrays/sparse_arrays.hpp"
 #include "ooc/io/scientific/variables.hpp"
 #include "ooc/io/shape.hpp"
 

@@ -4,8 +4,8 @@
 
 #include "ooc/io/dense.hpp"
 #include "ooc/io/lazy.hpp"
+#include "ooc/io/scientific/arrays/sparse_arrays.hpp"
 #include "ooc/io/scientific/hdf5/files.hpp"
-#include "ooc/io/scientific/sparse_arrays.hpp"
 #include "ooc/io/shape.hpp"
 
 namespace eigenstream::hdf5 {

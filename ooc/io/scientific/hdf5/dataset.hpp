@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "ooc/io/scientific/boxes.hpp"
+#include "ooc/io/scientific/arrays/boxes.hpp"
 #include "ooc/io/scientific/hdf5/library.hpp"
 
 namespace eigenstream::hdf5 {

@@ -10,8 +10,8 @@
 
 #include "ooc/core/error.hpp"
 #include "ooc/io/element.hpp"
+#include "ooc/io/scientific/arrays/packing.hpp"
 #include "ooc/io/scientific/hdf5/hdf5.hpp"
-#include "ooc/io/scientific/packing.hpp"
 
 namespace eigenstream::hdf5 {
 

@@ -1,4 +1,4 @@
-#include "ooc/io/scientific/sparse_arrays.hpp"
+#include "ooc/io/scientific/arrays/sparse_arrays.hpp"
 
 #include "ooc/core/error.hpp"
 #include "ooc/io/lazy.hpp"

@@ -1,4 +1,4 @@
-#include "ooc/io/scientific/boxes.hpp"
+#include "ooc/io/scientific/arrays/boxes.hpp"
 
 #include <fmt/core.h>
 

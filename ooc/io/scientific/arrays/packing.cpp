@@ -1,4 +1,4 @@
-#include "ooc/io/scientific/packing.hpp"
+#include "ooc/io/scientific/arrays/packing.hpp"
 
 #include <fmt/core.h>
 
