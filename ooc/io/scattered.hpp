@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "ooc/io/bytes.hpp"
-#include "ooc/io/input/open.hpp"
 #include "ooc/io/layout.hpp"
+#include "ooc/io/read_options.hpp"
+#include "ooc/io/source.hpp"
 
 namespace eigenstream {
 

@@ -3,9 +3,17 @@
 
 #include <functional>
 
-#include "ooc/io/export/write.hpp"
+#include "ooc/core/units.hpp"
+#include "ooc/io/layout.hpp"
+#include "ooc/io/source.hpp"
 
 namespace eigenstream {
+
+struct WriteOptions {
+  ScalarType type = ScalarType::float64;  ///< complex if the source is
+  int threads = 1;
+  Index host_bytes = gibibyte;
+};
 
 /// Calls `work(k)` for k = 0, ..., count − 1 on up to `threads` threads, and throws the error of one that fails.
 void run_in_parallel(int threads, Index count, const std::function<void(Index)>& work);

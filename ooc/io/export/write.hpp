@@ -7,17 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "ooc/core/units.hpp"
 #include "ooc/io/hints.hpp"
+#include "ooc/io/slabs.hpp"
 #include "ooc/io/source.hpp"
 
 namespace eigenstream {
-
-struct WriteOptions {
-  ScalarType type = ScalarType::float64;  ///< complex if the source is
-  int threads = 1;
-  Index host_bytes = gibibyte;
-};
 
 /// The format that a file's name suggests.
 std::optional<Format> format_for_name(const std::filesystem::path& path);

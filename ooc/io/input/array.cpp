@@ -5,7 +5,6 @@
 #include "ooc/core/error.hpp"
 #include "ooc/io/binary/fortran.hpp"
 #include "ooc/io/binary/npy.hpp"
-#include "ooc/io/dense.hpp"
 #include "ooc/io/input/flatten.hpp"
 #include "ooc/io/input/gallery.hpp"
 #include "ooc/io/scientific/variables.hpp"
@@ -73,35 +72,12 @@ StoredArray open_binary_array(const std::string& name, Format format, const Hint
 
 }  // namespace
 
-MatrixInfo describe_array(std::string name, std::string format, const std::vector<Index>& dimensions, Element element,
-                          Order order) {
-  if (count_entries(name, dimensions) == 0) {
-    throw usage_error(fmt::format("{} has the shape {}, so it has no entries", name, format_shape(dimensions)));
-  }
-  return {.name = std::move(name),
-          .format = std::move(format),
-          .type = element.scalar(),
-          .storage = fmt::format("{}, {} order", element.name(), order == Order::row_major ? "C" : "Fortran"),
-          .dimensions = dimensions};
-}
-
-std::unique_ptr<Source> as_matrix(StoredArray array, bool flatten) {
-  MatrixInfo& info = array.info;
-  const Shape shape =
-      flatten ? flat_shape(info.name, info.dimensions, array.order) : matrix_shape(info.name, info.dimensions);
-  check_shape(info.name, shape);
-  info.rows = shape.rows;
-  info.cols = shape.cols;
-  if (std::ssize(info.row_labels) != info.rows) info.row_labels.clear();
-  return dense_source(std::move(info), {shape.rows, shape.cols, array.element, array.order}, std::move(array.bytes));
-}
-
 StoredArray open_array(const std::string& input, const ReadOptions& options) {
   if (input.starts_with(gallery_prefix)) return matrix_as_array(input, options);
   const Hints& hints = options.hints;
   const Format format = format_of(input, hints);
   if (holds_variables(format)) {
-    if (auto array = open_variable_array(input, format, options)) return std::move(*array);
+    if (auto array = open_variable_array(split_input_name(input), format, options)) return std::move(*array);
   }
   if (hints.packed != Part::whole && hints.shape.size() > 2) {
     throw usage_error("--packed does not apply to a stack", "store both triangles of each item");

@@ -134,7 +134,7 @@ std::unique_ptr<Source> open_as_stored(const std::string& input, const ReadOptio
   const fs::path path = split_input_name(input).file;
   const Hints& hints = options.hints;
   const Format format = format_of(input, hints);
-  if (holds_variables(format)) return open_variable(input, format, options);
+  if (holds_variables(format)) return open_variable(split_input_name(input), format, options);
   switch (format) {
     case Format::npy:
       return open_npy(path, hints.flatten);

@@ -1,29 +1,13 @@
 // Opens an input as the user names it: a file of any known format, or "gallery:NAME:N[xM][:SEED]".
 #pragma once
 
-#include <filesystem>
-#include <functional>
 #include <memory>
 #include <string>
 
-#include "ooc/core/units.hpp"
-#include "ooc/io/hints.hpp"
+#include "ooc/io/read_options.hpp"
 #include "ooc/io/source.hpp"
 
 namespace eigenstream {
-
-struct ReadOptions {
-  int threads = 1;
-  Index host_bytes = gibibyte;    ///< what a format that cannot be read in place may hold in memory
-  std::filesystem::path scratch;  ///< where it keeps the rest
-  Hints hints;
-  std::function<void(const std::string&)> log;  ///< if set, is told how a file was understood
-};
-
-struct InputName {
-  std::filesystem::path file;
-  std::string dataset;
-};
 
 /// Takes "FILE:/dataset" apart, unless a file has that whole name.
 InputName split_input_name(const std::string& input);

@@ -2,14 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "ooc/core/words.hpp"
 #include "ooc/io/scientific/hdf5/hdf5.hpp"
 
 namespace eigenstream {
 namespace {
 
-InputName named_variable(const std::string& input, const Hints& hints) {
-  InputName name = split_input_name(input);
+InputName named_variable(InputName name, const Hints& hints) {
   if (name.dataset.empty()) name.dataset = hints.variable;
   if (!name.dataset.empty() && !name.dataset.starts_with('/')) name.dataset.insert(0, "/");
   return name;
@@ -55,7 +53,7 @@ std::optional<Format> variables_format(const File& file) {
   return std::nullopt;
 }
 
-std::unique_ptr<Source> open_variable(const std::string& input, Format format, const ReadOptions& options) {
+std::unique_ptr<Source> open_variable(const InputName& input, Format format, const ReadOptions& options) {
   const InputName name = named_variable(input, options.hints);
   if (is_in_hdf5(name, format)) return open_hdf5(name.file, name.dataset, options);
   Variable variable = open_by_library(name, format, options);
@@ -63,36 +61,12 @@ std::unique_ptr<Source> open_variable(const std::string& input, Format format, c
   return std::get<std::unique_ptr<Source>>(std::move(variable));
 }
 
-std::optional<StoredArray> open_variable_array(const std::string& input, Format format, const ReadOptions& options) {
+std::optional<StoredArray> open_variable_array(const InputName& input, Format format, const ReadOptions& options) {
   const InputName name = named_variable(input, options.hints);
   if (is_in_hdf5(name, format)) return open_hdf5_array(name.file, name.dataset, options);
   Variable variable = open_by_library(name, format, options);
   if (auto* array = std::get_if<StoredArray>(&variable)) return std::move(*array);
   return std::nullopt;
-}
-
-void VariableNames::add(std::string name, const std::vector<Index>& dimensions, bool auxiliary) {
-  const bool is_matrix = !auxiliary && dimensions.size() >= 2 && std::ranges::max(dimensions) > 1;
-  (is_matrix ? matrices_ : others_).push_back(std::move(name));
-}
-
-std::string VariableNames::choose(const std::string& wanted) const {
-  if (wanted.empty()) {
-    if (likeliest().size() == 1) return likeliest().front();
-    throw usage_error(fmt::format("{} holds {} matrices", path_.string(), likeliest().size()), offer());
-  }
-  if (std::ranges::count(matrices_, wanted) + std::ranges::count(others_, wanted) > 0) return wanted;
-  throw usage_error(fmt::format("{} has no variable {} that is an array of numbers", path_.string(), quote(wanted)),
-                    offer());
-}
-
-std::string VariableNames::offer() const {
-  const auto& names = likeliest();
-  if (names.empty()) return "it holds no array of floats, complex numbers or integers";
-  constexpr std::size_t most_listed = 20;
-  std::string fix = fmt::format("write {}:/NAME with one of", path_.string());
-  for (std::size_t k = 0; k < std::min(names.size(), most_listed); ++k) fix += ' ' + quote(names[k]);
-  return fix + (names.size() > most_listed ? " ..." : "");
 }
 
 }  // namespace eigenstream

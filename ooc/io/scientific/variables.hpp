@@ -4,7 +4,8 @@
 #include <variant>
 
 #include "ooc/core/error.hpp"
-#include "ooc/io/input/array.hpp"
+#include "ooc/io/scientific/arrays/names.hpp"
+#include "ooc/io/stored_array.hpp"
 
 namespace eigenstream {
 
@@ -16,36 +17,14 @@ constexpr bool holds_variables(Format format) {
 std::optional<Format> variables_format(const File& file);
 
 /// Both throw a usage error in a build without the format's library.
-std::unique_ptr<Source> open_variable(const std::string& input, Format format, const ReadOptions& options);
+std::unique_ptr<Source> open_variable(const InputName& input, Format format, const ReadOptions& options);
 /// Empty for a sparse variable.
-std::optional<StoredArray> open_variable_array(const std::string& input, Format format, const ReadOptions& options);
+std::optional<StoredArray> open_variable_array(const InputName& input, Format format, const ReadOptions& options);
 
 // The rest is for the formats' readers.
 
 /// A dense array, or a sparse matrix.
 using Variable = std::variant<StoredArray, std::unique_ptr<Source>>;
-
-/// The names of a file's numeric variables, each of which begins with a slash.
-class VariableNames {
- public:
-  explicit VariableNames(std::filesystem::path path) : path_(std::move(path)) {}
-
-  /// One that is `auxiliary`, such as a grid's coordinates, ranks with the vectors and scalars.
-  void add(std::string name, const std::vector<Index>& dimensions, bool auxiliary = false);
-
-  /// `wanted` if it is there. Without one, the only matrix or, if there are none, the only vector or scalar.
-  std::string choose(const std::string& wanted) const;
-
-  /// The names, as the fix of an error.
-  std::string offer() const;
-
- private:
-  const std::vector<std::string>& likeliest() const { return matrices_.empty() ? others_ : matrices_; }
-
-  std::filesystem::path path_;
-  std::vector<std::string> matrices_;
-  std::vector<std::string> others_;
-};
 
 // A `name` is empty, or begins with a slash.
 

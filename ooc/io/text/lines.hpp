@@ -9,7 +9,8 @@
 #include <string_view>
 
 #include "ooc/core/error.hpp"
-#include "ooc/io/input/open.hpp"
+#include "ooc/io/read_options.hpp"
+#include "ooc/io/source.hpp"
 
 struct gzFile_s;
 

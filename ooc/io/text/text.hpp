@@ -4,7 +4,8 @@
 #include <filesystem>
 #include <memory>
 
-#include "ooc/io/input/open.hpp"
+#include "ooc/io/read_options.hpp"
+#include "ooc/io/source.hpp"
 
 namespace eigenstream {
 

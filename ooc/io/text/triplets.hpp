@@ -5,7 +5,8 @@
 #include <memory>
 #include <string_view>
 
-#include "ooc/io/input/open.hpp"
+#include "ooc/io/read_options.hpp"
+#include "ooc/io/source.hpp"
 
 namespace eigenstream {
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "ooc/io/input/array.hpp"
+#include "ooc/io/stored_array.hpp"
 
 namespace eigenstream {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <limits>
 
-#include "ooc/io/input/array.hpp"
+#include "ooc/io/stored_array.hpp"
 
 namespace eigenstream {
 

@@ -4,7 +4,8 @@
 #include <functional>
 
 #include "ooc/io/bytes.hpp"
-#include "ooc/io/input/open.hpp"
+#include "ooc/io/read_options.hpp"
+#include "ooc/io/source.hpp"
 
 namespace eigenstream {
 

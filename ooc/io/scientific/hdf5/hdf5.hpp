@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "ooc/io/export/write.hpp"
-#include "ooc/io/input/array.hpp"
+#include "ooc/io/slabs.hpp"
+#include "ooc/io/stored_array.hpp"
 
 namespace eigenstream {
 

@@ -3,10 +3,10 @@
 
 #include "ooc/core/words.hpp"
 #include "ooc/io/file.hpp"
+#include "ooc/io/scientific/arrays/names.hpp"
 #include "ooc/io/scientific/hdf5/dataset.hpp"
 #include "ooc/io/scientific/hdf5/files.hpp"
 #include "ooc/io/scientific/hdf5/hdf5.hpp"
-#include "ooc/io/scientific/variables.hpp"
 
 namespace eigenstream {
 namespace {
