@@ -120,6 +120,7 @@ class ExpandingSink final : public Sink {
       : sink_(sink), q_(q), scaling_(scaling) {}
 
   void flush() override { sink_.flush(); }
+  bool calls_gpu() const override { return sink_.calls_gpu(); }
 
   void write(Index row, Index col, AnyConstView block) override {
     const Index m = q_.left_out();
