@@ -3,6 +3,7 @@ project(eigenstream VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Symmetric eigenproblems larger than GPU memory")
 
 option(EIGENSTREAM_CUDA "Build the CUDA device when a toolkit is found" ON)
+option(EIGENSTREAM_ALL_CARDS "Compile for every generation of GPU; if off, for this machine's and as portable PTX" ON)
 option(EIGENSTREAM_TESTS "Build the tests and benchmarks when GoogleTest and RapidCheck are found" ON)
 option(EIGENSTREAM_UNITY "Compile each target as one unit: quicker from scratch, slower after an edit" ON)
 option(EIGENSTREAM_WERROR "Treat compiler warnings as errors" OFF)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Installing and building on Debian or Ubuntu. Sourced by the other scripts, from the project's root.
+# Installing and building on Debian. Sourced by the other scripts, from the project's root.
 
 build_packages=(
   g++ cmake ninja-build pkg-config libfmt-dev nlohmann-json3-dev libboost-program-options-dev
@@ -11,7 +11,7 @@ test_packages=(libgtest-dev libgmock-dev librapidcheck-dev gfortran file dpkg-de
 # Needs root, or sudo, only when a package is missing.
 install_missing() {
   if ! command -v apt-get >/dev/null; then
-    echo "This script needs Debian or Ubuntu. Elsewhere, see docs/installing.md." >&2
+    echo "This script needs apt-get, and is tested on Debian 12. Elsewhere, see docs/installing.md." >&2
     return 1
   fi
   local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
@@ -34,6 +34,13 @@ install_python_packages() {
 
 # Arguments go to CMake. A build folder that exists keeps its generator.
 configure() { CMAKE_GENERATOR=Ninja cmake -S . -B build "$@"; }
+
+# Most of a full build goes into kernels for cards that are not there. The setting lasts only as long as the script, so
+# that a later build or package in the same folder is complete.
+configure_for_this_machine() {
+  configure -DEIGENSTREAM_ALL_CARDS=OFF "$@"
+  trap 'configure -DEIGENSTREAM_ALL_CARDS=ON >/dev/null' EXIT
+}
 
 # One job for each core that has 1.5 GiB, the most that a compiler or a test takes, within a container's limit.
 parallel_jobs() {

@@ -6,9 +6,11 @@ cd "$(dirname "$0")/.."
 source scripts/common.sh
 
 install_missing "${build_packages[@]}"
-configure "$@"
+configure_for_this_machine "$@"
 cmake --build build --parallel "$(parallel_jobs)" --target eigenstream
 
 rm -rf build/example
-set -x
-build/bin/eigenstream eig gallery:goe:4000 -o build/example --device-memory 32MiB
+(
+  set -x
+  build/bin/eigenstream eig gallery:goe:4000 -o build/example --device-memory 32MiB
+)

@@ -7,7 +7,7 @@ source scripts/common.sh
 
 install_missing "${build_packages[@]}" "${test_packages[@]}"
 install_python_packages -r tests/requirements.txt
-configure -DEIGENSTREAM_TESTS=ON "$@"
+configure_for_this_machine -DEIGENSTREAM_TESTS=ON "$@"
 jobs=$(parallel_jobs)
 cmake --build build --parallel "$jobs"
 
