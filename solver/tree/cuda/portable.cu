@@ -4,16 +4,14 @@
 
 namespace eigenstream {
 
-#define INSTANTIATE(R)                                \
-  EIGENSTREAM_CUDA_KERNEL(kernels::CauchyBlock<R>)    \
-  EIGENSTREAM_CUDA_KERNEL(kernels::RootColumns<R>)    \
-  EIGENSTREAM_CUDA_KERNEL(kernels::MergeBlocks<R>)    \
-  EIGENSTREAM_CUDA_KERNEL(kernels::MultiplyBlocks<R>) \
-  EIGENSTREAM_CUDA_KERNEL(kernels::GatherRows<R>)     \
+#define INSTANTIATE(R)                             \
+  EIGENSTREAM_CUDA_KERNEL(kernels::RootColumns<R>) \
+  EIGENSTREAM_CUDA_KERNEL(kernels::FormBlocks<R>)  \
   EIGENSTREAM_CUDA_KERNEL(kernels::UndoRotations<R>)
 INSTANTIATE(float)
 INSTANTIATE(double)
 
+EIGENSTREAM_CUDA_KERNEL(kernels::FindPlaces)
 EIGENSTREAM_CUDA_KERNEL(kernels::SecularRoots<false>)
 EIGENSTREAM_CUDA_KERNEL(kernels::SecularRoots<true>)
 EIGENSTREAM_CUDA_KERNEL(kernels::SecularWeights<false>)
