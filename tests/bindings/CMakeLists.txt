@@ -1,4 +1,8 @@
-# The tests here are in Python, and build their programs against the installed package. These are listed only so that
+if(EIGENSTREAM_HAS_CUDA)
+  eigenstream_test(gpu_memory_test SOURCES cuda/gpu_memory_test.cpp LIBRARIES eigenstream_library CUDA::cudart_static)
+endif()
+
+# The other tests here are in Python, and build their programs against the installed package. These are listed only so that
 # clang-tidy has a command line for them.
 add_library(bindings_lint_only OBJECT EXCLUDE_FROM_ALL
   ../../bindings/examples/example.c ../../bindings/examples/example.cpp ../../bindings/c/gpu_absent.cpp c_interface.c)
