@@ -22,7 +22,7 @@ struct Ceilings {
   Index width;  ///< of an iteration's block, when the matrix is streamed; a quarter of it otherwise
 };
 constexpr Ceilings cuda_ceilings{
-    .tile = 2048, .block = 512, .chunk = 4096, .leaf = 128, .slab = 8192, .overlap = 1024, .tall = 49152, .width = 256};
+    .tile = 2048, .block = 512, .chunk = 4096, .leaf = 64, .slab = 8192, .overlap = 1024, .tall = 49152, .width = 256};
 constexpr Ceilings cpu_ceilings{
     .tile = 256, .block = 192, .chunk = 768, .leaf = 32, .slab = 2048, .overlap = 256, .tall = 4096, .width = 96};
 

@@ -10,7 +10,8 @@ namespace eigenstream {
 std::vector<Index> Frontier::ascending(Range rows) const {
   std::vector<Index> order(rows.size());
   std::iota(order.begin(), order.end(), rows.begin);
-  std::ranges::sort(order, {}, [&](Index i) { return std::pair{values[i], i}; });
+  // The values come in a few ascending runs, which suit a merge sort.
+  std::ranges::stable_sort(order, {}, [&](Index i) { return values[i]; });
   return order;
 }
 

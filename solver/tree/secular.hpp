@@ -29,19 +29,19 @@ enum : std::uint8_t {
   cosine,
   sine,
   left_inverse_norm,  ///< stored for an SVD alone
-  coupling,           ///< this and the later ones are needed only while the level is built
-  unit,               ///< what the node's poles have been divided by
-  first_row,          ///< of the children's eigenvector matrix
+  merged_first_row,   ///< this and the later ones are needed only while the level is built
+  merged_last_row,
+  coupling,
+  unit,       ///< what the node's poles have been divided by
+  first_row,  ///< of the children's eigenvector matrix
   last_row,
   node_begin,
   kept_end,
   inverse_rho,
-  merged_first_row,
-  merged_last_row,
   count
 };
 
-constexpr Index stored_count(bool singular) { return singular ? coupling : left_inverse_norm; }
+constexpr Index stored_count(bool singular) { return singular ? merged_first_row : left_inverse_norm; }
 }  // namespace field
 
 /// a / b within two roundings, for b far from overflow and underflow. A GPU's exact division branches, which keeps the
@@ -189,6 +189,14 @@ EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z,
   return {origin, x};
 }
 
+/// The rows whose equations a worker solves. Workers take them in turn, since deflated ones lie together.
+struct RowShare {
+  Index first = 0;
+  Index stride = 1;
+
+  EIGENSTREAM_PORTABLE Index row(Index i, Index j) const { return first + stride * Lanes::row(i, j); }
+};
+
 namespace kernels {
 
 /// The undeflated rows of the node that row `i` is in.
@@ -199,9 +207,10 @@ EIGENSTREAM_PORTABLE inline Range kept_rows(View<double> table, Index i) {
 template <bool squared>
 struct SecularRoots {
   View<double> table;
+  RowShare share;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
     const Index lane = Lanes::own(first_index);
-    const Index j = Lanes::row(first_index, second_index);
+    const Index j = share.row(first_index, second_index);
     const Range kept = kept_rows(table, j);
     SecularRoot root{table(j, field::pole), 0};
     if (kept.contains(j)) {
@@ -218,11 +227,15 @@ struct SecularRoots {
 template <bool squared>
 struct SecularWeights {
   View<double> table;
+  RowShare share;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
     const Index lane = Lanes::own(first_index);
-    const Index i = Lanes::row(first_index, second_index);
+    const Index i = share.row(first_index, second_index);
     const Range kept = kept_rows(table, i);
-    if (!kept.contains(i)) return;
+    if (!kept.contains(i)) {
+      if (lane == 0) table(i, field::weight) = 0;
+      return;
+    }
     const double* d = &table(0, field::pole);
     const double* origin = &table(0, field::origin);
     const double* offset = &table(0, field::offset);
@@ -242,9 +255,10 @@ struct SecularWeights {
 template <bool squared>
 struct SecularNorms {
   View<double> table;
+  RowShare share;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
     const Index lane = Lanes::own(first_index);
-    const Index j = Lanes::row(first_index, second_index);
+    const Index j = share.row(first_index, second_index);
     const Range kept = kept_rows(table, j);
     const double* first_row = &table(0, field::first_row);
     const double* last_row = &table(0, field::last_row);

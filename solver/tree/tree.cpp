@@ -31,31 +31,91 @@ int normalize(Diagonals& matrix) {
   return exponent;
 }
 
-template <bool squared>
-void solve_level(Queue& queue, View<double> table, bool weights) {
-  const Extent rows = queue.kind() == DeviceKind::cuda ? Extent{Lanes::on_gpu, table.rows} : Extent{table.rows};
-  launch(queue, rows, kernels::SecularRoots<squared>{table});
-  if (!weights) return;
-  launch(queue, rows, kernels::SecularWeights<squared>{table});
-  launch(queue, rows, kernels::SecularNorms<squared>{table});
+/// Solves the secular equations of one level after another, from the fields that deflation fills in on worker 0.
+class SecularSolver {
+ public:
+  SecularSolver(Context& context, Index n) : context_(context), buffers_(context, n), table_(n, field::count) {
+    // A row's sums take about as long as sending its fields to every worker when its node has this order.
+    const double order = context.resources().kind == DeviceKind::cuda ? 8192 : 512;
+    least_shared_ = static_cast<Index>(context.workers().max(order));
+  }
+
+  View<double> table() { return table_.view(); }
+
+  /// Collective. Without `weights` it finds the roots alone.
+  template <bool squared>
+  void solve(Index depth, bool weights) {
+    Communicator& workers = context_.workers();
+    const bool shared = workers.size() > 1 && table_.rows() >> depth >= least_shared_;
+    if (!shared && workers.rank() != 0) return;
+    share_ = shared ? RowShare{workers.rank(), workers.size()} : RowShare{};
+    for (const Range fields : {Range{field::pole, field::origin}, Range{field::coupling, field::count}}) {
+      if (shared) workers.broadcast(std::as_writable_bytes(entries(fields)), 0);
+      context_.put(table().col_range(fields), buffers_.table.col_range(fields));
+    }
+
+    const Range roots{field::origin, field::weight};
+    run<kernels::SecularRoots<squared>>(std::ldexp(0.5, -narrow(depth)));
+    if (!weights) return collect(roots);
+    if (shared) exchange(roots);
+    run<kernels::SecularWeights<squared>>(0);
+    if (shared) exchange({field::weight, field::inverse_norm});
+    run<kernels::SecularNorms<squared>>(0);
+    collect({shared ? field::inverse_norm : field::origin, field::source});
+    collect({field::left_inverse_norm, field::coupling});
+  }
+
+ private:
+  std::span<double> entries(Range fields) {
+    return {&table_(0, fields.begin), static_cast<std::size_t>(table_.rows() * fields.size())};
+  }
+
+  template <class Kernel>
+  void run(double progress) {
+    const Index rows = ceil_div(table_.rows() - share_.first, share_.stride);
+    const auto work = [&](Queue& queue) {
+      launch(queue, queue.kind() == DeviceKind::cuda ? Extent{Lanes::on_gpu, rows} : Extent{rows},
+             Kernel{buffers_.table, share_});
+    };
+    context_.scheduler().run(Task{{}, work, progress});
+  }
+
+  /// Brings these fields of every row to the host. Each comes from one worker, so their sum is exact.
+  void collect(Range fields) {
+    context_.get(buffers_.table.col_range(fields), table().col_range(fields));
+    if (share_.stride == 1) return;
+    for (Index i = 0; i < table_.rows(); ++i) {
+      if (i % share_.stride == share_.first) continue;
+      for (Index f = fields.begin; f < fields.end; ++f) table_(i, f) = 0;
+    }
+    context_.workers().all_reduce(entries(fields), Reduction::sum);
+  }
+
+  void exchange(Range fields) {
+    collect(fields);
+    context_.put(table().col_range(fields), buffers_.table.col_range(fields));
+  }
+
+  Context& context_;
+  Allocated<TreeBuffers> buffers_;
+  Matrix<double> table_;
+  Index least_shared_ = 0;
+  RowShare share_;
+};
+
+std::vector<MergeNode> deflate_level(const Diagonals& matrix, bool singular, Index depth, Frontier& frontier,
+                                     View<double> table) {
+  const auto children = tree_nodes(table.rows, depth + 1);
+  std::vector<MergeNode> nodes(children.size() / 2);
+  in_parallel(std::ssize(nodes), [&](Index node) {
+    Merge merge({children[2 * node].begin, children[2 * node + 1].end}, children[2 * node].end, frontier, table);
+    nodes[node] = singular ? deflate_bidiagonal(matrix, merge) : deflate_tridiagonal(matrix, merge);
+  });
+  return nodes;
 }
 
-MergeLevel merge_level(Context& context, const Diagonals& matrix, bool singular, Index depth, bool weights,
-                       Frontier& frontier, View<double> table, View<double> on_device) {
-  const Index n = on_device.rows;
-  const auto children = tree_nodes(n, depth + 1);
-  MergeLevel level{std::vector<MergeNode>(children.size() / 2), Matrix<double>(n, field::stored_count(singular))};
-  in_parallel(std::ssize(level.nodes), [&](Index node) {
-    Merge merge({children[2 * node].begin, children[2 * node + 1].end}, children[2 * node].end, frontier, table);
-    level.nodes[node] = singular ? deflate_bidiagonal(matrix, merge) : deflate_tridiagonal(matrix, merge);
-  });
-
-  context.put(table, on_device);
-  const auto solve = singular ? solve_level<true> : solve_level<false>;
-  context.scheduler().run(
-      Task{{}, [&](Queue& queue) { solve(queue, on_device, weights); }, std::ldexp(0.5, -narrow(depth))});
-  context.get(on_device, table);
-  for (Index i = 0; i < n; ++i) {
+void advance_frontier(View<const double> table, bool singular, Frontier& frontier) {
+  for (Index i = 0; i < table.rows; ++i) {
     const double origin = table(i, field::origin);
     const double offset = table(i, field::offset);
     const double root = singular && offset != 0 ? std::sqrt(origin * origin + offset) : origin + offset;
@@ -64,8 +124,6 @@ MergeLevel merge_level(Context& context, const Diagonals& matrix, bool singular,
     frontier.last_row[i] = table(i, field::merged_last_row);
     if (!std::isfinite(root)) throw Error(ExitCode::check, "a secular equation gave NaN or Inf");
   }
-  std::copy_n(table.data, n * level.table.cols(), level.table.data());
-  return level;
 }
 
 Frontier solve_leaves(const ProblemSize& problem, const Diagonals& matrix, Index depth, Tree& tree) {
@@ -88,24 +146,36 @@ Frontier solve_leaves(const ProblemSize& problem, const Diagonals& matrix, Index
   return frontier;
 }
 
+/// Collective. Worker 0 gets the tree, and the others only help with its secular equations.
 Tree build_tree(Context& context, const ProblemSize& problem, Diagonals matrix, Index leaf) {
   const Index n = problem.n;
   const bool vectors = problem.vectors > 0;
-  const int exponent = normalize(matrix);
+  const bool singular = problem.singular();
   Index depth = n > 1 ? 1 : 0;
   while (ceil_div(n, Index{1} << depth) > leaf) ++depth;
+  SecularSolver secular(context, n);
+  const auto solve = [&] {
+    singular ? secular.solve<true>(depth, vectors || depth > 0) : secular.solve<false>(depth, vectors || depth > 0);
+  };
+  if (context.workers().rank() != 0) {
+    while (depth-- > 0) solve();
+    return {};
+  }
 
+  const int exponent = normalize(matrix);
   Tree tree;
   Frontier frontier = solve_leaves(problem, matrix, depth, tree);
-  const Allocated<TreeBuffers> buffers(context, n);
-  Matrix<double> table(n, field::count);
   while (depth-- > 0) {
-    MergeLevel level = merge_level(context, matrix, problem.singular(), depth, vectors || depth > 0, frontier,
-                                   table.view(), buffers.table);
-    if (vectors) tree.levels.insert(tree.levels.begin(), std::move(level));
+    MergeLevel level{deflate_level(matrix, singular, depth, frontier, secular.table()), {}};
+    solve();
+    advance_frontier(secular.table(), singular, frontier);
+    if (!vectors) continue;
+    level.table = Matrix<double>(n, field::stored_count(singular));
+    std::copy_n(secular.table().data, n * level.table.cols(), level.table.data());
+    tree.levels.insert(tree.levels.begin(), std::move(level));
   }
   std::vector<Index> order = frontier.ascending({0, n});
-  if (problem.singular()) std::ranges::reverse(order);
+  if (singular) std::ranges::reverse(order);
   for (const Index row : order) {
     tree.values.push_back(std::ldexp(frontier.values[row], exponent));
     if (vectors) tree.order.push_back(static_cast<double>(row));
@@ -130,7 +200,7 @@ std::vector<Range> tree_nodes(Index n, Index depth) {
 
 Tree divide_and_conquer(Context& context, const ProblemSize& problem, Diagonals matrix, Index leaf) {
   Communicator& workers = context.workers();
-  Tree tree = workers.rank() == 0 ? build_tree(context, problem, std::move(matrix), leaf) : Tree{};
+  Tree tree = build_tree(context, problem, std::move(matrix), leaf);
   workers.broadcast(tree.values, 0);
   workers.broadcast(tree.order, 0);
   for (const Side side : problem.sides()) share_matrix(workers, tree.leaves[side]);

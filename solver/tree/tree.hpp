@@ -35,7 +35,8 @@ struct TreeBuffers {
   View<double> table;
 };
 
-/// Collective: worker 0 builds the tree, and every worker gets the same bits of it.
+/// Collective: worker 0 has the matrix and deflates it, all share the large secular equations, and all get the same
+/// bits.
 Tree divide_and_conquer(Context& context, const ProblemSize& problem, Diagonals matrix, Index leaf);
 
 }  // namespace eigenstream

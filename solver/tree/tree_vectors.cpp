@@ -10,19 +10,21 @@
 namespace eigenstream {
 namespace {
 
-/// A part and its expansions take 2.65 times its size, so with four parts they take two thirds of a slab.
-constexpr Index parts_of_slab = 4;
+/// A part with so many entries fills a large GPU several times over.
+constexpr Index ample_part = Index{1} << 24;
 
-/// A level's blocks have about 350 entries for each row where the poles are evenly spread.
+/// A level's blocks have about 300 entries for each row where the poles are evenly spread.
 constexpr Index entries_per_row = 448;
 
 Index nodes_for(ScalarType type) { return is_single(type) ? node_count<float> : node_count<double>; }
 
-/// A problem small enough for one stage is bound by its launches, and not by memory.
-Index part_width(const Blocking& blocking) {
+/// A part and its expansions take 2.65 times its size, which is one or two thirds of a slab. A problem small enough for
+/// one stage is bound by its launches, and not by memory.
+Index part_width(Index n, const Blocking& blocking) {
+  if (blocking.one_stage()) return blocking.slab;
   constexpr Index strip = 128;
-  const Index width = blocking.one_stage() ? blocking.slab : ceil_div(blocking.slab, parts_of_slab);
-  return width > parts_of_slab * strip ? round_up(width, strip) : width;
+  const Index width = std::clamp(ample_part / n, ceil_div(blocking.slab, 8), ceil_div(blocking.slab, 4));
+  return width > 2 * strip ? round_up(width, strip) : width;
 }
 
 BatchLimits batch_limits(Index n, const Blocking& blocking) {
@@ -214,7 +216,7 @@ TreeVectorBuffers::TreeVectorBuffers(Layout& layout, const ProblemSize& problem,
       blocks(layout.take<Block>(limits.blocks, 1)),
       block_rows(layout.take<BlockRow>(limits.blocks, 1)),
       operands(layout.take(limits.entries, 1, real_type_of(problem.type))),
-      spare(layout.take(problem.n, part_width(blocking), operands.type)) {
+      spare(layout.take(problem.n, part_width(problem.n, blocking), operands.type)) {
   const Index rows = expansion_rows(problem.n, nodes_for(problem.type));
   const auto memory = layout.take_bytes(std::max(footprint(rows, spare.cols, size_of(spare.type)),
                                                  footprint(limits.leaf_rows, blocking.leaf, sizeof(double))));

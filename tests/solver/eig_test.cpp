@@ -188,7 +188,7 @@ TEST(Secular, ManyTinyEntriesAllCountInAVectorsNorm) {
   }
   table(0, field::offset) = 0.5;
   table(0, field::kept_end) = n;
-  kernels::SecularNorms<false>{table.view()}(0, 0, 0);
+  kernels::SecularNorms<false>{table.view(), {}}(0, 0, 0);
   EXPECT_NEAR(table(0, field::inverse_norm), static_cast<double>(1 / std::sqrt(squares)), 4e-16);
 }
 

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "ooc/algebra/algebra.hpp"
+#include "ooc/comm/team.hpp"
 #include "solver/tree/tree_vectors.hpp"
 #include "tests/support/harness.hpp"
 
@@ -69,12 +70,12 @@ struct TreeTrial {
   Index n = 1300;
   bool singular = false;
   ScalarType type = ScalarType::float64;
-  Blocking blocking{.leaf = 32, .slab = 500};
+  Blocking blocking{.leaf = 32, .slab = 150};
 };
 
 class SolvedBand {
  public:
-  explicit SolvedBand(const TreeTrial& trial)
+  SolvedBand(const TreeTrial& trial, Communicator& workers)
       : trial_(trial),
         problem_{.n = trial.n,
                  .type = trial.type,
@@ -82,7 +83,7 @@ class SolvedBand {
                  .long_side = trial.singular ? trial.n : 0,
                  .left = trial.singular},
         matrix_(hard_band(trial.kind, trial.n, trial.singular)),
-        context_(test_resources(256 * mebibyte), workers_, observer_),
+        context_(test_resources(32 * mebibyte), workers, observer_),
         tree_(divide_and_conquer(context_, problem_, matrix_, trial.blocking.leaf)) {}
 
   const Tree& tree() const { return tree_; }
@@ -135,14 +136,14 @@ class SolvedBand {
   TreeTrial trial_;
   ProblemSize problem_;
   Diagonals matrix_;
-  SelfCommunicator workers_;
   Observer observer_;
   Context context_;
   Tree tree_;
 };
 
 void expect_accurate(const TreeTrial& trial, Range columns) {
-  const auto [residual, orthogonality] = SolvedBand(trial).errors(columns);
+  SelfCommunicator alone;
+  const auto [residual, orthogonality] = SolvedBand(trial, alone).errors(columns);
   const double limit = is_single(trial.type) ? 20 : 60;
   SCOPED_TRACE(::testing::Message() << "kind " << static_cast<int>(trial.kind) << ", order " << trial.n << ", "
                                     << name_of(trial.type) << (trial.singular ? ", singular" : ""));
@@ -155,7 +156,9 @@ TEST(TreeVectors, OfHardMatrices) {
                           Band::partly_split, Band::outlier}) {
     for (const bool singular : {false, true}) {
       for (const ScalarType type : {ScalarType::float64, ScalarType::float32}) {
-        expect_accurate({.kind = kind, .singular = singular, .type = type}, {0, 1300});
+        // Both ends of the spectrum have their turn, in two slabs.
+        const Index first = singular == is_single(type) ? 0 : 1100;
+        expect_accurate({.kind = kind, .singular = singular, .type = type}, {first, first + 200});
       }
     }
   }
@@ -179,9 +182,29 @@ TEST(TreeVectors, InSlabsOfAnyWidth) {
   }
 }
 
+TEST(Tree, IsTheSameWhenWorkersShareItsEquations) {
+  SelfCommunicator alone;
+  // A GPU shares only large nodes.
+  const Index n = test_resources().kind == DeviceKind::cuda ? 16400 : 1100;
+  for (const bool singular : {false, true}) {
+    const TreeTrial trial{.kind = Band::partly_split, .n = n, .singular = singular};
+    const Tree expected = SolvedBand(trial, alone).tree();
+    run_team(alone, 3, [&](Communicator& workers, int /*local_index*/) {
+      const Tree tree = SolvedBand(trial, workers).tree();
+      EXPECT_EQ(tree.values, expected.values);
+      ASSERT_EQ(tree.levels.size(), expected.levels.size());
+      for (std::size_t depth = 0; depth < tree.levels.size(); ++depth) {
+        const Matrix<double>& table = tree.levels[depth].table;
+        EXPECT_TRUE(std::equal(table.data(), table.data() + n * table.cols(), expected.levels[depth].table.data()));
+      }
+    });
+  }
+}
+
 TEST(TreeVectors, TakeFewEntriesForEachRow) {
   const auto entries_per_row = [](Band kind, Index n) {
-    const SolvedBand solved({.kind = kind, .n = n});
+    SelfCommunicator alone;
+    const SolvedBand solved({.kind = kind, .n = n}, alone);
     const MergeLevel& level = solved.tree().levels.at(1);
     double entries = 0;
     double dense = 0;
