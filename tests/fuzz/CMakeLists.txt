@@ -9,6 +9,8 @@ add_library(fuzzed_readers STATIC fuzz.cpp ${ooc}/io/scientific/hdf5/absent.cpp)
 eigenstream_sources(fuzzed_readers ${ooc}/core ${ooc}/io
                     EXCEPT "export/|hdf5/|/(agreement|columns|input_watch|mat5|netcdf.*|npz|survey)\\.cpp$")
 target_include_directories(fuzzed_readers PUBLIC ${PROJECT_SOURCE_DIR})
+# The formats that have libraries of their own are not fuzzed here.
+target_compile_definitions(fuzzed_readers PRIVATE EIGENSTREAM_HAS_NETCDF=0 EIGENSTREAM_HAS_MATIO=0 EIGENSTREAM_HAS_LIBZIP=0)
 target_compile_options(fuzzed_readers PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                                              -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
 target_link_options(fuzzed_readers PUBLIC -fsanitize=fuzzer,address,undefined)
