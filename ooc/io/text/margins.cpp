@@ -19,6 +19,9 @@ constexpr Index corner_side = 64;
 /// So many measurements are in order by chance once in 20,000 times.
 constexpr Index long_series = 8;
 
+/// To the digits that text usually keeps.
+bool agree(double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(a); }
+
 bool names_an_index(std::string_view name) {
   return name.ends_with("id") || name.starts_with("id_") ||
          std::ranges::count(split_at("year|date|index|row|sample|subject|patient|gene|code", '|'), name) > 0;
@@ -46,8 +49,12 @@ bool Margins::Series::steady() const {
 }
 
 bool Margins::Series::evenly_spaced() const {
-  const auto uneven = [&](double a, double b) { return b - a != values[1] - values[0]; };
+  const auto uneven = [&](double a, double b) { return !agree(b - a, values[1] - values[0]); };
   return size() > 2 && std::ranges::adjacent_find(values, uneven) == values.end();
+}
+
+bool Margins::Series::has_fraction() const {
+  return std::ranges::any_of(values, [](double value) { return value != std::floor(value); });
 }
 
 void Margins::add(CellReader cells, Index line) {
@@ -72,10 +79,7 @@ void Margins::add(CellReader cells, Index line) {
 /// Years, ids or a numbering: whole numbers that are all different, and unlike the rest of the table.
 bool Margins::are_indices(const Series& series, const Series& next) const {
   if (!series.whole || series.size() < 2 || !series.distinct()) return false;
-  const auto has_fraction = [](const Series& row) {
-    return std::ranges::any_of(row.values, [](double value) { return value != std::floor(value); });
-  };
-  return std::ranges::any_of(rows_, has_fraction) || series.values == std::vector{0.0, 1.0} ||
+  return std::ranges::any_of(rows_, &Series::has_fraction) || series.values == std::vector{0.0, 1.0} ||
          (series.evenly_spaced() && !next.evenly_spaced()) ||
          (series.size() >= long_series && series.steady() && !next.steady());
 }
@@ -90,7 +94,9 @@ bool Margins::first_row_names(bool labelled) const {
   const bool apart = std::ranges::min(first.values) > 2 * largest_below;
   if (labelled) {
     const bool ids = first.whole && first.distinct() && (first.size() > 1 || !cols_.front().whole);
-    return ids || (first.steady() && (first.size() > 2 || apart));
+    const bool classes = first.whole && first.size() > 2 && std::ranges::max(first.values) > 0 &&
+                         std::ranges::all_of(std::span(rows_).subspan(1), &Series::has_fraction);
+    return ids || classes || (first.steady() && (first.size() > 2 || apart));
   }
   if (are_indices(first, rows_[1])) return true;
   return first.steady() && ((first.size() > 2 && apart) || (first.size() >= long_series && !rows_[1].steady()));
@@ -132,7 +138,7 @@ void Margins::check(const std::string& name, const Dialect& dialect, bool header
     refuse("the header has no name for the first column, so that may label the rows, as R's do", give_labels);
   }
   const bool bare = !labelled && !dialect.has_names && !header_given;
-  if (square && (bare || rows_[0].values[1] == rows_[1].values[0])) return;
+  if (square && (bare || std::ranges::equal(rows_[0].values, cols_[0].values, agree))) return;
 
   if (labels_open && lists_entries(dialect.width)) {
     refuse("from here the first two columns look like indices, so the file may list entries by row and column",
@@ -153,9 +159,16 @@ void Margins::check(const std::string& name, const Dialect& dialect, bool header
                        dialect.label_columns + 1, dialect.label_columns));
   }
   if (!labels_open) return;
-  const bool axis = dialect.has_names && cols_[0].size() >= long_series && cols_[0].steady() && !cols_[1].steady();
+  const Series& first = cols_[0];
+  const bool axis = dialect.has_names && first.steady() &&
+                    ((first.size() >= long_series && !cols_[1].steady()) ||
+                     (first.size() > 3 && first.evenly_spaced() && !cols_[1].evenly_spaced()));
   if (axis || are_indices(cols_[0], cols_[1])) {
     refuse("from here the first column may label the rows, as years, times or ids do", give_labels);
+  }
+  if (!dialect.has_names && cols > 2 && first.whole && cols_[2].has_fraction() && are_indices(cols_[1], cols_[2])) {
+    refuse("from here the first two columns may label the rows, as a family's and a sample's ids do",
+           "give --label-columns 2 if they do, or --label-columns 0 if they are data");
   }
 }
 

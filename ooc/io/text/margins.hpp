@@ -32,6 +32,7 @@ class Margins {
     bool distinct() const;
     bool steady() const;  ///< rising throughout, or falling
     bool evenly_spaced() const;
+    bool has_fraction() const;
   };
 
   bool are_indices(const Series& series, const Series& next) const;

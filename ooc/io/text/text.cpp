@@ -21,7 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Finds the decimal mark from the first number that shows it: "1,5" does, and "1,500" may be fifteen hundred.
+/// Finds the decimal mark from the first number that shows it: "1,5" does, and "1,500" may be fifteen hundred. If
+/// all are like that, the mark that is usual with the delimiter is taken, unless whole numbers like "748" stand beside.
 class DecimalMark {
  public:
   DecimalMark(std::optional<char> given, char delimiter) : found_(given), delimiter_(delimiter) {}
@@ -31,21 +32,25 @@ class DecimalMark {
     while (!found_ && !cells.done()) {
       const std::string_view text = cells.take().text;
       const auto at = text.find_first_of(".,");
+      hundreds_ = hundreds_ || (text.size() == 3 && parse_count(text));
       if (at == std::string_view::npos || !parse_number(text, text[at])) continue;
-      const char usual = delimiter_ == ';' ? ',' : '.';
-      if (text[at] == usual || !may_group_thousands(text, at)) found_ = text[at];
+      if (!may_group_thousands(text, at) || (delimiter_ == ',' && text[at] == '.')) found_ = text[at];
+      usual_seen_ = usual_seen_ || text[at] == usual();
       if (!found_ && doubt_.empty()) std::tie(doubt_, doubt_line_) = std::pair(text, line);
     }
   }
 
   char mark(const std::string& name) const {
     if (found_ || doubt_.empty()) return found_.value_or('.');
+    if (usual_seen_ && !hundreds_) return usual();
     throw line_error(name, doubt_line_, quote(doubt_) + " may have a decimal mark or a thousands separator",
                      fmt::format("give --decimal {}, or save the file without thousands separators",
                                  doubt_.find(',') == std::string::npos ? "point" : "comma"));
   }
 
  private:
+  char usual() const { return delimiter_ == ';' ? ',' : '.'; }
+
   bool has_marks(std::string_view text) const {
     const auto has = [&](char c) { return text.find(c) != std::string_view::npos; };
     return has('.') || has(delimiter_ == ',' ? '"' : ',');
@@ -59,6 +64,8 @@ class DecimalMark {
 
   std::optional<char> found_;
   char delimiter_;
+  bool usual_seen_ = false;
+  bool hundreds_ = false;
   std::string doubt_;
   Index doubt_line_ = 0;
 };
