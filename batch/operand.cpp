@@ -51,6 +51,9 @@ void mark_underflow(const Input& from, Index item, AnyView block) {
 Input::Input(const StackFile& stack)
     : view{.type = stack.info().type, .shape = {stack.count(), stack.rows(), stack.cols()}}, file(&stack) {}
 
+Input::Input(const Source& columns)
+    : view{.type = columns.info().type, .shape = {columns.info().cols, columns.info().rows, 1}}, file(&columns) {}
+
 void gather_part(const Input& from, Index entry, Index item, AnyView block) {
   if (from.file != nullptr) return from.file->read(entry, item, block);
   if (from.view.is_dense(Order::row_major)) return convert(block_of(from.view, entry, item, block), block);
@@ -63,10 +66,11 @@ void gather_part(const Input& from, Index entry, Index item, AnyView block) {
 }
 
 void gather(const Input& from, Index entry, Index item, AnyView block) {
-  if (from.file != nullptr) {
-    from.file->read_in_parts(entry, item, block);
+  if (const auto* stack = dynamic_cast<const StackFile*>(from.file)) {
+    stack->read_in_parts(entry, item, block);
   } else {
-    for_each_part(block, [&](Index i, Index j, AnyView part) { gather_part(from, entry + i, item + j, part); });
+    const auto read = [&](Index i, Index j, AnyView part) { gather_part(from, entry + i, item + j, part); };
+    for_each_part(block, read, from.file != nullptr ? Grain::columns : Grain::none);
   }
   if (is_single(block.type) && !is_single(from.view.type) && block.rows == from.view.shape.item_entries()) {
     mark_underflow(from, item, block);

@@ -6,6 +6,7 @@
 
 #include "batch/status.hpp"
 #include "ooc/io/layout.hpp"
+#include "ooc/io/source.hpp"
 
 namespace eigenstream::batch {
 
@@ -86,9 +87,11 @@ struct Input {
   Input(ConstStackView memory) : view(memory) {}
   Input(StackView memory) : view(memory) {}
   Input(const StackFile& stack);
+  /// Each column is an item of one column.
+  Input(const Source& columns);
 
   ConstStackView view;  ///< of a file, the type and shape alone
-  const StackFile* file = nullptr;
+  const Source* file = nullptr;
 };
 
 /// It has the working type, or its real type for values, and overlaps no other operand.
@@ -109,6 +112,11 @@ struct StatusOutput {
 
   std::span<Status> memory;
   StackWriter* file = nullptr;
+};
+
+struct SolveOutputs {
+  Output x;
+  StatusOutput status;
 };
 
 /// Copy between a host stack and the block from (entry, item) on of the matrix whose column k is item k row by row.

@@ -1,41 +1,15 @@
-// Many small problems of one shape: singular values, eigenpairs, solves and inverses; and, in multiplier.hpp, a fixed
-// matrix times a stream of frames.
+// Many small problems of one shape: singular values, eigenpairs, solves and inverses.
 //
 // The four jobs are collective. Every worker names the whole stacks, and reads and writes only its share of the items.
 // Each returns the same summary on every worker, when the outputs are complete. A failed item is reported there and in
 // its status; an Error is thrown for operands that do not go together, a budget too small or a machine that fails.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "batch/multiply/multiplier.hpp"
-#include "batch/operand.hpp"
 #include "batch/options.hpp"
+#include "batch/summary.hpp"
+#include "ooc/tiles/context.hpp"
 
 namespace eigenstream::batch {
-
-/// Each job is one stage of this name.
-constexpr const char* stage_name = "batch";
-
-struct Failure {
-  Index item = 0;
-  Status status = Status::good;
-};
-
-struct Summary {
-  Index count = 0;
-  Index failed = 0;
-  std::vector<Failure> first_failures;  ///< up to ten, by ascending item
-  Index redone = 0;                     ///< items that mixed precision left to double
-  double bound = 0;                     ///< 50·√n·ε
-  std::optional<double> residual;       ///< the largest among the good items, if it was measured
-  std::optional<double> orthogonality;
-};
-
-/// "2 of 1000 items failed: item 7 did not converge; item 9 ..."; empty if none did.
-std::string describe_failures(const Summary& summary);
 
 /// With k = min(rows, cols): u is rows × k, s is k × 1 and descending, vh is k × cols. Without vectors, s alone.
 struct SvdOutputs {
@@ -49,11 +23,6 @@ struct SvdOutputs {
 struct EigOutputs {
   Output values;
   Output vectors;
-  StatusOutput status;
-};
-
-struct SolveOutputs {
-  Output x;
   StatusOutput status;
 };
 
@@ -78,8 +47,5 @@ struct Estimate {
 /// Pure, and throws the usage errors that the job would. `b` is empty unless it is a solve.
 Estimate estimate(Problem problem, const Input& a, const Input& b, const Options& options, const Resources& worker,
                   int workers);
-
-/// The items that worker `rank` of `workers` takes.
-Range share_of(Index count, int rank, int workers);
 
 }  // namespace eigenstream::batch

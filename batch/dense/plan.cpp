@@ -4,7 +4,6 @@
 
 #include "batch/dense/batch.hpp"
 #include "batch/dense/kernels.hpp"
-#include "batch/stack_file.hpp"
 #include "ooc/algebra/accuracy.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
@@ -103,16 +102,12 @@ double item_seconds(const core::Recipe& recipe, const Resources& resources) {
   return (item_flops(recipe) + flops_to_move_an_entry * entries) / rate;
 }
 
-SweepBuffers::SweepBuffers(Layout& layout, const Work& work, const Pace& pace)
-    : kernel(layout.take_bytes(pace.kernel_bytes)) {
-  for (Index k = 0; k < pace.berths; ++k) {
-    berths.emplace_back(layout, work.ports, pace.items, Index{sizeof(core::Tally)} + pace.items);
-  }
-}
-
 Pace choose_pace(const Work& work, const Resources& resources, Index room, Index count) {
+  const auto chunk_bytes = [&](Index items) {
+    return tile_bytes(work.ports, items) + round_up(record_bytes(items), arena_alignment);
+  };
   Demand demand = workspace_demand(work.recipe, resources, 1);
-  const Index least = measure<SweepBuffers>(work, Pace{1, 1, demand.least});
+  const Index least = round_up(demand.least, arena_alignment) + chunk_bytes(1);
   if (least > room) {
     const Index arena = least + arena_bytes(resources) - room;
     const Index budget = arena * library_divisor / (library_divisor - 1) + arena_alignment;
@@ -137,19 +132,12 @@ Pace choose_pace(const Work& work, const Resources& resources, Index room, Index
   demand = workspace_demand(work.recipe, resources, pace.items);
   pace.kernel_bytes = std::clamp(round_down((room - least) / 2, arena_alignment) + demand.least, demand.least,
                                  std::max(demand.wanted, demand.least));
-  for (;;) {
-    pace.berths = std::clamp<Index>(ceil_div(count, pace.items), 1, tiles_in_flight);
-    if (measure<SweepBuffers>(work, pace) <= room) return pace;
-    if (pace.items == 1) break;
-    pace.items = pace.items * 3 / 4;
+  for (;; pace.items = pace.items * 3 / 4) {
+    const Index chunks = std::clamp<Index>(ceil_div(count, pace.items), 1, tiles_in_flight);
+    const Index wanted = round_up(pace.kernel_bytes, arena_alignment) + chunks * chunk_bytes(pace.items);
+    pace.device_bytes = std::min(wanted, room);
+    if (wanted <= room || pace.items == 1) return pace;
   }
-  pace.berths = 1;
-  return pace;
-}
-
-Range share_of(Index count, int rank, int workers) {
-  const auto start = [&](Index k) { return count / workers * k + std::min(k, count % workers); };
-  return {start(rank), start(rank + 1)};
 }
 
 Estimate estimate(Problem problem, const Input& a, const Input& b, const Options& options, const Resources& worker,
@@ -158,7 +146,7 @@ Estimate estimate(Problem problem, const Input& a, const Input& b, const Options
   const Index count = a.view.shape.count;
   const Index share = share_of(count, 0, workers).size();
   const Pace pace = choose_pace(work, worker, arena_bytes(worker), share);
-  Usage usage{.device_peak = measure<SweepBuffers>(work, pace) + worker.device_bytes - arena_bytes(worker),
+  Usage usage{.device_peak = pace.device_bytes + worker.device_bytes - arena_bytes(worker),
               .host_peak = tiles_in_flight * staging_slot_bytes(worker),
               .from_device = count};
   for (const Port& port : work.ports)

@@ -1,8 +1,8 @@
 // From a job's operands and options to its recipe, and from the budgets to the size of its chunks. All is pure.
 #pragma once
 
-#include "batch/conveyor.hpp"
 #include "batch/dense/core/chunk.hpp"
+#include "batch/port.hpp"
 
 namespace eigenstream::batch {
 
@@ -23,19 +23,14 @@ double item_seconds(const core::Recipe& recipe, const Resources& resources);
 
 struct Pace {
   Index items = 0;  ///< in a chunk
-  Index berths = 0;
   Index kernel_bytes = 0;
+  Index device_bytes = 0;  ///< with the tiles of the chunks that are under way at once
 };
 
 /// For `count` items in `room` bytes of the arena. Throws a usage error if one does not fit.
 Pace choose_pace(const Work& work, const Resources& resources, Index room, Index count);
 
-/// A berth's record is a tally, and then a status for each item.
-struct SweepBuffers {
-  SweepBuffers(Layout& layout, const Work& work, const Pace& pace);
-
-  std::span<std::byte> kernel;
-  std::vector<Berth> berths;
-};
+/// A chunk's kernels leave a record for the host: a tally, and then a status for each item.
+constexpr Index record_bytes(Index items) { return round_up(Index{sizeof(core::Tally)} + items, sizeof(float)); }
 
 }  // namespace eigenstream::batch

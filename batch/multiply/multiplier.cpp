@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "batch/check/product_check.hpp"
+#include "batch/port.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
 #include "ooc/io/shape.hpp"
@@ -12,45 +13,39 @@
 namespace eigenstream::batch {
 namespace {
 
-/// Pieces of a frame that are under way at once. With four, a frame's first upload and last download, which nothing
-/// hides, are a quarter of each copy.
+/// With four pieces, a frame's first upload and last download, which nothing hides, are a quarter of each copy.
 constexpr Index pieces_per_frame = 4;
 constexpr Index largest_piece_bytes = 16 * mebibyte;
 /// A smaller copy or product would be mostly latency.
 constexpr Index smallest_piece_bytes = 512 * kibibyte;
 constexpr Index product_tile = 128;
 
-struct MultiplierBuffers {
-  MultiplierBuffers(Layout& layout, Index rows, Index cols, ScalarType type, Index columns)
-      : fixed(layout.take_bytes(rows * cols * size_of(type)).data()) {
-    for (auto& piece : pieces) {
-      piece.frame = layout.take_bytes(cols * columns * size_of(type)).data();
-      piece.product = layout.take_bytes(rows * columns * size_of(type)).data();
-    }
-  }
+/// The tiles of so many columns of frames and of their products.
+Index piece_bytes(Index rows, Index cols, ScalarType type, Index columns) {
+  return round_up(rows * columns * size_of(type), arena_alignment) +
+         round_up(cols * columns * size_of(type), arena_alignment);
+}
 
-  struct Piece {
-    std::byte* frame = nullptr;
-    std::byte* product = nullptr;
-    Event free;
-  };
-
-  std::byte* fixed;
-  std::array<Piece, pieces_per_frame> pieces;
-};
-
-/// The columns of frames that a piece can hold.
+/// The columns that a piece can have in the `room` beside the fixed matrix.
 Index piece_columns(Index rows, Index cols, ScalarType type, Index room) {
+  if (piece_bytes(rows, cols, type, 1) > room) {
+    throw usage_error("the device has no room left for a column of a frame and of its product",
+                      "raise --device-memory");
+  }
   Index columns = std::max(product_tile, largest_piece_bytes / ((rows + cols) * size_of(type)));
-  const Index least = measure<MultiplierBuffers>(rows, cols, type, Index{1});
-  if (least > room) {
+  while (columns > 1 && tiles_in_flight * piece_bytes(rows, cols, type, columns) > room) columns /= 2;
+  return columns;
+}
+
+/// Throws a usage error unless the fixed matrix leaves some of `room` to the frames.
+Index fixed_bytes(Index rows, Index cols, ScalarType type, Index room) {
+  const Index bytes = round_up(rows * cols * size_of(type), arena_alignment);
+  if (const Index least = bytes + piece_bytes(rows, cols, type, 1); least > room) {
     throw usage_error(fmt::format("the fixed matrix and a few columns take {} on the device, which has {}",
                                   format_bytes(least), format_bytes(room)),
                       "raise --device-memory");
   }
-  // Half of what is left stays free for other jobs.
-  while (measure<MultiplierBuffers>(rows, cols, type, columns) > (least + room) / 2) columns /= 2;
-  return columns;
+  return bytes;
 }
 
 /// A stack in the caller's memory, as a source.
@@ -107,30 +102,17 @@ struct Multiplier::State {
         rows(source.info().rows),
         cols(source.info().cols),
         type(product_type(source.info(), options)),
-        by_rows(options.order == Order::row_major),
-        columns(piece_columns(rows, cols, type, engine.scheduler().cache_bytes())),
-        buffers(engine, rows, cols, type, columns),
+        order(options.order),
+        memory(engine, fixed_bytes(rows, cols, type, engine.scheduler().cache_bytes())),
+        fixed(lines_of({memory.memory().data(), type, {1, rows, cols}}, order)),
         check(source, type, options.verify) {
-    read_to_device(context, stored(buffers.fixed, rows, cols), [&](Index i, Index j, AnyView part) {
-      if (!by_rows) return source.read(i, j, part);
+    read_to_device(context, fixed, [&](Index i, Index j, AnyView part) {
+      if (order == Order::column_major) return source.read(i, j, part);
       std::vector<std::byte> bytes(part.rows * part.cols * size_of(type));
       source.read(j, i, {bytes.data(), part.cols, part.rows, part.cols, type});
       gather_part(ConstStackView{bytes.data(), type, {part.cols, part.rows, 1}, {1, part.cols, 0}}, 0, 0, part);
     });
     context.compute().synchronize();
-  }
-
-  /// An r × c matrix in the frames' order, as the column-major matrix that its memory is.
-  AnyView stored(const std::byte* data, Index r, Index c, Index ld = 0) const {
-    const Index length = by_rows ? c : r;
-    return {const_cast<std::byte*>(data), length, by_rows ? r : c, std::max(ld, length), type};
-  }
-
-  /// Some columns of one item.
-  AnyView stored(ConstStackView stack, Index item, Range wanted) const {
-    const std::byte* first =
-        stack.data + (item * stack.strides.item + wanted.begin * stack.strides.col) * size_of(type);
-    return stored(first, stack.shape.rows, wanted.size(), by_rows ? stack.strides.row : stack.strides.col);
   }
 
   void check_stack(const char* name, ConstStackView stack, StackShape shape) const {
@@ -139,98 +121,72 @@ struct Multiplier::State {
                                     shape.cols, name_of(type)));
     }
     const auto [item, row, col] = stack.strides;
-    const AnyView lines = stored(nullptr, shape.rows, shape.cols);
+    const bool by_rows = order == Order::row_major;
+    const AnyView lines = lines_of(stack, order);
     if ((lines.rows > 1 && (by_rows ? col : row) != 1) || (lines.cols > 1 && (by_rows ? row : col) < lines.rows)) {
       throw usage_error(fmt::format("the {} must have contiguous {}", name, by_rows ? "rows" : "columns"));
     }
   }
 
-  bool in_place(ConstStackView stack) const {
-    const Resources& resources = context.resources();
-    return stack.place == Place::device || (resources.kind == DeviceKind::cpu && !resources.checking_seed);
+  /// Some columns of every item. The driver stages pageable memory itself.
+  Port port(ConstStackView stack, Range wanted, bool written) const {
+    const StackView part{const_cast<std::byte*>(stack.data) + wanted.begin * stack.strides.col * size_of(type),
+                         type,
+                         {stack.shape.count, stack.shape.rows, wanted.size()},
+                         stack.strides};
+    return {.shape = part.shape,
+            .type = type,
+            .written = written,
+            .input = part,
+            .output = part,
+            .route = can_reach(context, stack.place) ? Route::in_place : Route::direct,
+            .order = order};
   }
 
-  /// Copies between the caller's stack and a piece, in one call if the items follow one another without gaps.
-  void move(ConstStackView stack, Range items, Range wanted, std::byte* on_device, Lane lane) const {
-    const bool whole =
-        wanted.size() == stack.shape.cols && stack.is_dense(by_rows ? Order::row_major : Order::column_major);
-    for (const Range run : split(items, whole ? items.size() : 1)) {
-      AnyView there = stored(stack, run.begin, wanted);
-      if (whole)
-        there = {there.data, there.rows * there.cols * run.size(), 1, there.rows * there.cols * run.size(), type};
-      const AnyView here(on_device, there.rows, there.cols, there.rows, type);
-      on_device += here.rows * here.cols * size_of(type);
-      Queue& queue = context.device().queue(lane);
-      lane == Lane::upload ? context.upload(queue, there, here) : context.download(queue, here, there);
-    }
-  }
-
-  void enqueue(Queue& compute, MultiplierBuffers::Piece& piece, ConstStackView frames, ConstStackView products,
-               Range items, Range wanted) {
-    AnyView frame = stored(frames, items.begin, wanted);
-    AnyView product = stored(products, items.begin, wanted);
-    Index frame_stride = frames.strides.item;
-    Index product_stride = products.strides.item;
-    if (!in_place(frames)) {
-      Queue& upload = context.device().queue(Lane::upload);
-      upload.wait(piece.free);
-      move(frames, items, wanted, piece.frame, Lane::upload);
-      compute.wait(upload.record());
-      frame = stored(piece.frame, cols, wanted.size());
-      frame_stride = cols * wanted.size();
-    }
-    if (!in_place(products)) {
-      compute.wait(piece.free);
-      product = stored(piece.product, rows, wanted.size());
-      product_stride = rows * wanted.size();
-    }
-    const AnyView fixed = stored(buffers.fixed, rows, cols);
-    compute.multiply({.a = by_rows ? frame : fixed,
-                      .b = by_rows ? fixed : frame,
-                      .c = product,
-                      .stride_a = by_rows ? frame_stride : 0,
-                      .stride_b = by_rows ? 0 : frame_stride,
-                      .stride_c = product_stride,
-                      .count = items.size()});
-    piece.free = compute.record();
-    if (in_place(products)) return;
-    Queue& download = context.device().queue(Lane::download);
-    download.wait(piece.free);
-    move(products, items, wanted, piece.product, Lane::download);
-    piece.free = download.record();
+  void enqueue(Queue& queue, StackView frames, StackView products) const {
+    const bool by_rows = order == Order::row_major;
+    const AnyView frame = lines_of(frames, order);
+    queue.multiply({.a = by_rows ? frame : fixed,
+                    .b = by_rows ? fixed : frame,
+                    .c = lines_of(products, order),
+                    .stride_a = by_rows ? frames.strides.item : 0,
+                    .stride_b = by_rows ? 0 : frames.strides.item,
+                    .stride_c = products.strides.item,
+                    .count = frames.shape.count});
   }
 
   /// Large frames are cut into columns, so that one frame's copies overlap its product; small ones go together.
-  void multiply(ConstStackView frames, ConstStackView products) {
+  void multiply(ConstStackView frames, ConstStackView products) const {
     const auto [count, inner, n] = frames.shape;
     Index width = n;
     Index together = std::min<Index>(count, 1 << 15);
-    if (!in_place(frames) || !in_place(products)) {
+    if (!can_reach(context, frames.place) || !can_reach(context, products.place)) {
+      const Index columns = piece_columns(rows, cols, type, context.scheduler().cache_bytes());
       const Index worthwhile = smallest_piece_bytes / ((rows + cols) * size_of(type));
       const Index even = round_up(ceil_div(n * count, pieces_per_frame), product_tile);
       const Index piece = std::min(columns, std::max(worthwhile, even));
       width = std::min(n, piece);
       together = std::clamp<Index>(piece / n, 1, together);
     }
-    Sweep sweep;
+    const ChunkKernel kernel = [this](Queue& queue, std::span<const StackView> operands, std::byte* /*record*/) {
+      enqueue(queue, operands.front(), operands.back());
+    };
+    TileStream stream(context);
     for (const Range items : split({0, count}, together)) {
       for (const Range wanted : split({0, n}, width)) {
-        auto* piece = &buffers.pieces.at(sweep.size() % pieces_per_frame);
-        sweep.push_back(
-            {.enqueue = [=, this](Queue& queue) { enqueue(queue, *piece, frames, products, items, wanted); }});
+        run_chunk(stream, std::array{port(frames, wanted, false), port(products, wanted, true)}, items, kernel, 0);
       }
     }
-    context.scheduler().run(sweep);
-    for (const auto& piece : buffers.pieces) wait_for(piece.free);
+    stream.finish();
   }
 
   Context& context;
   Index rows;
   Index cols;
   ScalarType type;
-  bool by_rows;
-  Index columns;
-  Allocated<MultiplierBuffers> buffers;
+  Order order;
+  Workspace memory;
+  AnyView fixed;
   ProductCheck check;
 };
 
@@ -252,18 +208,15 @@ void Multiplier::multiply(ConstStackView frames, StackView products) {
   state_->check_stack("frames", frames, {frames.shape.count, cols(), frames.shape.cols});
   state_->check_stack("products", products, {frames.shape.count, rows(), frames.shape.cols});
   if (frames.shape.count <= 0 || frames.shape.cols <= 0) return;
-  try {
-    state_->multiply(frames, products);
-  } catch (...) {
-    state_->context.device().drain();  // the caller's memory may go
-    throw;
-  }
+  state_->multiply(frames, products);
   const bool on_host = frames.place == Place::host && products.place == Place::host;
   if (on_host || state_->context.resources().kind == DeviceKind::cpu) state_->check.check(frames, products);
 }
 
 Index multiplier_bytes(Index rows, Index cols, ScalarType type, Index room) {
-  return measure<MultiplierBuffers>(rows, cols, type, piece_columns(rows, cols, type, room));
+  const Index fixed = fixed_bytes(rows, cols, type, room);
+  const Index columns = piece_columns(rows, cols, type, room - fixed);
+  return std::min(room, fixed + tiles_in_flight * piece_bytes(rows, cols, type, columns));
 }
 
 }  // namespace eigenstream::batch

@@ -1,15 +1,13 @@
-// A worker's systems go in rounds: chunks pass through two sets of device buffers, and KLU then takes the rejected.
+// A worker's systems go in rounds: chunks stream through the device, and KLU then takes the rejected.
 #include "batch/sparse/solve.hpp"
 
 #include <fmt/core.h>
 
 #include <utility>
 
+#include "batch/port.hpp"
 #include "batch/sparse/pivoting.hpp"
-#include "batch/sparse/stacks.hpp"
-#include "batch/stack_file.hpp"
 #include "ooc/algebra/accuracy.hpp"
-#include "ooc/comm/team.hpp"
 #include "ooc/core/error.hpp"
 
 namespace eigenstream {
@@ -22,57 +20,55 @@ constexpr Index gpu_chunk_bytes = 64 * mebibyte;
 constexpr Index cpu_chunk_bytes = 8 * mebibyte;
 constexpr Index gpu_teams = 256;
 constexpr Index longest_round = 1 << 16;
-constexpr std::size_t failures_listed = 10;
-
-struct ChunkBuffers {
-  AnyView values;
-  AnyView rhs;
-  AnyView x;
-  Event computed;
-  Event written;
-};
 
 struct SparseBuffers {
-  SparseBuffers(Layout& layout, const SparseAnalysis& analysis, const SparsePlan& plan, Index rhs_entries,
-                ScalarType type, bool mixed)
+  SparseBuffers(Layout& layout, const SparseAnalysis& analysis, const SparsePlan& plan, ScalarType type, bool mixed)
       : errors(layout.take<double>(plan.round, 1)),
         work(layout.take(round_up(analysis.schedule().slot_count(), 32), plan.teams,
-                         make_scalar_type(is_complex_type(type), mixed || is_single(type)))) {
-    for (ChunkBuffers& set : sets) {
-      set = {layout.take(analysis.value_count(), plan.chunk, type), layout.take(rhs_entries, plan.chunk, type),
-             layout.take(rhs_entries, plan.chunk, type)};
-    }
-  }
+                         make_scalar_type(is_complex_type(type), mixed || is_single(type)))) {}
 
   View<double> errors;
   AnyView work;
-  std::array<ChunkBuffers, 2> sets;
 };
+
+/// Of the values, the right-hand sides and the solutions.
+using SparsePorts = std::array<batch::Port, 3>;
+
+SparsePorts sparse_ports(batch::StackShape values, batch::StackShape rhs, ScalarType type) {
+  return {{{"the stack of values", values, type},
+           {"the stack of right-hand sides", rhs, type},
+           {"the solution", rhs, type, true}}};
+}
+
+ScalarType sparse_type(ScalarType values, ScalarType rhs, const batch::Options& options) {
+  const ScalarType chosen = options.type.value_or(is_single(rhs) ? values : rhs);
+  return make_scalar_type(is_complex_type(values) || is_complex_type(rhs) || is_complex_type(chosen),
+                          is_single(chosen) && !options.mixed);
+}
 
 Index schedule_bytes(const SparseAnalysis& analysis) { return measure<sparse::DeviceSchedule>(analysis.schedule()); }
 
 class SparseRun {
  public:
-  SparseRun(Context& context, const SparseAnalysis& analysis, sparse::StackReader values, const batch::Input& rhs,
+  SparseRun(Context& context, const SparseAnalysis& analysis, const batch::Input& values, const batch::Input& rhs,
             const batch::SolveOutputs& outputs, const batch::Options& options,
             const sparse::DeviceSchedule* resident = nullptr)
       : context_(context),
         schedule_(resident),
         analysis_(analysis),
-        values_(std::move(values)),
-        rhs_(context, rhs),
-        type_(working_type(options)),
-        x_(context, outputs.x, rhs.view.shape, type_),
-        status_(outputs.status),
-        share_(batch::share_of(values_.info().cols, context.workers().rank(), context.workers().size())),
-        summary_{.count = values_.info().cols, .bound = accuracy_bound(analysis.order(), type_)} {
-    check_value_count(values_.info(), analysis.value_count());
-    check_right_sides(rhs.view.shape, analysis.order(), summary_.count);
-    values_.require_type(type_);
-    rhs_.require_type(type_);
-    if (!status_.memory.empty() && std::ssize(status_.memory) != summary_.count) {
-      throw usage_error("the statuses are not one for each system");
-    }
+        type_(sparse_type(values.view.type, rhs.view.type, options)),
+        single_values_(is_single(values.view.type)),
+        ports_(sparse_ports(values.view.shape, rhs.view.shape, type_)),
+        share_(batch::share_of(values.view.shape.count, context.workers().rank(), context.workers().size())),
+        ledger_(values.view.shape.count, accuracy_bound(analysis.order(), type_), outputs.status) {
+    const MatrixInfo array{
+        .name = "the array", .rows = values.view.shape.item_entries(), .cols = values.view.shape.count};
+    check_value_count(values.file != nullptr ? values.file->info() : array, analysis.value_count());
+    check_right_sides(rhs.view.shape, analysis.order(), array.cols);
+    ports_[0].input = values;
+    ports_[1].input = rhs;
+    ports_[2].output = outputs.x;
+    for (batch::Port& port : ports_) choose_route(context, port, batch::Takes::dense_rows);
     plan_ = plan_sparse(analysis, {share_.size(), analysis.order(), rhs.view.shape.cols}, type_, options.mixed,
                         context.resources(),
                         context.scheduler().cache_bytes() + (resident != nullptr ? schedule_bytes(analysis) : 0));
@@ -81,86 +77,77 @@ class SparseRun {
       schedule_ = &own_schedule_.emplace(context, analysis.schedule());
       schedule_->upload(context);
     }
-    buffers_.emplace(context, analysis, plan_, rhs_.info().rows, type_, options.mixed);
-    // A new workspace is ready only in the compute queue's order.
-    for (ChunkBuffers& set : buffers_->sets) set.computed = context.compute().record();
-  }
-
-  void solve_share() {
-    for (const Range round : split(share_, plan_.round)) {
-      std::vector<sparse::Verdict> verdicts(round.size());
-      std::vector<Index> rejected;
-      const Matrix<double> errors = plan_.on_device ? replay(round) : Matrix<double>();
-      for (Index k = 0; k < round.size(); ++k) {
-        if (plan_.on_device && errors(k, 0) <= summary_.bound) {
-          verdicts[k].error = errors(k, 0);
-        } else {
-          rejected.push_back(k);
-        }
-      }
-      redo(round.begin, rejected, verdicts);
-      record(round.begin, verdicts);
-    }
+    buffers_.emplace(context, analysis, plan_, type_, options.mixed);
   }
 
   /// Collective.
-  batch::Summary summarize() {
-    Communicator& workers = context_.workers();
-    std::array<double, 2> counts{static_cast<double>(summary_.failed), static_cast<double>(summary_.redone)};
-    workers.all_reduce(std::span<double>(counts), Reduction::sum);
-    summary_.failed = static_cast<Index>(counts[0]);
-    summary_.redone = static_cast<Index>(counts[1]);
-    const double residual = workers.max(largest_error_);
-    if (summary_.failed < summary_.count) summary_.residual = residual;
-    auto& listed = summary_.first_failures;
-    for (const auto& failures : all_gather(workers, std::exchange(listed, {}))) {
-      listed.insert(listed.end(), failures.begin(), failures.end());
-    }
-    listed.resize(std::min(listed.size(), failures_listed));
-    return summary_;
+  batch::Summary solve() {
+    for (const Range round : split(share_, plan_.round)) solve_round(round, 1 / static_cast<double>(share_.size()));
+    return ledger_.total(context_.workers());
   }
 
  private:
-  ScalarType working_type(const batch::Options& options) const {
-    const ScalarType a = values_.info().type;
-    const ScalarType b = rhs_.info().type;
-    const ScalarType chosen = options.type.value_or(is_single(b) ? a : b);
-    return make_scalar_type(is_complex_type(a) || is_complex_type(b) || is_complex_type(chosen),
-                            is_single(chosen) && !options.mixed);
+  /// `weight` is a system's share of the stage.
+  void solve_round(Range round, double weight) {
+    std::vector<sparse::Verdict> verdicts(round.size());
+    std::vector<Index> rejected;
+    const Matrix<double> errors = plan_.on_device ? replay(round, weight) : Matrix<double>();
+    const double bound = accuracy_bound(analysis_.order(), type_);
+    for (Index k = 0; k < round.size(); ++k) {
+      if (plan_.on_device && errors(k, 0) <= bound) {
+        verdicts[k].error = errors(k, 0);
+      } else {
+        rejected.push_back(k);
+      }
+    }
+    redo(round.begin, rejected, verdicts);
+    std::vector<Status> statuses(round.size());
+    std::ranges::transform(verdicts, statuses.begin(), &sparse::Verdict::status);
+    ledger_.enter(round, statuses);
+    ledger_.add_errors(std::ranges::max(verdicts, {}, &sparse::Verdict::error).error);
+    ledger_.add_redone(std::ssize(rejected));
   }
 
-  /// Rounding has then moved a singular system as far from singular as single precision's ε, in any working type.
-  bool has_single_values() const { return is_single(values_.info().type); }
-
-  Matrix<double> replay(Range round) {
-    Sweep sweep;
-    // With nothing to copy, chunks would only leave the card part empty at the end of each.
-    const bool in_place = values_.is_in_place() && rhs_.is_in_place() && x_.is_in_place();
-    for (const Range items : split(round, in_place ? round.size() : plan_.chunk)) {
-      ChunkBuffers& set = buffers_->sets[sweep.size() % 2];
-      double* errors = &buffers_->errors(items.begin - round.begin, 0);
-      const auto enqueue = [this, items, &set, errors](Queue& queue) {
-        const AnyConstView values = values_.on_device(items, set.values, set.computed);
-        const AnyConstView rhs = rhs_.on_device(items, set.rhs, set.computed);
-        const AnyView x = x_.place_on_device(items, set.x);
-        queue.wait(set.written);
-        schedule_->replay(queue, {values, rhs, x, errors, buffers_->work, has_single_values()});
-        set.computed = queue.record();
-        set.written = x_.write_from(x, items.begin);
+  Matrix<double> replay(Range round, double weight) {
+    // With nothing to copy, chunks would only leave a card part empty at the end of each.
+    const bool at_once = context_.resources().kind == DeviceKind::cuda && batch::tile_bytes(ports_, 1) == 0;
+    TileStream stream(context_);
+    for (const Range items : split(round, at_once ? round.size() : plan_.chunk)) {
+      const auto kernel = [&](Queue& queue, std::span<const batch::StackView> operands, std::byte* /*record*/) {
+        schedule_->replay(
+            queue, {batch::columns_of(operands[0]), batch::columns_of(operands[1]), batch::columns_of(operands[2]),
+                    &buffers_->errors(items.begin - round.begin, 0), buffers_->work, single_values_});
       };
-      sweep.push_back({{}, enqueue, static_cast<double>(items.size()) / static_cast<double>(share_.size())});
+      run_chunk(stream, ports_, items, kernel, weight * static_cast<double>(items.size()));
     }
-    context_.scheduler().run(sweep);
     Matrix<double> errors(round.size(), 1);
     context_.get(buffers_->errors.corner(round.size(), 1), errors.view());
-    context_.device().synchronize();
+    stream.finish();
     return errors;
+  }
+
+  static bool is_on_device(const batch::Port& port) {
+    return port.route == batch::Route::in_place && port.given().place == batch::Place::device;
+  }
+
+  void read_system(const batch::Port& port, Index item, AnyView column) const {
+    if (!is_on_device(port)) return gather_part(port.input, 0, item, column);
+    std::vector<std::byte> memory(port.shape.item_entries() * size_of(type_));
+    const AnyView unconverted(memory.data(), column.rows, 1, column.rows, type_);
+    context_.get(batch::columns_of(port.given().items({item, item + 1})), unconverted);
+    convert(unconverted, column);
+  }
+
+  void write_solution(Index item, AnyConstView column) const {
+    const batch::Port& port = ports_.back();
+    if (!is_on_device(port)) return scatter(column, 0, item, port.output);
+    context_.put(column, batch::columns_of(port.given().items({item, item + 1})));
   }
 
   /// `rejected` counts from the item `first`, as `verdicts` does.
   void redo(Index first, std::span<const Index> rejected, std::vector<sparse::Verdict>& verdicts) {
     const Index value_count = analysis_.value_count();
-    const Index sides = rhs_.info().rows;
+    const Index sides = ports_[1].shape.item_entries();
     const ScalarType wide = make_scalar_type(is_complex_type(type_), false);
     const Resources& resources = context_.resources();
     const Index solving = analysis_.footprint().solving_bytes(is_complex_type(type_), sides / analysis_.order());
@@ -180,24 +167,23 @@ class SparseRun {
       const AnyView x = layout.take(sides, part.size(), type_);
       const auto column = [](AnyView view, Index k) { return view.col_range({k, k + 1}); };
       for (Index k = 0; k < part.size(); ++k) {
-        values_.read(0, first + rejected[part.begin + k], column(values, k));
-        rhs_.read(0, first + rejected[part.begin + k], column(rhs, k));
+        read_system(ports_[0], first + rejected[part.begin + k], column(values, k));
+        read_system(ports_[1], first + rejected[part.begin + k], column(rhs, k));
       }
       FirstFailure failure;
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
       for (Index k = 0; k < part.size(); ++k) {
         failure.guard([&] {
           verdicts[rejected[part.begin + k]] = analysis_.pivoting().solve(
-              analysis_.schedule(), {column(values, k), column(rhs, k), column(x, k), has_single_values()});
+              analysis_.schedule(), {column(values, k), column(rhs, k), column(x, k), single_values_});
         });
       }
       failure.rethrow();
       for (Index k = 0; k < part.size(); ++k) {
         if (verdicts[rejected[part.begin + k]].status != Status::good) fill_with_nan(column(x, k));
-        x_.write(0, first + rejected[part.begin + k], column(x, k));
+        write_solution(first + rejected[part.begin + k], column(x, k));
       }
     }
-    summary_.redone += std::ssize(rejected);
   }
 
   static void fill_with_nan(AnyView column) {
@@ -205,39 +191,19 @@ class SparseRun {
     dispatch(column.type, [&]<Scalar T>() { std::fill_n(column.as<T>().data, column.rows, make_scalar<T>(nan, nan)); });
   }
 
-  void record(Index first, const std::vector<sparse::Verdict>& verdicts) {
-    std::vector<Status> statuses;
-    for (const auto& [status, error] : verdicts) {
-      largest_error_ = std::max(largest_error_, error);
-      if (status != Status::good && ++summary_.failed <= Index{failures_listed}) {
-        summary_.first_failures.push_back({first + std::ssize(statuses), status});
-      }
-      statuses.push_back(status);
-    }
-    if (status_.file != nullptr) status_.file->write_items(first, std::as_bytes(std::span(statuses)));
-    if (!status_.memory.empty()) std::ranges::copy(statuses, status_.memory.begin() + first);
-  }
-
   Context& context_;
   const sparse::DeviceSchedule* schedule_;
   const SparseAnalysis& analysis_;
-  sparse::StackReader values_;
-  sparse::StackReader rhs_;
   ScalarType type_;
-  sparse::StackSink x_;
-  batch::StatusOutput status_;
+  /// Rounding has then moved a singular system as far from singular as single precision's ε, in any working type.
+  bool single_values_;
+  SparsePorts ports_;
   Range share_;
-  batch::Summary summary_;
-  double largest_error_ = 0;
+  batch::Ledger ledger_;
   SparsePlan plan_;
   std::optional<Allocated<sparse::DeviceSchedule>> own_schedule_;
   std::optional<Allocated<SparseBuffers>> buffers_;  ///< last, since its end waits for the work that uses the others
 };
-
-batch::Summary run_sparse(SparseRun&& run) {
-  run.solve_share();
-  return run.summarize();
-}
 
 }  // namespace
 
@@ -248,12 +214,16 @@ SparsePlan plan_sparse(const SparseAnalysis& analysis, batch::StackShape rhs, Sc
   const Index system_bytes = (analysis.value_count() + 2 * rhs.item_entries()) * size_of(type);
   const Index most_teams = gpu ? gpu_teams : worker.threads;
   const Index wanted = std::max((gpu ? gpu_chunk_bytes : cpu_chunk_bytes) / system_bytes, most_teams);
+  const SparsePorts ports = sparse_ports({count, analysis.value_count(), 1}, rhs, type);
   if (analysis.schedule().has_programs()) {
     for (Index chunk = ceil_div(count, ceil_div(count, wanted)); chunk > 0; chunk = chunk * 3 / 4) {
       SparsePlan plan{true, chunk, std::min(chunk, most_teams), std::min(count, 256 * chunk)};
-      plan.device_bytes =
-          schedule_bytes(analysis) + measure<SparseBuffers>(analysis, plan, rhs.item_entries(), type, mixed);
-      if (plan.device_bytes <= free_bytes) return plan;
+      const Index kept = schedule_bytes(analysis) + measure<SparseBuffers>(analysis, plan, type, mixed);
+      const Index tiles = batch::tile_bytes(ports, chunk);
+      const Index overlapped = kept + std::min(ceil_div(count, chunk), tiles_in_flight) * tiles;
+      plan.device_bytes = std::min(overlapped, free_bytes);
+      // Only the smallest chunks may do without the room to overlap their copies.
+      if ((chunk == 1 ? kept + tiles : overlapped) <= free_bytes) return plan;
     }
   }
   return {.round = count};
@@ -266,7 +236,7 @@ ResidentAnalysis::ResidentAnalysis(Context& context, SparseAnalysis analysis)
 
 batch::Summary ResidentAnalysis::solve(const batch::Input& values, const batch::Input& rhs,
                                        const batch::SolveOutputs& outputs, const batch::Options& options) const {
-  return run_sparse({context_, analysis_, {context_, values}, rhs, outputs, options, &schedule_});
+  return SparseRun(context_, analysis_, values, rhs, outputs, options, &schedule_).solve();
 }
 
 void check_right_sides(batch::StackShape rhs, Index order, Index count) {
@@ -279,13 +249,7 @@ void check_right_sides(batch::StackShape rhs, Index order, Index count) {
 batch::Summary solve_sparse(Context& context, const SparseAnalysis& analysis, const batch::Input& values,
                             const batch::Input& rhs, const batch::SolveOutputs& outputs,
                             const batch::Options& options) {
-  return run_sparse({context, analysis, {context, values}, rhs, outputs, options});
-}
-
-batch::Summary solve_sparse(Context& context, const SparseAnalysis& analysis, const Source& values,
-                            const batch::Input& rhs, const batch::SolveOutputs& outputs,
-                            const batch::Options& options) {
-  return run_sparse({context, analysis, {context, values}, rhs, outputs, options});
+  return SparseRun(context, analysis, values, rhs, outputs, options).solve();
 }
 
 }  // namespace eigenstream

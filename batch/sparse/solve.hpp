@@ -1,9 +1,10 @@
 // Solves many sparse systems of one pattern: on the device with shared pivots, and by KLU where those fail.
 #pragma once
 
-#include "batch/dense/batch.hpp"
+#include "batch/options.hpp"
 #include "batch/sparse/analysis.hpp"
 #include "batch/sparse/device_schedule.hpp"
+#include "batch/summary.hpp"
 
 namespace eigenstream {
 
@@ -20,16 +21,12 @@ struct SparsePlan {
 SparsePlan plan_sparse(const SparseAnalysis& analysis, batch::StackShape rhs, ScalarType type, bool mixed,
                        const Resources& worker, Index free_bytes);
 
-/// Collective, like the jobs of batch/dense/batch.hpp. `values` is count × value_count() × 1; `rhs` and x are
-/// count × order() × k. An operand in device memory has the working type, and its items are dense and in row-major
-/// order. Of the options, `type` and `mixed` apply: every system's residual is always checked. The summary's `redone`
-/// counts the systems that went to KLU, and its `residual` is never below ‖A·x − b‖∞ / (‖A‖∞·‖x‖∞ + ‖b‖∞).
+/// Collective, like the jobs of batch/dense/batch.hpp. `values` is count × value_count() × 1, or the columns of a
+/// source; `rhs` and x are count × order() × k. An operand in device memory has the working type, and its items are
+/// dense and in row-major order. Of the options, `type` and `mixed` apply: every system's residual is always checked.
+/// The summary's `redone` counts the systems that went to KLU, and its `residual` is never below ‖A·x − b‖∞ /
+/// (‖A‖∞·‖x‖∞ + ‖b‖∞).
 batch::Summary solve_sparse(Context& context, const SparseAnalysis& analysis, const batch::Input& values,
-                            const batch::Input& rhs, const batch::SolveOutputs& outputs,
-                            const batch::Options& options = {});
-
-/// The same for values that are the columns of any source.
-batch::Summary solve_sparse(Context& context, const SparseAnalysis& analysis, const Source& values,
                             const batch::Input& rhs, const batch::SolveOutputs& outputs,
                             const batch::Options& options = {});
 

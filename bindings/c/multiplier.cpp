@@ -1,4 +1,5 @@
 // The C interface to a fixed matrix on a device. It has an engine of its own, which no other job's failure can take.
+#include "batch/multiply/multiplier.hpp"
 #include "bindings/c/settings.hpp"
 #include "bindings/c/stacks.hpp"
 #include "bindings/c/thread.hpp"

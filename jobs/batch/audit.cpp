@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "batch/dense/batch.hpp"
+#include "batch/summary.hpp"
 #include "ooc/algebra/accuracy.hpp"
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/comm/team.hpp"

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "batch/dense/batch.hpp"
 #include "batch/stack_file.hpp"
+#include "batch/summary.hpp"
 
 namespace eigenstream {
 

@@ -1,6 +1,7 @@
 // batch multiply: frames from a file or a pipe, through a Multiplier, to product.npy or standard output.
 #include <fmt/core.h>
 
+#include "batch/multiply/multiplier.hpp"
 #include "jobs/batch/problems.hpp"
 #include "jobs/batch/product_audit.hpp"
 #include "jobs/command/machine.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "batch/dense/batch.hpp"
+#include "batch/summary.hpp"
 #include "ooc/comm/team.hpp"
 #include "solver/sparse/cg.hpp"
 

@@ -8,6 +8,7 @@
 #include <ctime>
 #include <random>
 
+#include "batch/multiply/multiplier.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
 #include "tests/batch/rivals.hpp"

@@ -7,6 +7,7 @@
 #include "batch/dense/batch.hpp"
 #include "batch/dense/core/check.hpp"
 #include "batch/dense/plan.hpp"
+#include "batch/multiply/multiplier.hpp"
 #include "ooc/core/error.hpp"
 #include "tests/batch/engine.hpp"
 
