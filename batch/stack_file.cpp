@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <cstring>
 
+#include "ooc/algebra/cpu/vector_width.hpp"
 #include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 #include "ooc/device/device.hpp"
 #include "ooc/io/dense.hpp"
 
@@ -13,6 +16,29 @@ namespace {
 
 /// What a thread reads at a time.
 constexpr Index part_entries = Index{1} << 17;
+
+/// Each word times an odd number that tells its place, so that any one wrong word changes the sum.
+template <class Word>
+std::uint64_t weighted_sum(Index offset, std::span<const std::byte> bytes) {
+  const auto first = static_cast<std::uint32_t>(offset / sizeof(Word));
+  const std::size_t count = bytes.size() / sizeof(Word);
+  std::uint64_t total = 0;
+  cpu::with_widest_vectors([&]<int>() {
+    std::uint64_t sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (std::size_t k = 0; k < count; ++k) {
+      using Unaligned [[gnu::may_alias, gnu::aligned(1)]] = Word;
+      const std::uint32_t weight = 2 * (first + static_cast<std::uint32_t>(k)) + 1;
+      sum += std::uint64_t{reinterpret_cast<const Unaligned*>(bytes.data())[k]} * weight;
+    }
+    total = sum;
+  });
+  return total;
+}
+
+std::uint64_t checksum_at(Index offset, std::span<const std::byte> bytes, Element element) {
+  return element.size % 4 == 0 ? weighted_sum<std::uint32_t>(offset, bytes) : weighted_sum<std::uint8_t>(offset, bytes);
+}
 
 }  // namespace
 
@@ -127,6 +153,14 @@ StackWriter::StackWriter(const std::filesystem::path& path, const std::vector<In
   file_.sync();  // other nodes see a network file only once it is flushed
 }
 
+bool StackWriter::was_started(const std::filesystem::path& path, const std::vector<Index>& shape, Element element) {
+  if (!std::filesystem::exists(partial_path(path))) return false;
+  const File file(partial_path(path), File::Mode::update);
+  const std::string header = make_npy_header(element, Order::row_major, shape);
+  return file.size() == std::ssize(header) + count_entries(path.string(), shape) * element.size &&
+         file.read_text(0, std::ssize(header)) == header;
+}
+
 void StackWriter::write(Index entry, Index item, AnyConstView block) {
   if (Element::of(block.type) != element_) throw std::logic_error("a block does not have its file's type");
   const Index size = element_.size;
@@ -135,7 +169,7 @@ void StackWriter::write(Index entry, Index item, AnyConstView block) {
     return;
   }
   for (Index j = 0; j < block.cols; ++j) {
-    file_.write(data_start_ + (entry + (item + j) * item_entries_) * size,
+    write_bytes((entry + (item + j) * item_entries_) * size,
                 std::span(block.data + j * block.ld * size, block.rows * size));
   }
 }
@@ -147,8 +181,25 @@ void StackWriter::set_shape(const std::vector<Index>& shape) const {
   file_.write(0, std::as_bytes(std::span(header)));
 }
 
-void StackWriter::write_items(Index item, std::span<const std::byte> bytes) const {
-  file_.write(data_start_ + item * item_entries_ * element_.size, bytes);
+void StackWriter::write_items(Index item, std::span<const std::byte> bytes) {
+  write_bytes(item * item_entries_ * element_.size, bytes);
+}
+
+void StackWriter::write_bytes(Index offset, std::span<const std::byte> bytes) {
+  std::atomic_ref(checksum_) += checksum_at(offset, bytes, element_);
+  file_.write(data_start_ + offset, bytes);
+}
+
+std::uint64_t StackWriter::stored_checksum(Range items) const {
+  const Index item_bytes = item_entries_ * element_.size;
+  std::uint64_t sum = 0;
+  std::vector<std::byte> bytes;
+  for (Index offset = items.begin * item_bytes; offset < items.end * item_bytes; offset += mebibyte) {
+    bytes.resize(std::min(mebibyte, items.end * item_bytes - offset));
+    file_.read(data_start_ + offset, bytes);
+    sum += checksum_at(offset, bytes, element_);
+  }
+  return sum;
 }
 
 }  // namespace eigenstream::batch

@@ -63,20 +63,33 @@ class StackWriter final : public Sink {
   StackWriter(const std::filesystem::path& path, const std::vector<Index>& shape, Index item_entries, Element element,
               NpySink::Start start = NpySink::Start::fresh);
 
+  /// Whether an earlier writer of this array has left a file to attach to.
+  static bool was_started(const std::filesystem::path& path, const std::vector<Index>& shape, Element element);
+
   /// The block has the file's type.
   void write(Index entry, Index item, AnyConstView block) override;
   /// Whole items from `item` on, for a file of any type.
-  void write_items(Index item, std::span<const std::byte> bytes) const;
+  void write_items(Index item, std::span<const std::byte> bytes);
   /// For a stream, whose length is known only at its end.
   void set_shape(const std::vector<Index>& shape) const;
   void flush() override { file_.sync(); }
   void share() { file_.share(); }
 
+  /// Of all that this writer has written. Checksums add up, however the items were divided among writers and blocks.
+  std::uint64_t checksum() const { return checksum_; }
+  /// That of these items, as the file has them.
+  std::uint64_t stored_checksum(Range items) const;
+  /// Takes an item out of the checksum before it is written again.
+  void retract(Index item) { checksum_ -= stored_checksum({item, item + 1}); }
+
  private:
+  void write_bytes(Index offset, std::span<const std::byte> bytes);
+
   File file_;
   Index item_entries_;
   Element element_;
   Index data_start_;
+  std::uint64_t checksum_ = 0;
 };
 
 }  // namespace eigenstream::batch

@@ -38,6 +38,13 @@ Ledger::Ledger(Index count, double bound, StatusOutput output) : output_(output)
   }
 }
 
+void Ledger::resume(const Summary& earlier) {
+  own_.failed = earlier.failed;
+  own_.first_failures = earlier.first_failures;
+  add_redone(earlier.redone);
+  add_errors(earlier.residual, earlier.orthogonality);
+}
+
 void Ledger::enter(Range items, std::span<const Status> statuses) {
   // A GPU solves a tiny item in less time than a loop takes to look at its status.
   constexpr std::array<Status, 256> all_good{};

@@ -40,6 +40,11 @@ class Ledger {
   /// Throws a usage error unless an output in memory has `count` statuses.
   Ledger(Index count, double bound, StatusOutput output = {});
 
+  Index count() const { return own_.count; }
+
+  /// One worker starts from the total of an earlier run.
+  void resume(const Summary& earlier);
+
   /// Writes the items' statuses and counts the failures. Without `statuses`, all are good.
   void enter(Range items, std::span<const Status> statuses = {});
   void add_redone(Index items) { own_.redone += items; }

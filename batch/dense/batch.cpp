@@ -5,6 +5,7 @@
 
 #include "batch/dense/kernels.hpp"
 #include "batch/dense/plan.hpp"
+#include "batch/legs.hpp"
 
 namespace eigenstream::batch {
 namespace {
@@ -89,7 +90,6 @@ void connect(Context& context, Work& work, const AllOutputs& outputs) {
   }
 }
 
-/// `weight` is an item's share of the stage.
 void solve_items(Context& context, const Work& work, const Pace& pace, Range share, double weight, Ledger& ledger) {
   std::optional<Workspace> workspace;
   const auto memory =
@@ -118,36 +118,39 @@ void solve_items(Context& context, const Work& work, const Pace& pace, Range sha
 }
 
 Summary run_job(Context& context, Problem problem, const Input& a, const Input& b, const AllOutputs& outputs,
-                const Options& options) {
+                const Options& options, Legs* legs) {
   Work work = describe_work(problem, a, b, options, context.resources().kind);
   connect(context, work, outputs);
   Communicator& workers = context.workers();
   const Range share = share_of(a.view.shape.count, workers.rank(), workers.size());
   Ledger ledger(a.view.shape.count, work.recipe.bound, outputs.status);
   context.stage(stage_name, [&] {
-    if (share.empty()) return;
-    const Pace pace = choose_pace(work, context.resources(), context.scheduler().cache_bytes(), share.size());
-    solve_items(context, work, pace, share, 1 / static_cast<double>(share.size()), ledger);
+    const Pace pace = share.empty()
+                          ? Pace{1}
+                          : choose_pace(work, context.resources(), context.scheduler().cache_bytes(), share.size());
+    run_items(workers, legs, ledger, pace.items,
+              [&](Range items, double weight) { solve_items(context, work, pace, items, weight, ledger); });
   });
   return ledger.total(workers);
 }
 
 }  // namespace
 
-Summary svd(Context& context, const Input& a, const SvdOutputs& outputs, const Options& options) {
-  return run_job(context, Problem::svd, a, {}, {outputs.u, outputs.s, outputs.vh, outputs.status}, options);
+Summary svd(Context& context, const Input& a, const SvdOutputs& outputs, const Options& options, Legs* legs) {
+  return run_job(context, Problem::svd, a, {}, {outputs.u, outputs.s, outputs.vh, outputs.status}, options, legs);
 }
 
-Summary eig(Context& context, const Input& a, const EigOutputs& outputs, const Options& options) {
-  return run_job(context, Problem::eig, a, {}, {outputs.vectors, outputs.values, {}, outputs.status}, options);
+Summary eig(Context& context, const Input& a, const EigOutputs& outputs, const Options& options, Legs* legs) {
+  return run_job(context, Problem::eig, a, {}, {outputs.vectors, outputs.values, {}, outputs.status}, options, legs);
 }
 
-Summary solve(Context& context, const Input& a, const Input& b, const SolveOutputs& outputs, const Options& options) {
-  return run_job(context, Problem::solve, a, b, {.left = outputs.x, .status = outputs.status}, options);
+Summary solve(Context& context, const Input& a, const Input& b, const SolveOutputs& outputs, const Options& options,
+              Legs* legs) {
+  return run_job(context, Problem::solve, a, b, {.left = outputs.x, .status = outputs.status}, options, legs);
 }
 
-Summary inverse(Context& context, const Input& a, const SolveOutputs& outputs, const Options& options) {
-  return run_job(context, Problem::inverse, a, {}, {.left = outputs.x, .status = outputs.status}, options);
+Summary inverse(Context& context, const Input& a, const SolveOutputs& outputs, const Options& options, Legs* legs) {
+  return run_job(context, Problem::inverse, a, {}, {.left = outputs.x, .status = outputs.status}, options, legs);
 }
 
 }  // namespace eigenstream::batch

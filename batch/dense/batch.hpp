@@ -3,6 +3,7 @@
 // The four jobs are collective. Every worker names the whole stacks, and reads and writes only its share of the items.
 // Each returns the same summary on every worker, when the outputs are complete. A failed item is reported there and in
 // its status; an Error is thrown for operands that do not go together, a budget too small or a machine that fails.
+// With `legs`, whose files must be the outputs, a job can stop and resume.
 #pragma once
 
 #include "batch/options.hpp"
@@ -10,6 +11,8 @@
 #include "ooc/tiles/context.hpp"
 
 namespace eigenstream::batch {
+
+class Legs;
 
 /// With k = min(rows, cols): u is rows × k, s is k × 1 and descending, vh is k × cols. Without vectors, s alone.
 struct SvdOutputs {
@@ -26,13 +29,16 @@ struct EigOutputs {
   StatusOutput status;
 };
 
-Summary svd(Context& context, const Input& a, const SvdOutputs& outputs, const Options& options = {});
-Summary eig(Context& context, const Input& a, const EigOutputs& outputs, const Options& options = {});
+Summary svd(Context& context, const Input& a, const SvdOutputs& outputs, const Options& options = {},
+            Legs* legs = nullptr);
+Summary eig(Context& context, const Input& a, const EigOutputs& outputs, const Options& options = {},
+            Legs* legs = nullptr);
 
 /// A·X = B, where B and X are n × k.
 Summary solve(Context& context, const Input& a, const Input& b, const SolveOutputs& outputs,
-              const Options& options = {});
-Summary inverse(Context& context, const Input& a, const SolveOutputs& outputs, const Options& options = {});
+              const Options& options = {}, Legs* legs = nullptr);
+Summary inverse(Context& context, const Input& a, const SolveOutputs& outputs, const Options& options = {},
+                Legs* legs = nullptr);
 
 /// What a job will take when its outputs are files.
 struct Estimate {

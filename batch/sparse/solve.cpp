@@ -81,13 +81,15 @@ class SparseRun {
   }
 
   /// Collective.
-  batch::Summary solve() {
-    for (const Range round : split(share_, plan_.round)) solve_round(round, 1 / static_cast<double>(share_.size()));
+  batch::Summary solve(batch::Legs* legs = nullptr) {
+    const Index chunk = plan_.on_device ? plan_.chunk : context_.resources().threads;
+    run_items(context_.workers(), legs, ledger_, chunk, [&](Range items, double weight) {
+      for (const Range round : split(items, plan_.round)) solve_round(round, weight);
+    });
     return ledger_.total(context_.workers());
   }
 
  private:
-  /// `weight` is a system's share of the stage.
   void solve_round(Range round, double weight) {
     std::vector<sparse::Verdict> verdicts(round.size());
     std::vector<Index> rejected;
@@ -140,6 +142,7 @@ class SparseRun {
 
   void write_solution(Index item, AnyConstView column) const {
     const batch::Port& port = ports_.back();
+    if (port.output.file != nullptr && plan_.on_device) port.output.file->retract(item);
     if (!is_on_device(port)) return scatter(column, 0, item, port.output);
     context_.put(column, batch::columns_of(port.given().items({item, item + 1})));
   }
@@ -247,9 +250,9 @@ void check_right_sides(batch::StackShape rhs, Index order, Index count) {
 }
 
 batch::Summary solve_sparse(Context& context, const SparseAnalysis& analysis, const batch::Input& values,
-                            const batch::Input& rhs, const batch::SolveOutputs& outputs,
-                            const batch::Options& options) {
-  return SparseRun(context, analysis, values, rhs, outputs, options).solve();
+                            const batch::Input& rhs, const batch::SolveOutputs& outputs, const batch::Options& options,
+                            batch::Legs* legs) {
+  return SparseRun(context, analysis, values, rhs, outputs, options).solve(legs);
 }
 
 }  // namespace eigenstream

@@ -1,6 +1,7 @@
 // Solves many sparse systems of one pattern: on the device with shared pivots, and by KLU where those fail.
 #pragma once
 
+#include "batch/legs.hpp"
 #include "batch/options.hpp"
 #include "batch/sparse/analysis.hpp"
 #include "batch/sparse/device_schedule.hpp"
@@ -28,7 +29,7 @@ SparsePlan plan_sparse(const SparseAnalysis& analysis, batch::StackShape rhs, Sc
 /// (‖A‖∞·‖x‖∞ + ‖b‖∞).
 batch::Summary solve_sparse(Context& context, const SparseAnalysis& analysis, const batch::Input& values,
                             const batch::Input& rhs, const batch::SolveOutputs& outputs,
-                            const batch::Options& options = {});
+                            const batch::Options& options = {}, batch::Legs* legs = nullptr);
 
 /// An analysis whose schedule stays on one worker's device, which spares each solve its upload. It holds a workspace,
 /// so it goes before any that was made earlier, and before its context.

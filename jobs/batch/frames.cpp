@@ -26,6 +26,7 @@ Frames::Frames(const std::string& name, const ReadOptions& reading) : name_(name
   const Hints& hints = reading.hints;
   if (!is_stream(name, hints)) {
     stack_.emplace(name, reading).as_one_item();
+    count_ = stack_->count();
     rows_ = stack_->rows();
     cols_ = stack_->cols();
     element_ = Element::of(stack_->info().type);
@@ -46,6 +47,11 @@ Frames::Frames(const std::string& name, const ReadOptions& reading) : name_(name
   element_ = *hints.element;
   order_ = hints.order.value_or(Order::row_major);
   skip_ = hints.offset.value_or(0);
+  std::error_code missing;
+  if (name == "-" || !std::filesystem::is_regular_file(name, missing)) return;
+  const Index bytes = std::max<Index>(raw_file_.emplace(name, File::Mode::read).size() - skip_, 0);
+  count_ = bytes / (rows_ * cols_ * element_.size);
+  note_truncation(*count_, bytes % (rows_ * cols_ * element_.size));
 }
 
 std::vector<Index> Frames::product_shape(Index count, Index product_rows) const {
@@ -55,10 +61,18 @@ std::vector<Index> Frames::product_shape(Index count, Index product_rows) const 
   return shape;
 }
 
-bool Frames::read(Index first, AnyView block) {
-  if (stack_) {
-    gather(*stack_, 0, first, block);
-    return true;
+void Frames::note_truncation(Index frame, Index held) {
+  if (held == 0) return;
+  truncation_ = fmt::format(
+      "{} ends {} bytes into frame {}, which takes {}; the frames before it were answered, "
+      "but check --shape and --dtype",
+      name_, held, frame, rows_ * cols_ * element_.size);
+}
+
+Index Frames::read_raw(Index offset, std::span<std::byte> bytes) {
+  if (raw_file_) {
+    raw_file_->read(skip_ + offset, bytes);
+    return std::ssize(bytes);
   }
   const auto failure = [&] { return fmt::format("cannot read {}: {}", name_, std::generic_category().message(errno)); };
   if (name_ != "standard input" && !opened_) {
@@ -67,25 +81,31 @@ bool Frames::read(Index first, AnyView block) {
   }
   std::FILE* stream = opened_ ? opened_.get() : stdin;
   while (skip_ > 0 && std::fgetc(stream) != EOF) --skip_;
+  const auto got = static_cast<Index>(std::fread(bytes.data(), 1, bytes.size(), stream));
+  if (std::ferror(stream) != 0) throw machine_error(failure());
+  return got;
+}
 
+bool Frames::read(Index first, AnyView block) {
+  if (stack_) {
+    gather(*stack_, 0, first, block);
+    return true;
+  }
   // Frames in the working type go straight to their place. Others are converted a part at a time.
   const bool direct = element_ == Element::of(block.type);
-  const Index part = direct ? block.rows : 1 << 16;
-  std::vector<std::byte> raw(direct ? 0 : std::min(part, block.rows) * element_.size);
-  for (const Range entries : split({0, block.rows}, part)) {
+  const Index total = block.rows * block.cols;
+  const AnyView run(block.data, total, 1, total, block.type);
+  const Index part = direct ? total : 1 << 16;
+  std::vector<std::byte> raw(direct ? 0 : std::min(part, total) * element_.size);
+  for (const Range entries : split({0, total}, part)) {
     const Index wanted = entries.size() * element_.size;
-    const auto got = static_cast<Index>(std::fread(direct ? block.data : raw.data(), 1, wanted, stream));
-    if (std::ferror(stream) != 0) throw machine_error(failure());
+    const Index got = read_raw((first * block.rows + entries.begin) * element_.size,
+                               std::span(direct ? block.data : raw.data(), wanted));
     if (got < wanted) {
-      if (const Index held = entries.begin * element_.size + got; held > 0) {
-        truncation_ = fmt::format(
-            "{} ends {} bytes into frame {}, which takes {}; the frames before it were answered, "
-            "but check --shape and --dtype",
-            name_, held, first, block.rows * element_.size);
-      }
+      note_truncation(first, entries.begin * element_.size + got);
       return false;
     }
-    if (!direct) decode(element_, raw.data(), block(entries, {0, 1}));
+    if (!direct) decode(element_, raw.data(), run.row_range(entries));
   }
   return true;
 }

@@ -10,7 +10,7 @@
 
 namespace eigenstream {
 
-/// A stack in a file, or a stream of raw frames whose number is not known.
+/// A stack in a file, or a stream of raw frames, whose number is not known if they come from a pipe.
 class Frames {
  public:
   /// Opens no pipe yet, since that would wait for its writer.
@@ -28,13 +28,14 @@ class Frames {
   ScalarType type() const { return element_.scalar(); }
   /// Of the frames that read() gives.
   Order order() const { return order_; }
-  /// Empty for a stream.
-  std::optional<Index> count() const { return stack_ ? std::optional(stack_->count()) : std::nullopt; }
+  /// Empty for a pipe.
+  std::optional<Index> count() const { return count_; }
 
   /// That of `count` products with this many rows.
   std::vector<Index> product_shape(Index count, Index product_rows) const;
 
-  /// Fills each column of `block` with a frame, from `first` on. A stream gives its next one, or false at its end.
+  /// Fills each column of `block`, which has no gaps, with a frame, from `first` on. A pipe gives its next one, or
+  /// false at its end.
   bool read(Index first, AnyView block);
 
   /// What is wrong with a stream that has ended within a frame; otherwise empty.
@@ -45,7 +46,13 @@ class Frames {
     void operator()(std::FILE* file) const { std::fclose(file); }
   };
 
+  /// Returns the bytes that were there. A pipe gives its next ones.
+  Index read_raw(Index offset, std::span<std::byte> bytes);
+  void note_truncation(Index frame, Index held);
+
   std::string name_;
+  std::optional<Index> count_;
+  std::optional<File> raw_file_;
   std::optional<batch::StackFile> stack_;
   std::vector<Index> frame_shape_;
   Index rows_ = 0;

@@ -37,7 +37,7 @@ std::vector<std::string> batch_arrays(const Arguments& arguments) {
   }
 }
 
-class BatchProblem final : public AuditedProblem {
+class BatchProblem final : public ItemsProblem {
  public:
   BatchProblem(const Arguments& arguments, const std::vector<ReadOptions>& reading)
       : problem_(batch_problem(arguments)), a_(arguments.operands().front(), reading.front()) {
@@ -80,19 +80,17 @@ class BatchProblem final : public AuditedProblem {
               .streamed = estimate.chunk * machine.workers < a_.count(),
               .blocking = {{"chunk", estimate.chunk}},
               .usage = estimate.usage,
+              .checkpoint_bytes = batch::checkpoint_bytes,
               .result_bytes = estimate.usage.from_device + copies_.bytes()};
     time_batch(plan, machine, estimate.flops, estimate.seconds);
     return plan;
   }
 
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
-                Checkpoints& /*checkpoints*/) const override {
-    std::map<std::string, batch::StackWriter> files;
-    for (const ResultArray& array : arrays_) {
-      files.emplace(array.file, open_together(workers, directory.path(), array, a_.count()));
-    }
-    const batch::Summary summary = run(context, files);
-    for (auto& [name, file] : files) file.flush();
+                Checkpoints& checkpoints) const override {
+    batch::Legs legs = open_legs(workers, directory.path(), arrays_, a_.count(), checkpoints);
+    const batch::Summary summary = run(context, legs);
+    for (batch::StackWriter& file : legs.files()) file.flush();
     copies_.write(workers, directory.path(), info_.row_labels);
     return assess(summary);
   }
@@ -130,20 +128,21 @@ class BatchProblem final : public AuditedProblem {
     return array;
   }
 
-  batch::Summary run(Context& context, std::map<std::string, batch::StackWriter>& files) const {
+  batch::Summary run(Context& context, batch::Legs& legs) const {
     const auto to = [&](const char* name) {
-      return files.contains(name) ? batch::Output(files.at(name)) : batch::Output();
+      const auto array = std::ranges::find(arrays_, name, &ResultArray::file);
+      return array != arrays_.end() ? batch::Output(legs.files().at(array - arrays_.begin())) : batch::Output();
     };
-    const batch::StatusOutput status(files.at(status_file));
+    const batch::StatusOutput status(legs.files().back());
     switch (problem_) {
       case batch::Problem::svd:
-        return batch::svd(context, a_, {to("u.npy"), to("s.npy"), to("vh.npy"), status}, options_);
+        return batch::svd(context, a_, {to("u.npy"), to("s.npy"), to("vh.npy"), status}, options_, &legs);
       case batch::Problem::eig:
-        return batch::eig(context, a_, {to("values.npy"), to("vectors.npy"), status}, options_);
+        return batch::eig(context, a_, {to("values.npy"), to("vectors.npy"), status}, options_, &legs);
       case batch::Problem::solve:
-        return batch::solve(context, a_, sides(), {to("x.npy"), status}, options_);
+        return batch::solve(context, a_, sides(), {to("x.npy"), status}, options_, &legs);
       default:
-        return batch::inverse(context, a_, {to("inverse.npy"), status}, options_);
+        return batch::inverse(context, a_, {to("inverse.npy"), status}, options_, &legs);
     }
   }
 

@@ -12,6 +12,7 @@
 #include "jobs/report/summary.hpp"
 #include "jobs/solve/values.hpp"
 #include "jobs/solve/venue.hpp"
+#include "ooc/algebra/accuracy.hpp"
 
 namespace eigenstream {
 namespace {
@@ -34,7 +35,23 @@ std::pair<ReadOptions, ReadOptions> multiply_reading(const Arguments& arguments,
   return {shares[1], shares[0]};
 }
 
-class MultiplyProblem final : public AuditedProblem {
+void write_products(batch::StackWriter& file, Index first, batch::ConstStackView products) {
+  const Index entries = products.shape.item_entries();
+  if (products.is_dense(Order::row_major)) {
+    return file.write(0, first, {products.data, entries, products.shape.count, entries, products.type});
+  }
+  constexpr Index most_entries = 1 << 16;
+  std::vector<std::byte> memory(std::min(most_entries, entries * products.shape.count) * size_of(products.type));
+  for (const Range items : split({0, products.shape.count}, std::max<Index>(most_entries / entries, 1))) {
+    for (const Range part : split({0, entries}, most_entries)) {
+      const AnyView reordered(memory.data(), part.size(), items.size(), part.size(), products.type);
+      gather(products, part.begin, items.begin, reordered);
+      file.write(part.begin, first + items.begin, reordered);
+    }
+  }
+}
+
+class MultiplyProblem final : public ItemsProblem {
  public:
   MultiplyProblem(const Arguments& arguments, const std::pair<ReadOptions, ReadOptions>& reading)
       : fixed_(open_source(arguments.operands().front(), reading.first)),
@@ -69,6 +86,7 @@ class MultiplyProblem final : public AuditedProblem {
                   .host_peak = frames_per_step(machine.worker) * frame_bytes() + staging_bytes(machine.worker),
                   .to_device = (rows * machine.workers + count * frames_->cols()) * matrix().cols * size,
                   .from_device = count * rows * frames_->cols() * size}};
+    if (frames_->count()) plan.checkpoint_bytes = batch::checkpoint_bytes;
     plan.result_bytes = plan.usage.from_device + copies_.bytes();
     const double usual_rate = machine.worker.kind == DeviceKind::cuda ? 4e13 : 3e10 * machine.worker.threads;
     const double rate = machine.gemm_flops > 0 ? machine.gemm_flops : usual_rate;
@@ -77,22 +95,16 @@ class MultiplyProblem final : public AuditedProblem {
   }
 
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
-                Checkpoints& /*checkpoints*/) const override {
-    const Index entries = matrix().rows * frames_->cols();
+                Checkpoints& checkpoints) const override {
     const Index count = frames_->count().value_or(0);
-    batch::StackWriter file = open_together(workers, directory.path(), product(count), count);
+    batch::Legs legs = open_legs(workers, directory.path(), std::array{product(count)}, count, checkpoints);
+    batch::StackWriter& file = legs.files().front();
     Index written = 0;
-    std::vector<std::byte> reordered;
-    Outcome outcome = answer_all(context, [&](Index first, batch::ConstStackView products) {
+    const auto answer = [&](Index first, batch::ConstStackView products) {
       written = first + products.shape.count;
-      const bool ready = products.is_dense(Order::row_major);
-      for (const Range part : split({0, entries}, ready ? entries : 1 << 16)) {
-        reordered.resize(ready ? 0 : part.size() * size_of(type_));
-        if (!ready) gather(products, part.begin, 0, {reordered.data(), part.size(), 1, part.size(), type_});
-        file.write(part.begin, first,
-                   {ready ? products.data : reordered.data(), part.size(), products.shape.count, part.size(), type_});
-      }
-    });
+      write_products(file, first, products);
+    };
+    Outcome outcome = answer_all(context, answer, &legs);
     if (!frames_->count() && workers.rank() == 0) file.set_shape(product(written).shape);
     file.flush();
     copies_.write(workers, directory.path(), info_.row_labels);
@@ -105,26 +117,27 @@ class MultiplyProblem final : public AuditedProblem {
     return audit_products(audit, *fixed_, *frames_, *open_result(audit, product(count), count));
   }
 
-  /// Collective. The workers share a stack's frames; a stream is worker 0's alone.
-  Outcome answer_all(Context& context, const Answer& answer) const {
+  /// Collective. The workers share a file's frames; a pipe is worker 0's alone, and cannot be resumed.
+  Outcome answer_all(Context& context, const Answer& answer, batch::Legs* legs = nullptr) const {
     Communicator& workers = context.workers();
-    const Index endless = workers.rank() == 0 ? std::numeric_limits<Index>::max() : 0;
     const auto count = frames_->count();
-    const Range share = count ? batch::share_of(*count, workers.rank(), workers.size()) : Range{0, endless};
+    batch::Ledger ledger(count.value_or(1), accuracy_bound(std::max(matrix().rows, matrix().cols), type_));
     Latencies latencies;
-    CheckResult check;
     double busy_seconds = 0;
     context.stage(batch::stage_name, [&] {
-      if (share.empty()) return;
-      batch::Multiplier multiplier(context, *fixed_, {type_, frames_->order(), verify_});
-      busy_seconds = answer_share(context, multiplier, share, latencies, answer);
-      check = {.bound = multiplier.bound(), .residual = multiplier.residual()};
+      std::optional<Station> station;
+      if (workers.rank() < ledger.count()) station.emplace(context, *this);
+      const batch::LegWork work = [&](Range share, double weight) {
+        if (!count) std::tie(share, weight) = std::pair(Range{0, std::numeric_limits<Index>::max()}, 0.0);
+        busy_seconds += answer_share(context, station.value(), share, weight, latencies, answer);
+        ledger.add_errors(station.value().multiplier.residual());
+      };
+      run_items(workers, count ? legs : nullptr, ledger, frames_per_step(context.resources()), work);
     });
     latencies.merge(workers);
-    check.bound = workers.max(check.bound);
-    if (const double worst = workers.max(check.residual.value_or(-1)); worst >= 0) check.residual = worst;
+    const batch::Summary summary = ledger.total(workers);
     Outcome outcome = describe(latencies, workers.max(busy_seconds));
-    outcome.check = check;
+    outcome.check = {.bound = summary.bound, .residual = summary.residual};
     std::vector<char> truncation;
     if (workers.rank() == 0) truncation.assign(frames_->truncation().begin(), frames_->truncation().end());
     workers.broadcast(truncation, 0);
@@ -151,44 +164,58 @@ class MultiplyProblem final : public AuditedProblem {
                                     format_bytes(frame_bytes()), format_bytes(std::max<Index>(room, 0))),
                         "raise --host-memory, or cut the frames into narrower ones");
     }
-    return std::clamp<Index>(std::min(room, frames_step_bytes) / frame_bytes(), 1, frames_->count().value_or(1));
+    return std::clamp<Index>(std::min(room, frames_step_bytes) / frame_bytes(), 1,
+                             std::max<Index>(frames_->count().value_or(1), 1));
   }
 
+  /// A worker's multiplier, and pinned memory for a step of frames and their products.
+  struct Station {
+    Station(Context& context, const MultiplyProblem& problem)
+        : multiplier(context, *problem.fixed_, {problem.type_, problem.frames_->order(), problem.verify_}),
+          buffer(context.allocate_pinned(problem.frames_per_step(context.resources()) * problem.frame_bytes())) {
+      if (!buffer) throw usage_error("the host budget has no room for a frame and its product", "raise --host-memory");
+      const auto stack = [&](std::byte* data, Index rows) {
+        const batch::StackShape shape{problem.frames_per_step(context.resources()), rows, problem.frames_->cols()};
+        return batch::StackView{data, problem.type_, shape, dense_strides(shape, problem.frames_->order())};
+      };
+      frames = stack(buffer->bytes().data(), multiplier.cols());
+      products = stack(frames.items({frames.shape.count, frames.shape.count}).data, multiplier.rows());
+      // The libraries start on their first call, which the first frame should not pay for.
+      std::fill(frames.data, products.data, std::byte{0});
+      multiplier.multiply(frames.items({0, 1}), products.items({0, 1}));
+    }
+
+    batch::Multiplier multiplier;
+    HostPool::Buffer buffer;
+    batch::StackView frames;
+    batch::StackView products;
+  };
+
   /// A frame's latency runs from when it is in memory until its checked product is. Returns their sum over the steps.
-  double answer_share(Context& context, batch::Multiplier& multiplier, Range share, Latencies& latencies,
+  double answer_share(Context& context, Station& station, Range share, double weight, Latencies& latencies,
                       const Answer& answer) const {
-    const Index step = frames_per_step(context.resources());
-    const HostPool::Buffer buffer = context.allocate_pinned(step * frame_bytes());
-    if (!buffer) throw usage_error("the host budget has no room for a frame and its product", "raise --host-memory");
-    std::byte* frames = buffer->bytes().data();
-    const auto stack = [&](std::byte* data, Index count, Index rows) {
-      const batch::StackShape shape{count, rows, frames_->cols()};
-      return batch::StackView{data, type_, shape, dense_strides(shape, frames_->order())};
-    };
-    const Index entries = matrix().cols * frames_->cols();
-    std::byte* products = frames + step * entries * size_of(type_);
-    // The libraries start on their first call, which the first frame should not pay for.
-    std::fill(frames, products, std::byte{0});
-    multiplier.multiply(stack(frames, 1, matrix().cols), stack(products, 1, matrix().rows));
+    const Index step = station.frames.shape.count;
+    const Index entries = station.frames.shape.item_entries();
     double total = 0;
     for (Index first = share.begin; first < share.end; first += step) {
       const Index count = std::min(step, share.end - first);
-      if (!frames_->read(first, {frames, entries, count, entries, type_})) break;
+      if (!frames_->read(first, {station.frames.data, entries, count, entries, type_})) break;
       const Stopwatch clock;
-      multiplier.multiply(stack(frames, count, matrix().cols), stack(products, count, matrix().rows));
+      station.multiplier.multiply(station.frames.items({0, count}), station.products.items({0, count}));
       const double seconds = clock.seconds();
       latencies.add(seconds, count);
       total += seconds;
-      answer(first, stack(products, count, matrix().rows));
-      const double done = frames_->count() ? static_cast<double>(count) / static_cast<double>(share.size()) : 0;
-      context.scheduler().run(Task{.enqueue = [](Queue& /*queue*/) {}, .share = done});
+      answer(first, station.products.items({0, count}));
+      context.scheduler().run(Task{.enqueue = [](Queue& /*queue*/) {}, .share = weight * static_cast<double>(count)});
     }
     return total;
   }
 
+  /// The times are those of this run's frames, and the count is the whole job's.
   Outcome describe(const Latencies& latencies, double busy_seconds) const {
     const Index frames = latencies.frames();
-    Outcome outcome{.rows = {{"frames", std::to_string(frames)}}, .details = {{"frames.count", frames}}};
+    const Index all = frames_->count().value_or(frames);
+    Outcome outcome{.rows = {{"frames", std::to_string(all)}}, .details = {{"frames.count", all}}};
     if (frames == 0) return outcome;
     const double median = latencies.quantile(0.5);
     const double tail = latencies.quantile(0.99);

@@ -11,6 +11,13 @@ namespace eigenstream {
 constexpr Option count_axis_option{Group::reading, "count-axis", Option::Kind::choice, "first|last",
                                    "The axis that counts the items of the inputs (default: first; last in a MAT file)"};
 
+class ItemsProblem : public AuditedProblem {
+ public:
+  std::string describe_checkpoint(const CheckpointNumbers& numbers) const final {
+    return batch::describe_checkpoint(numbers);
+  }
+};
+
 std::unique_ptr<Problem> open_batch(const Arguments& arguments, const ReadOptions& reading);
 std::vector<std::string> batch_results(const Arguments& arguments);
 

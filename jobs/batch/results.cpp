@@ -47,16 +47,30 @@ std::vector<std::string> with_copies(const Arguments& arguments, const std::vect
 }
 
 batch::StackWriter open_together(Communicator& workers, const std::filesystem::path& directory,
-                                 const ResultArray& array, Index count) {
+                                 const ResultArray& array, Index count, NpySink::Start start) {
   const bool leads = workers.rank() == 0;
   // A stream starts with no items.
   const auto item = array.shape.begin() + (array.shape.front() == count ? 1 : 0);
   if (!leads) workers.barrier();
   batch::StackWriter file(directory / array.file, array.shape, count_entries(array.file, {item, array.shape.end()}),
-                          array.element, leads ? NpySink::Start::fresh : NpySink::Start::attach);
+                          array.element, leads ? start : NpySink::Start::attach);
   if (leads) workers.barrier();
   if (workers.size() > 1) file.share();
   return file;
+}
+
+batch::Legs open_legs(Communicator& workers, const std::filesystem::path& directory,
+                      std::span<const ResultArray> arrays, Index count, Checkpoints& checkpoints) {
+  const auto is_there = [&](const ResultArray& array) {
+    return workers.rank() != 0 || batch::StackWriter::was_started(directory / array.file, array.shape, array.element);
+  };
+  const auto open = [&](NpySink::Start start) {
+    std::vector<batch::StackWriter> files;
+    if (start == NpySink::Start::attach && workers.max(std::ranges::all_of(arrays, is_there) ? 0 : 1) > 0) return files;
+    for (const ResultArray& array : arrays) files.push_back(open_together(workers, directory, array, count, start));
+    return files;
+  };
+  return {workers, checkpoints.store, checkpoints.stop, checkpoints.log, open};
 }
 
 ResultCopies::ResultCopies(const Arguments& arguments, const ReadOptions& reading, std::vector<ResultArray> arrays)

@@ -1,10 +1,11 @@
 // The arrays that a batch command or cg writes, and their copies in the format of --output-format.
 #pragma once
 
-#include "batch/stack_file.hpp"
+#include "batch/legs.hpp"
 #include "jobs/command/arguments.hpp"
 #include "ooc/comm/communicator.hpp"
 #include "ooc/io/export/export.hpp"
+#include "solver/plan/checkpoints.hpp"
 
 namespace eigenstream {
 
@@ -29,9 +30,14 @@ struct ResultArray {
 /// These .npy files, after their copies.
 std::vector<std::string> with_copies(const Arguments& arguments, const std::vector<std::string>& files);
 
-/// Collective. Worker 0 makes the file, and then the others open it. The array has `count` items.
+/// Collective. Worker 0 makes the file if it is to start fresh, and then the others open it. The array has `count`
+/// items.
 batch::StackWriter open_together(Communicator& workers, const std::filesystem::path& directory,
-                                 const ResultArray& array, Index count);
+                                 const ResultArray& array, Index count, NpySink::Start start = NpySink::Start::fresh);
+
+/// Collective. A job's legs, with a file for each array.
+batch::Legs open_legs(Communicator& workers, const std::filesystem::path& directory,
+                      std::span<const ResultArray> arrays, Index count, Checkpoints& checkpoints);
 
 class ResultCopies {
  public:

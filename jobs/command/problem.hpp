@@ -75,6 +75,11 @@ class Problem {
   /// solve() follows the last plan made. `resume` is empty without a checkpoint.
   virtual Plan plan(const Machine& machine, const StopOptions& stop, const CheckpointNumbers& resume) = 0;
 
+  /// Where a checkpoint of this problem stands, for the log.
+  virtual std::string describe_checkpoint(const CheckpointNumbers& numbers) const {
+    return describe(resume_point(numbers));
+  }
+
   /// Collective. Leaves each result file complete and flushed, under its partial name.
   virtual Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
                         Checkpoints& checkpoints) const = 0;

@@ -121,7 +121,8 @@ class Job {
     log_placement();
     on_leader([&] { directory_.claim(inputs().files(), report_.matrix.row_labels); });
     report_.resumed = !resume.empty();
-    if (leads() && report_.resumed) log_line("resuming from the checkpoint at " + describe(resume_point(resume)));
+    if (leads() && report_.resumed)
+      log_line("resuming from the checkpoint at " + problem_->describe_checkpoint(resume));
     try {
       on_leader([&] { reserve_disk(); });
       inputs().watch().start();

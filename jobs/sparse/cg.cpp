@@ -105,6 +105,7 @@ class CgProblem final : public AuditedProblem {
             .usage = {worker.device_bytes - arena_bytes(worker) + vector_bytes + matrix_bytes - streamed_bytes,
                       std::min(worker.host_bytes, 3 * matrix_bytes),
                       machine.workers * (matrix_bytes + iterations * streamed_bytes), result_bytes},
+            .checkpoint_bytes = cg_checkpoint_bytes(n, rhs_->info().cols, options_.type),
             .result_bytes = result_bytes + copies_.bytes(),
             .stages = {{"load", 0, reading},
                        {"storage", 0, reading},
@@ -115,7 +116,7 @@ class CgProblem final : public AuditedProblem {
   }
 
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
-                Checkpoints& /*checkpoints*/) const override {
+                Checkpoints& checkpoints) const override {
     const MatrixInfo& rhs = rhs_->info();
     const auto path = directory.path() / solution_name;
     std::unique_ptr<Sink> x;
@@ -124,10 +125,15 @@ class CgProblem final : public AuditedProblem {
     } else {
       x = std::make_unique<NpySink>(open_vector_file(workers, path, rhs.rows, rhs.cols, options_.type, {}));
     }
-    const CgResult result = solve_cg(context, *matrix_, *rhs_, initial_.get(), *x, options_);
+    Pauser pauser(workers, checkpoints.store, checkpoints.stop, checkpoints.log);
+    const CgResult result = solve_cg(context, *matrix_, *rhs_, initial_.get(), *x, options_, &pauser);
     x->flush();
     copies_.write(workers, directory.path(), info_.row_labels);
     return assess(result);
+  }
+
+  std::string describe_checkpoint(const CheckpointNumbers& numbers) const override {
+    return describe_cg_checkpoint(numbers);
   }
 
   Verdict verify(const Audit& audit) const override {

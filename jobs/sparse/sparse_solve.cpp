@@ -32,7 +32,7 @@ bool has_system_files(const Arguments& arguments) {
   return std::filesystem::is_directory(arguments.operands().at(1), missing);
 }
 
-class SparseSolveProblem final : public AuditedProblem {
+class SparseSolveProblem final : public ItemsProblem {
  public:
   SparseSolveProblem(const Arguments& arguments, const std::vector<ReadOptions>& reading, Index host_bytes)
       : rhs_(arguments.operands().at(2), reading.back()), mixed_(arguments.text("precision") == "mixed") {
@@ -102,6 +102,7 @@ class SparseSolveProblem final : public AuditedProblem {
         .method = sizes.on_device ? "direct" : "klu",
         .type = type_,
         .streamed = sizes.chunk < share,
+        .checkpoint_bytes = batch::checkpoint_bytes,
         .result_bytes = solution_bytes + count() + copies_.bytes(),
         .stages = {{"analysis", 0, 1e-7 * terms + parsing / rates.parsed_entries},
                    {"solve", 3 * terms * static_cast<double>(count()),
@@ -116,16 +117,17 @@ class SparseSolveProblem final : public AuditedProblem {
   }
 
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
-                Checkpoints& /*checkpoints*/) const override {
+                Checkpoints& checkpoints) const override {
     const SparseAnalysis analysis = context.stage(
         "analysis", [&] { return SparseAnalysis(systems_.pattern, &values(), budget(context.resources())); });
     const batch::StackShape share{batch::share_of(count(), 0, workers.size()).size(), rhs_.rows(), rhs_.cols()};
     const bool on_device =
         plan_sparse(analysis, share, type_, mixed_, context.resources(), context.scheduler().cache_bytes()).on_device;
-    auto x = open_together(workers, directory.path(), arrays_.front(), count());
-    auto status = open_together(workers, directory.path(), arrays_.back(), count());
+    batch::Legs legs = open_legs(workers, directory.path(), arrays_, count(), checkpoints);
+    batch::StackWriter& x = legs.files().front();
+    batch::StackWriter& status = legs.files().back();
     const batch::Summary summary = context.stage("solve", [&] {
-      return solve_sparse(context, analysis, values(), rhs_, {x, status}, {.type = type_, .mixed = mixed_});
+      return solve_sparse(context, analysis, values(), rhs_, {x, status}, {.type = type_, .mixed = mixed_}, &legs);
     });
     x.flush();
     status.flush();

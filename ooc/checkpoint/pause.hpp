@@ -24,6 +24,8 @@ class Pauser {
   /// Collective. Only worker 0 logs.
   Pauser(Communicator& workers, CheckpointStore& store, const StopOptions& stop, Log log);
 
+  CheckpointStore& store() const { return store_; }
+
   /// The time since the last step was none of a step's. The steps that follow are expected to take `seconds`.
   void begin_steps(double seconds = 0) { policy_.begin_steps(seconds); }
 

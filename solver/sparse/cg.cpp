@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "solver/sparse/cg_checkpoint.hpp"
 #include "solver/sparse/recurrence.hpp"
 #include "solver/sparse/storage.hpp"
 
@@ -27,6 +28,9 @@ constexpr double scaled_aim = 2;
 /// The restarts that may fail to halve the true residual's square, before rounding is blamed.
 constexpr int most_stalls = 4;
 
+/// Workers agree on a pause after about this many entries have been multiplied, and at least once in `steps_at_once`.
+constexpr Index entries_between_pauses = Index{1} << 28;
+
 ScalarType with_precision(ScalarType type, bool single) { return make_scalar_type(is_complex_type(type), single); }
 
 Complex128 times_power_of_two(Complex128 z, int exponent) {
@@ -35,7 +39,7 @@ Complex128 times_power_of_two(Complex128 z, int exponent) {
 
 class CgSolver {
  public:
-  CgSolver(Context& context, const sparse::Survey& survey, const CgOptions& options)
+  CgSolver(Context& context, const sparse::Survey& survey, const CgOptions& options, Pauser* pauser)
       : context_(context),
         survey_(survey),
         options_(options),
@@ -50,7 +54,9 @@ class CgSolver {
       (single ? single_matrix_ : matrix_) = choose_storage(maker_, vectors_, options.storage, result_);
       if (single) matrix_ = std::make_unique<TiledRows>(maker_, double_storage(), vectors_.x.type());
     });
-    context.stage("preconditioner", [&] { use_precision(single); });
+    if (pauser != nullptr) checkpoints_.emplace(context, *pauser, vectors_, survey.share);
+    context.stage("preconditioner",
+                  [&] { use_precision(single && !(checkpoints_ && checkpoints_->resumes_in_double())); });
   }
 
   /// A right-hand side that finds single precision wanting leaves the later ones in double too.
@@ -69,13 +75,20 @@ class CgSolver {
         load_x();
       });
       CgColumn column{.history = {0}};
-      if (of_b.residual > 0) {
+      const bool finished = checkpoints_ && checkpoints_->has_finished(c);
+      if (checkpoints_) checkpoints_->begin_steps();
+      if (finished) {
+        column = checkpoints_->restore_finished(c);
+      } else if (of_b.residual > 0) {
         column = context_.stage("iterate", [&] { return iterate(of_b, load_x, rhs.info().cols); });
       }
       if (!context_.stage("write", [&] { return store(x, c, survey_.exponent - exponent); })) {
         column.end = CgEnd::broke_down;
       }
       result_.columns.push_back(std::move(column));
+      if (!checkpoints_ || finished || c + 1 == rhs.info().cols) continue;
+      checkpoints_->keep_solution(c);
+      checkpoints_->pause(result_.columns);
     }
     return std::move(result_);
   }
@@ -181,6 +194,7 @@ class CgSolver {
     const double weight = of_b.residual / of_b.scaled / (scaled_aim * scaled_aim);
     const auto relative = [&](double square) { return std::sqrt(square / of_b.residual); };
     CgColumn column;
+    std::size_t entered = 0;  // of the present run's residuals, in the column
     const auto replace_residual = [&] {
       const Recurrence::Squares squares = recurrence_->replace_residual(weight);
       column.residual = relative(squares.residual);
@@ -188,20 +202,36 @@ class CgSolver {
       // A NaN in either sum must not be lost in their maximum.
       return std::isnan(weight * squares.scaled) ? std::numeric_limits<double>::quiet_NaN() : squares.error;
     };
+    sparse::CgCourse course{.aim = target};
+    const bool resumed = checkpoints_ && checkpoints_->resumes(std::ssize(result_.columns));
+    if (resumed) {
+      std::tie(column, course) = checkpoints_->restore_iteration();
+      recurrence_->resume(course.last);
+    }
+    last_pause_ = column.iterations;
     double square = replace_residual();
-    column.history = {column.residual};
+    if (!resumed) {
+      column.history = {column.residual};
+      course.best = square;
+    }
     // Progress is the share of the digits that have been gained. Some is always reported, so that a caller can cancel.
-    const std::function<void(double)> progress = [&, start = square, done = 0.0](double reached) mutable {
-      const double gained = std::min(1.0, std::log(start / reached) / std::log(start / target));
+    const std::function<void(const Recurrence::Run&)> progress = [&, start = square,
+                                                                  done = 0.0](const Recurrence::Run& run) mutable {
+      const double gained = std::min(1.0, std::log(start / run.error) / std::log(start / target));
       const double share =
           std::max(std::numeric_limits<double>::min(), (gained - done) / static_cast<double>(column_count));
       done = std::max(done, gained);
       context_.scheduler().run(Task{{}, [](Queue&) {}, share});
+      for (const double next : std::span(run.residuals).subspan(std::exchange(entered, run.residuals.size()))) {
+        column.history.push_back(relative(next));
+        ++column.iterations;
+      }
+      if (is_single(vectors_.r.type())) column.single_iterations = column.iterations;
+      if (!run.breakdown && std::isfinite(run.error) && run.error > target) pause(column, course, run);
     };
-    double aim = target;
-    double best = square;
-    int stalls = 0;
-    for (bool conjugate = false; !(square <= target);) {
+    // ic0's factors depend on the workers and the budget, and a direction is conjugate only under the same ones.
+    bool conjugate = resumed && options_.preconditioner != Preconditioner::ic0 && square <= most_drift * course.error;
+    while (!(square <= target)) {
       const bool single = is_single(vectors_.r.type());
       const bool updating = single && options_.mixed;
       const Index allowed = (updating ? most_iterations_ / 2 : most_iterations_) - column.iterations;
@@ -212,11 +242,10 @@ class CgSolver {
       // Below rounding, the recurrence's residual says nothing of the true one.
       const double drop = updating ? replacement_drop : std::pow(epsilon_of(vectors_.r.type()), 2);
       Recurrence::Run run;
-      if (allowed > 0 && std::isfinite(square))
-        run = recurrence_->run(std::max(aim, drop * square), allowed, conjugate, progress);
-      for (const double next : run.residuals) column.history.push_back(relative(next));
-      column.iterations += std::ssize(run.residuals);
-      if (single) column.single_iterations = column.iterations;
+      entered = 0;
+      if (allowed > 0 && std::isfinite(square)) {
+        run = recurrence_->run(std::max(course.aim, drop * square), allowed, std::exchange(conjugate, false), progress);
+      }
       square = replace_residual();
       if (square <= target) break;
 
@@ -230,15 +259,24 @@ class CgSolver {
         if (!single && run.breakdown->curvature <= 0 && run.breakdown->rho > 0) throw indefinite(column.iterations);
         column.end = CgEnd::broke_down;
       } else if (column.iterations < most_iterations_) {
-        aim = target / 4;
-        if (!(square < best / 2) && ++stalls == most_stalls) column.end = CgEnd::stagnated;
-        best = std::min(best, square);
+        course.aim = target / 4;
+        if (!(square < course.best / 2) && ++course.stalls == most_stalls) column.end = CgEnd::stagnated;
+        course.best = std::min(course.best, square);
       }
       if (column.end != CgEnd::converged) break;
     }
     const double scaled_limit = scaled_tolerance_factor * result_.tolerance;
     if (column.residual <= result_.tolerance && column.scaled_residual <= scaled_limit) column.end = CgEnd::converged;
     return column;
+  }
+
+  void pause(const CgColumn& column, sparse::CgCourse course, const Recurrence::Run& run) {
+    const Index interval = std::clamp<Index>(entries_between_pauses / result_.entries, 1, sparse::steps_at_once);
+    if (!checkpoints_ || column.iterations < last_pause_ + interval) return;
+    last_pause_ = column.iterations;
+    course.error = run.error;
+    course.last = run.last;
+    checkpoints_->pause(result_.columns, column, &course);
   }
 
   Error indefinite(Index iterations) const {
@@ -255,6 +293,8 @@ class CgSolver {
   std::unique_ptr<TiledRows> matrix_;  ///< in double precision
   std::unique_ptr<TiledRows> single_matrix_;
   std::optional<Recurrence> recurrence_;
+  std::optional<sparse::CgCheckpoints> checkpoints_;
+  Index last_pause_ = 0;  ///< the present column's iterations by then
   CgResult result_;
 };
 
@@ -292,11 +332,11 @@ Index check_cg_budget(Index rows, const CgOptions& options, const Resources& wor
 }
 
 CgResult solve_cg(Context& context, const Source& matrix, const Source& rhs, const Source* initial, Sink& x,
-                  const CgOptions& options) {
+                  const CgOptions& options, Pauser* pauser) {
   check_cg(matrix.info(), rhs.info(), initial == nullptr ? nullptr : &initial->info(), options);
   const Index alignment = sparse::row_alignment(options);
   const auto survey = context.stage("load", [&] { return sparse::Survey(context.workers(), matrix, alignment); });
-  return CgSolver(context, survey, options).solve(rhs, initial, x);
+  return CgSolver(context, survey, options, pauser).solve(rhs, initial, x);
 }
 
 }  // namespace eigenstream

@@ -7,12 +7,14 @@
 #include <string_view>
 #include <vector>
 
+#include "ooc/checkpoint/manifest.hpp"
 #include "ooc/core/resources.hpp"
 #include "ooc/io/source.hpp"
 
 namespace eigenstream {
 
 class Context;
+class Pauser;
 
 enum class Storage : std::uint8_t { automatic, csr, ell, sell, hyb };
 enum class Preconditioner : std::uint8_t { none, jacobi, block_jacobi, chebyshev, ic0 };
@@ -75,9 +77,16 @@ struct CgResult {
 /// Collective: every worker passes the same inputs, gets the same result, and writes its own rows of x. `matrix` is
 /// read only through read_entries; `rhs`, `initial` (which may be null) and `x` are n × k. Failure to converge is
 /// reported in the result, with the last iterate in x. A matrix that is not Hermitian, or shows itself not to be
-/// positive definite, is a usage error.
+/// positive definite, is a usage error. With a `pauser` it continues the store's checkpoint, writes all of x anew, and
+/// can stop.
 CgResult solve_cg(Context& context, const Source& matrix, const Source& rhs, const Source* initial, Sink& x,
-                  const CgOptions& options);
+                  const CgOptions& options, Pauser* pauser = nullptr);
+
+/// Such as "right-hand side 0, iteration 64".
+std::string describe_cg_checkpoint(const CheckpointNumbers& numbers);
+
+/// The most disk that the vectors in its checkpoints take.
+Index cg_checkpoint_bytes(Index order, Index sides, ScalarType type);
 
 /// Throws the usage error that solve_cg would for these shapes and options.
 void check_cg(const MatrixInfo& matrix, const MatrixInfo& rhs, const MatrixInfo* initial, const CgOptions& options);

@@ -105,8 +105,13 @@ void Recurrence::add_correction(double alpha) {
   });
 }
 
+void Recurrence::resume(const CgStep& last) {
+  steps_[0] = last;
+  add_correction(last.alpha());
+}
+
 Recurrence::Run Recurrence::run(double threshold, Index most, bool conjugate,
-                                const std::function<void(double)>& progress) {
+                                const std::function<void(const Run&)>& progress) {
   // A step that is queued in vain costs only its launches, unless it moves tiles or halos.
   const Index at_once = streamed_ || context_.workers().size() > 1 ? 1 : steps_at_once;
   Run run;
@@ -130,7 +135,8 @@ Recurrence::Run Recurrence::run(double threshold, Index most, bool conjugate,
     steps_[0] = steps_[k - 1];
     steps_[1] = {steps_[k].residual, steps_[k].rho, steps_[k].scaled};
     run.error = steps_[1].error(weight_);
-    progress(run.error);
+    run.last = steps_[0];
+    progress(run);
   }
   add_correction(run.breakdown ? 0 : steps_[0].alpha());
   return run;

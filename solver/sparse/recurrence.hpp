@@ -28,12 +28,17 @@ class Recurrence {
   struct Run {
     std::vector<double> residuals;    ///< rᴴr after each iteration
     double error = 0;                 ///< after the last of them
+    CgStep last;                      ///< the step along p
     std::optional<CgStep> breakdown;  ///< the step that could not be taken
   };
 
   /// After replace_residual, whose error exceeds the threshold: iterates until it no longer does, or `most` times,
-  /// and updates x. With `conjugate` it goes on from the last run's direction. `progress` hears the error now and then.
-  Run run(double threshold, Index most, bool conjugate, const std::function<void(double)>& progress);
+  /// and updates x. With `conjugate` it goes on from the last run's direction. `progress` hears of the run
+  /// now and then, at points where its iterate is x + d + α·p.
+  Run run(double threshold, Index most, bool conjugate, const std::function<void(const Run&)>& progress);
+
+  /// Ends a run whose x, d and p were restored from such a point, so that the next can go on from its direction.
+  void resume(const CgStep& last);
 
  private:
   CgStep* step(Index k) const { return &vectors_.steps(k, 0); }
