@@ -1,4 +1,5 @@
-eigenstream_test(batch_tests SOURCES condition_test.cpp library_test.cpp LIBRARIES eigenstream_batch)
+eigenstream_test(batch_tests LIBRARIES eigenstream_batch)
+eigenstream_sources(batch_tests . EXCEPT "sparse/|bench/")
 
 add_executable(batch_bench batch_bench.cpp)
 target_link_libraries(batch_bench PRIVATE eigenstream_batch)

@@ -7,59 +7,12 @@
 #include "batch/dense/batch.hpp"
 #include "batch/dense/core/check.hpp"
 #include "batch/dense/plan.hpp"
-#include "batch/multiply/multiplier.hpp"
 #include "ooc/core/error.hpp"
+#include "tests/batch/arrays.hpp"
 #include "tests/batch/engine.hpp"
 
 namespace eigenstream::batch {
 namespace {
-
-enum class Form : std::uint8_t { by_rows, by_columns, gaps, reversed };
-
-/// Its entries depend on their indices and not on its form.
-struct Array {
-  Array(StackShape shape, Form form, std::uint64_t seed = 0)
-      : numbers(shape.count * (shape.rows + 1) * (shape.cols + 1)) {
-    view = dense_stack(numbers.data(), shape, form == Form::by_columns ? Order::column_major : Order::row_major);
-    if (form == Form::gaps) view.strides = {(shape.rows + 1) * (shape.cols + 1), shape.cols + 1, 1};
-    if (form == Form::reversed) {
-      view = {view.items({shape.count - 1, shape.count}).data, view.type, shape, {-view.strides.item, shape.cols, 1}};
-    }
-    std::mt19937_64 random(seed);
-    for (Index e = 0; e < shape.count * shape.item_entries(); ++e) entry(e) = std::ldexp(random() >> 11, -52) - 1;
-  }
-  Array(const Array&) = delete;
-
-  double& operator()(Index k, Index i, Index j) const {
-    return reinterpret_cast<double*>(view.data)[k * view.strides.item + i * view.strides.row + j * view.strides.col];
-  }
-  double& entry(Index e) const {
-    return (*this)(e / view.shape.item_entries(), e / view.shape.cols % view.shape.rows, e % view.shape.cols);
-  }
-  bool operator==(const Array& other) const {
-    for (Index e = 0; e < view.shape.count * view.shape.item_entries(); ++e) {
-      if (entry(e) != other.entry(e)) return false;
-    }
-    return true;
-  }
-
-  std::vector<double> numbers;
-  StackView view;
-};
-
-struct Decomposition {
-  Decomposition(StackShape shape, Form form, std::uint64_t seed)
-      : a(shape, form),
-        u({shape.count, shape.rows, std::min(shape.rows, shape.cols)}, form, seed),
-        s({shape.count, u.view.shape.cols, 1}, form, seed),
-        vh({shape.count, u.view.shape.cols, shape.cols}, form, seed),
-        status(shape.count, Status::overflow) {}
-
-  Summary run(Context& context) { return svd(context, a.view, {u.view, s.view, vh.view, std::span(status)}); }
-
-  Array a, u, s, vh;
-  std::vector<Status> status;
-};
 
 TEST(BatchLibrary, ResultsDependOnNoLayoutOrderOfQueuesOrNumberOfWorkers) {
   for (std::uint64_t seed = 1; seed <= 16; ++seed) {
@@ -140,31 +93,6 @@ TEST(BatchLibrary, TheCheckFindsAnyOneWrongEntry) {
       EXPECT_EQ(verdict(d, options), wrong < 0 ? Status::good : Status::inaccurate) << wrong;
       EXPECT_EQ(std::isnan(d.s.entry(3)), wrong >= 0);
     }
-  }
-}
-
-TEST(BatchLibrary, AMultiplierServesFramesOfAnyWidthAroundOtherJobs) {
-  std::uint64_t seed = 0;
-  for (const Form form : {Form::by_rows, Form::by_columns, Form::gaps}) {
-    Engine engine(++seed);
-    const Array fixed({1, 13, 10}, form, 7);
-    const Order order = form == Form::by_columns ? Order::column_major : Order::row_major;
-    Multiplier multiplier(engine.context, fixed.view, {.order = order, .verify = Verify::full});
-    for (const auto& [count, width] : {std::pair{2, 300}, {70, 5}, {1, 1}}) {
-      const Array frames({count, 10, width}, form, 8);
-      const Array products({count, 13, width}, form);
-      multiplier.multiply(frames.view, products.view);
-      double worst = 0;
-      for (Index e = 0; e < Index{13} * count * width; ++e) {
-        double difference = products.entry(e);
-        for (Index l = 0; l < 10; ++l) difference -= fixed(0, e / width % 13, l) * frames(e / width / 13, l, e % width);
-        worst += std::abs(difference);
-      }
-      EXPECT_LT(worst, 1e-10);
-      EXPECT_EQ(Decomposition({9, 3, 3}, form, 0).run(engine.context).failed, 0);
-    }
-    const Array misfit({1, 13, 2}, form);
-    EXPECT_THROW(multiplier.multiply(misfit.view, misfit.view), Error);
   }
 }
 

@@ -1,4 +1,5 @@
-eigenstream_test(sparse_tests SOURCES sparse_test.cpp LIBRARIES eigenstream_sparse eigenstream_cg eigenstream_test_support)
+eigenstream_test(sparse_tests SOURCES sparse_test.cpp ${PROJECT_SOURCE_DIR}/tests/solver/sparse/cg_test.cpp
+  LIBRARIES eigenstream_sparse eigenstream_cg eigenstream_test_support)
 target_compile_definitions(sparse_tests PRIVATE EIGENSTREAM_HAS_KLU=$<BOOL:${EIGENSTREAM_HAS_KLU}>)
 
 if(EIGENSTREAM_HAS_KLU)

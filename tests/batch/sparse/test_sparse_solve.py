@@ -10,6 +10,7 @@ import scipy.io
 import scipy.sparse
 import scipy.sparse.linalg
 from matrices import public
+from pausing import run_through_stops
 from program import DEVICE, MPIRUN, PROGRAM, listing, report, run
 
 NOT_FINITE, SINGULAR = 1, 2
@@ -281,3 +282,14 @@ def test_a_system_beyond_the_host_budget_is_refused_with_the_size_that_serves():
     needed = re.search(r"--host-memory to (\d+)MiB", solve(values, rhs, *budgets, "16MiB", code=2).stderr)[1]
     solve(values, rhs, *budgets, f"{needed}MiB")
     np.testing.assert_allclose(a @ np.load("out/x.npy")[1], 1)
+
+
+def test_a_stopped_job_keeps_its_systems_and_those_that_klu_redid():
+    rows, cols, values, rhs = random_systems(count=400)
+    values[::7] = 0
+    np.save("v.npy", values)
+    np.save("b.npy", rhs)
+    words = ["batch", "sparse-solve", "p.mtx", "v.npy", "b.npy", "-o", "out", "--device", "cpu", "--threads", 1]
+    run_through_stops(words, ["96KiB", "128KiB"], code=3)
+    assert_solved(rows, cols, values, rhs, np.where(np.arange(400) % 7, 0, SINGULAR))
+    assert (report()["method"], report()["items"]["failed"], report()["items"]["redone"]) == ("direct", 58, 58)

@@ -11,6 +11,7 @@ import scipy.linalg
 import scipy.sparse
 import scipy.sparse.linalg
 from matrices import public
+from pausing import run_through_stops
 from program import DEVICE, MPIRUN, listing, report, run
 
 FORMATS = ["csr", "ell", "sell", "hyb"]
@@ -230,3 +231,18 @@ def test_a_solution_that_meets_only_the_penalty_fails():
     cg(a, b)
     np.save("out/x.npy", np.where(np.arange(len(b)) == 0, exact, 0))
     assert "divided by its diagonal" in run("verify", "out", code=3).stderr
+
+
+@pytest.mark.parametrize(
+    ("sides", "words", "extra"),
+    [((), [], 1.02), ((3,), ["--precision", "mixed"], 1.1), ((4,), ["--preconditioner", "ic0"], 2)],
+)
+def test_a_stopped_run_goes_on_along_its_direction(sides, words, extra):
+    """`extra` bounds the iterations by those of a run that never stops. The small budget streams the vectors."""
+    a, _ = mesh(56 if not sides else 32)
+    b = np.random.default_rng(0).standard_normal((a.shape[0], *sides))
+    cg(a, b, *words, out="whole")
+    job = ["cg", "a.mtx", "b.npy", "-o", "out", "--device", "cpu", "--threads", 1, "--storage", "csr", *words]
+    side, _ = run_through_stops(job, ["64KiB", "8MiB"])
+    assert (side > 0) == bool(sides)
+    assert assert_converged(a, b) <= extra * report("whole")["cg"]["iterations"]

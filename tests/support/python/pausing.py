@@ -1,13 +1,14 @@
 """Holds the program at a line of its log, so that a signal or a fault meets it there on a machine of any speed."""
 
 import contextlib
+import itertools
 import os
 import re
 import signal
 import subprocess
 from pathlib import Path
 
-from program import PROGRAM, wait_until
+from program import MPIRUN, PROGRAM, report, run, wait_until
 
 
 class Pause:
@@ -79,3 +80,28 @@ class PausedRun(Pause):
             self.process.send_signal(sending)
         self.release(sending)
         return self.process.wait(timeout=300)
+
+
+def run_through_stops(words, budgets, code=0):
+    """Stops a job by a time limit, a signal and kill -9, and then finishes it, each time on other workers and with the
+    other of two device budgets. Each run must go on from where the last had come. Returns the last such place."""
+
+    def places(log, verb):
+        return [[int(n) for n in re.findall(r"\d+", place)] for place in re.findall(f"^{verb} at ([^(\n]*)", log, re.M)]
+
+    small, large = ([*words, "--device-memory", budget] for budget in budgets)
+    every_step = ["--checkpoint-every", "0.000001s"]
+    logs = [run(*small, "--time-limit", "0.000001s", code=75).stderr]
+    with PausedRun([*large, *every_step], "checkpoint at", [*MPIRUN, "-n", 2]) as running:
+        assert running.finish(signal.SIGUSR1) == 75
+    logs.append(running.log)
+    with PausedRun([*small, *every_step], "checkpoint at", writes=11) as running:
+        pass
+    logs += [running.log, run(*large, "--gpus", "0,0,0", code=code).stderr]
+    for before, after in itertools.pairwise(logs):
+        (start,) = places(after, "resuming from the checkpoint")
+        assert start >= places(before, "checkpoint")[-1]
+        assert all(place > start for place in places(after, "checkpoint"))
+        assert "made again" not in after
+    assert report()["resumed"] and not Path("out/checkpoint").exists()
+    return start
