@@ -2,6 +2,7 @@
 #include "batch/dense/batch.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "batch/dense/kernels.hpp"
 #include "batch/dense/plan.hpp"

@@ -91,11 +91,12 @@ def run_through_stops(words, budgets, code=0):
 
     small, large = ([*words, "--device-memory", budget] for budget in budgets)
     every_step = ["--checkpoint-every", "0.000001s"]
+    saved = " s)"  # ends the line of a checkpoint that was written, and not that of one that is resumed
     logs = [run(*small, "--time-limit", "0.000001s", code=75).stderr]
-    with PausedRun([*large, *every_step], "checkpoint at", [*MPIRUN, "-n", 2]) as running:
+    with PausedRun([*large, *every_step], saved, [*MPIRUN, "-n", 2]) as running:
         assert running.finish(signal.SIGUSR1) == 75
     logs.append(running.log)
-    with PausedRun([*small, *every_step], "checkpoint at", writes=11) as running:
+    with PausedRun([*small, *every_step], saved, writes=11) as running:
         pass
     logs += [running.log, run(*large, "--gpus", "0,0,0", code=code).stderr]
     for before, after in itertools.pairwise(logs):

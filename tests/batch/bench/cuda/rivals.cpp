@@ -1,4 +1,4 @@
-#include "tests/batch/rivals.hpp"
+#include "tests/batch/bench/rivals.hpp"
 
 #include <cusolverDn.h>
 

@@ -11,7 +11,7 @@
 #include "batch/multiply/multiplier.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
-#include "tests/batch/rivals.hpp"
+#include "tests/batch/bench/rivals.hpp"
 
 namespace eigenstream::batch::bench {
 namespace {
