@@ -101,7 +101,7 @@ void solve_items(Context& context, const Work& work, const Pace& pace, Range sha
   };
   // With nothing to carry there is nothing to overlap, and a small job's time would be that of the queues' hand-overs.
   const bool resident = tile_bytes(work.ports, 1) == 0;
-  TileStream stream(context);
+  TileStream stream(context, pace.chunks);
   for (Index first = share.begin; first < share.end; first += pace.items) {
     const Range items{first, std::min(first + pace.items, share.end)};
     const Index bytes = record_bytes(items.size());

@@ -133,10 +133,11 @@ Pace choose_pace(const Work& work, const Resources& resources, Index room, Index
   pace.kernel_bytes = std::clamp(round_down((room - least) / 2, arena_alignment) + demand.least, demand.least,
                                  std::max(demand.wanted, demand.least));
   for (;; pace.items = pace.items * 3 / 4) {
-    const Index chunks = std::clamp<Index>(ceil_div(count, pace.items), 1, tiles_in_flight);
-    const Index wanted = round_up(pace.kernel_bytes, arena_alignment) + chunks * chunk_bytes(pace.items);
-    pace.device_bytes = std::min(wanted, room);
-    if (wanted <= room || pace.items == 1) return pace;
+    const Index kernel = round_up(pace.kernel_bytes, arena_alignment);
+    pace.chunks = std::clamp<Index>(ceil_div(count, pace.items), 1, tiles_in_flight);
+    if (pace.items == 1) pace.chunks = std::clamp<Index>((room - kernel) / chunk_bytes(1), 1, pace.chunks);
+    pace.device_bytes = kernel + pace.chunks * chunk_bytes(pace.items);
+    if (pace.device_bytes <= room || pace.items == 1) return pace;
   }
 }
 

@@ -24,7 +24,8 @@ double item_seconds(const core::Recipe& recipe, const Resources& resources);
 struct Pace {
   Index items = 0;  ///< in a chunk
   Index kernel_bytes = 0;
-  Index device_bytes = 0;  ///< with the tiles of the chunks that are under way at once
+  Index chunks = 1;  ///< that are on the device at once
+  Index device_bytes = 0;
 };
 
 /// For `count` items in `room` bytes of the arena. Throws a usage error if one does not fit.

@@ -15,7 +15,7 @@ void TileStream::run(std::vector<Passage> passages,
   finished_ = false;
   slot_ = nullptr;
   // The new tiles take the oldest task's places, and so wait for no later task.
-  if (std::ssize(under_way_) == tiles_in_flight) under_way_.pop_front();
+  if (std::ssize(under_way_) == tasks_) under_way_.pop_front();
   std::vector<Tile>& tiles = under_way_.emplace_back(passages.size());
   Task task{.share = share};
   for (std::size_t k = 0; k < passages.size(); ++k) {

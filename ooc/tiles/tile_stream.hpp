@@ -15,10 +15,10 @@ struct Passage {
 
 using WriteBlock = std::function<void(Index row, Index col, AnyConstView block)>;
 
-/// It keeps the tiles of up to `tiles_in_flight` tasks on the device, and of fewer where the budget holds no more.
 class TileStream {
  public:
-  explicit TileStream(Context& context) : context_(context) {}
+  /// It keeps the tiles of so many `tasks` on the device, or of fewer where the budget holds no more.
+  explicit TileStream(Context& context, Index tasks = tiles_in_flight) : context_(context), tasks_(tasks) {}
   /// Waits for work that was not finished, since what that refers to may be about to go.
   ~TileStream();
   TileStream(const TileStream&) = delete;
@@ -43,6 +43,7 @@ class TileStream {
   AnyView stage(Index rows, Index cols, ScalarType type);
 
   Context& context_;
+  Index tasks_;
   std::deque<std::vector<Tile>> under_way_;  ///< by task, oldest first
   StagingRing::Slot* slot_ = nullptr;
   Index slot_used_ = 0;

@@ -46,12 +46,12 @@ def test_a_stopped_job_keeps_its_items_and_its_failures(name):
 
 @pytest.mark.parametrize("raw", [False, True])
 def test_multiply_resumes_in_a_file_of_frames(raw):
-    fixed, frames = gaussian((5, 8), "float32"), gaussian((300, 8, 60), "float32", 1)
+    fixed, frames = gaussian((5, 8), "float32"), gaussian((900, 8, 60), "float32", 1)
     np.save("a.npy", fixed)
     np.save("f.npy", frames)
     frames.swapaxes(1, 2).tofile("f.raw")
     given = ["f.raw", "--shape", "8x60", "--dtype", "float32", "--order", "F"] if raw else ["f.npy"]
-    run_through_stops(job("multiply", *given, "--host-memory", "160KiB" if raw else "200KiB"), BUDGETS)
+    run_through_stops(job("multiply", *given, "--host-memory", "160KiB"), BUDGETS)
     np.testing.assert_allclose(load("product")[0], fixed @ frames, atol=1e-5)
     assert report()["frames"]["count"] == len(frames)
 
