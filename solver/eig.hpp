@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "solver/plan/plan.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

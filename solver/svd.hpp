@@ -1,7 +1,7 @@
 // The thin singular value decomposition A = U·Σ·Vᴴ of a matrix of any shape: its options, plan and entry point.
 #pragma once
 
-#include "solver/plan/plan.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

@@ -21,7 +21,7 @@
 #include "ooc/io/input/gallery.hpp"
 #include "ooc/io/input/weights.hpp"
 #include "ooc/tiles/context.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {

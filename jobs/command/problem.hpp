@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mpi/demand.hpp"
-#include "solver/plan/checkpoints.hpp"
+#include "solver/state/checkpoints.hpp"
 
 namespace eigenstream {
 

@@ -3,7 +3,7 @@
 // step has a second reflector, from the right, which annihilates the top of the diagonal block.
 #pragma once
 
-#include "solver/storage/reduction.hpp"
+#include "solver/state/reduction.hpp"
 
 namespace eigenstream {
 

@@ -6,7 +6,7 @@
 #include "ooc/algebra/accuracy.hpp"
 #include "ooc/algebra/algebra.hpp"
 #include "solver/load/entries.hpp"
-#include "solver/problem_size.hpp"
+#include "solver/state/problem_size.hpp"
 
 namespace eigenstream {
 

@@ -7,7 +7,7 @@
 #include "solver/methods/methods.hpp"
 #include "solver/methods/spectrum.hpp"
 #include "solver/plan/estimate.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "solver/iterative/search.hpp"
 #include "solver/panel/panel.hpp"
-#include "solver/storage/checkpointer.hpp"
+#include "solver/state/solve.hpp"
 
 namespace eigenstream {
 

@@ -3,7 +3,7 @@
 
 #include "solver/check/check.hpp"
 #include "solver/eig.hpp"
-#include "solver/storage/tiled_matrix.hpp"
+#include "solver/state/tiled_matrix.hpp"
 
 namespace eigenstream {
 

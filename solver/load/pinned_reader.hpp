@@ -5,7 +5,7 @@
 #include "ooc/algebra/algebra.hpp"
 #include "solver/eig.hpp"
 #include "solver/load/entries.hpp"
-#include "solver/problem_size.hpp"
+#include "solver/state/problem_size.hpp"
 
 namespace eigenstream {
 

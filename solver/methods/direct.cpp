@@ -3,10 +3,10 @@
 #include "solver/methods/direct.hpp"
 
 #include "solver/chase/narrow_band.hpp"
-#include "solver/chase/one_stage.hpp"
 #include "solver/methods/prepare.hpp"
 #include "solver/methods/resumable.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
+#include "solver/to_band/one_stage.hpp"
 
 namespace eigenstream {
 namespace {

@@ -1,7 +1,7 @@
 // The direct method's first four stages, for an eigenproblem or an SVD.
 #pragma once
 
-#include "solver/storage/checkpointer.hpp"
+#include "solver/state/solve.hpp"
 #include "solver/vectors/slabs.hpp"
 
 namespace eigenstream {

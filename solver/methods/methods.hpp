@@ -1,7 +1,7 @@
 // The methods behind solve_eig and solve_svd. Each is collective.
 #pragma once
 
-#include "solver/storage/checkpointer.hpp"
+#include "solver/state/solve.hpp"
 #include "solver/vectors/slab_writer.hpp"
 
 namespace eigenstream {

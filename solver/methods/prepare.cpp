@@ -6,7 +6,7 @@
 #include "solver/methods/spectrum.hpp"
 #include "solver/overlap/factor.hpp"
 #include "solver/overlap/standard_form.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 

@@ -1,7 +1,7 @@
 // Runs the direct method's stages step by step, saves their state between steps, and restores it.
 #pragma once
 
-#include "solver/storage/checkpointer.hpp"
+#include "solver/state/solve.hpp"
 #include "solver/to_band/dense_to_band.hpp"
 #include "solver/vectors/slab_writer.hpp"
 #include "solver/vectors/slabs.hpp"

@@ -3,7 +3,7 @@
 
 #include "ooc/algebra/dense.hpp"
 #include "solver/methods/prepare.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ooc/algebra/algebra.hpp"
-#include "solver/problem_size.hpp"
+#include "solver/state/problem_size.hpp"
 
 namespace eigenstream {
 

@@ -5,8 +5,8 @@
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/load/load.hpp"
-#include "solver/stages.hpp"
-#include "solver/storage/reduction.hpp"
+#include "solver/state/reduction.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {

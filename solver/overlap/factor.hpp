@@ -3,7 +3,7 @@
 
 #include "ooc/core/error.hpp"
 #include "solver/check/check.hpp"
-#include "solver/storage/checkpointer.hpp"
+#include "solver/state/solve.hpp"
 
 namespace eigenstream {
 

@@ -11,7 +11,7 @@
 #include "ooc/device/cpu/lapack.hpp"
 #include "solver/load/load.hpp"
 #include "solver/overlap/scaling.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {

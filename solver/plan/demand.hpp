@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "mpi/demand.hpp"
-#include "solver/plan/plan.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

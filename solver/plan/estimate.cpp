@@ -2,8 +2,8 @@
 #include "solver/plan/estimate.hpp"
 
 #include "ooc/device/staging.hpp"
-#include "solver/plan/cost_model.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/cost_model.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "solver/check/check.hpp"
 #include "solver/panel/panel.hpp"
-#include "solver/plan/cost_model.hpp"
 #include "solver/plan/estimate.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/cost_model.hpp"
+#include "solver/state/stages.hpp"
 #include "solver/tall/tall.hpp"
 #include "solver/to_band/rehearsal.hpp"
 #include "solver/tree/secular.hpp"

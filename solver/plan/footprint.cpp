@@ -2,12 +2,12 @@
 
 #include "ooc/algebra/dense.hpp"
 #include "solver/chase/narrow_band.hpp"
-#include "solver/chase/one_stage.hpp"
 #include "solver/iterative/krylov.hpp"
 #include "solver/load/load.hpp"
 #include "solver/methods/vendor.hpp"
 #include "solver/overlap/factor.hpp"
 #include "solver/to_band/dense_to_band.hpp"
+#include "solver/to_band/one_stage.hpp"
 #include "solver/vectors/slab_writer.hpp"
 #include "solver/vectors/slabs.hpp"
 

@@ -1,7 +1,7 @@
 // The device memory that each stage of a method needs, measured with the layouts that the stages themselves use.
 #pragma once
 
-#include "solver/problem_size.hpp"
+#include "solver/state/problem_size.hpp"
 
 namespace eigenstream {
 

@@ -7,9 +7,9 @@
 #include "ooc/device/staging.hpp"
 #include "solver/load/general_reader.hpp"
 #include "solver/methods/spectrum.hpp"
-#include "solver/plan/checkpoints.hpp"
 #include "solver/plan/estimate.hpp"
 #include "solver/plan/sizing.hpp"
+#include "solver/state/checkpoints.hpp"
 
 namespace eigenstream {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "ooc/tiles/grid.hpp"
 #include "ooc/tiles/planner.hpp"
-#include "solver/chase/one_stage.hpp"
 #include "solver/panel/panel.hpp"
 #include "solver/plan/estimate.hpp"
 #include "solver/tall/tall.hpp"
+#include "solver/to_band/one_stage.hpp"
 
 namespace eigenstream {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "solver/eig.hpp"
-#include "solver/problem_size.hpp"
+#include "solver/state/problem_size.hpp"
 #include "solver/svd.hpp"
 
 namespace eigenstream {

@@ -7,7 +7,7 @@
 #include "solver/methods/direct.hpp"
 #include "solver/methods/methods.hpp"
 #include "solver/methods/spectrum.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 #include "solver/tall/tall_qr.hpp"
 
 namespace eigenstream {

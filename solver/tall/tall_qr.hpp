@@ -5,7 +5,7 @@
 #include "solver/check/check.hpp"
 #include "solver/load/pinned_reader.hpp"
 #include "solver/panel/panel.hpp"
-#include "solver/storage/checkpointer.hpp"
+#include "solver/state/solve.hpp"
 
 namespace eigenstream {
 

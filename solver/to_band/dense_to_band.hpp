@@ -2,8 +2,8 @@
 // panel's sweep, so that a streamed matrix is written back once per panel.
 #pragma once
 
-#include "solver/storage/reduction.hpp"
-#include "solver/storage/tiled_matrix.hpp"
+#include "solver/state/reduction.hpp"
+#include "solver/state/tiled_matrix.hpp"
 
 namespace eigenstream {
 

@@ -2,7 +2,7 @@
 // Where a few large strips nearly fit, it depends on how they fall in the arena, and a formula is off by a tenth.
 #pragma once
 
-#include "solver/plan/cost_model.hpp"
+#include "solver/state/cost_model.hpp"
 
 namespace eigenstream {
 

@@ -3,7 +3,7 @@
 
 #include <numbers>
 
-#include "solver/side.hpp"
+#include "solver/state/side.hpp"
 #include "solver/tree/block_product.hpp"
 #include "solver/tree/secular.hpp"
 

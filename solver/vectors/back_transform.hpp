@@ -1,7 +1,7 @@
 // Stage 5, second part: multiplies a slab by a reduction's orthogonal factor, as its reflectors stream past.
 #pragma once
 
-#include "solver/storage/reduction.hpp"
+#include "solver/state/reduction.hpp"
 
 namespace eigenstream {
 

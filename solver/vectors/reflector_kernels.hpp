@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ooc/core/stack.hpp"
-#include "solver/storage/reflector_shape.hpp"
+#include "solver/state/reflector_shape.hpp"
 
 namespace eigenstream::kernels {
 

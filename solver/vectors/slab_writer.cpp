@@ -2,7 +2,7 @@
 
 #include "ooc/tiles/transfer.hpp"
 #include "solver/overlap/factor.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 

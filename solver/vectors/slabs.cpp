@@ -1,6 +1,6 @@
 #include "solver/vectors/slabs.hpp"
 
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 

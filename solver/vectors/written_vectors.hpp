@@ -1,7 +1,7 @@
 // The vectors that a run has finished stay in their sinks, and a checkpoint knows them by their checksums.
 #pragma once
 
-#include "solver/storage/checkpointer.hpp"
+#include "solver/state/solve.hpp"
 #include "solver/vectors/slab_writer.hpp"
 
 namespace eigenstream {

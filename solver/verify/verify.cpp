@@ -11,8 +11,8 @@
 #include "solver/overlap/scaling.hpp"
 #include "solver/passes/threshold.hpp"
 #include "solver/plan/sizing.hpp"
-#include "solver/stages.hpp"
-#include "solver/storage/tiled_matrix.hpp"
+#include "solver/state/stages.hpp"
+#include "solver/state/tiled_matrix.hpp"
 #include "solver/verify/extreme.hpp"
 
 namespace eigenstream {

@@ -8,7 +8,7 @@
 #include "solver/check/check.hpp"
 #include "solver/load/general_reader.hpp"
 #include "solver/plan/sizing.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 #include "solver/verify/extreme.hpp"
 
 namespace eigenstream {

@@ -13,7 +13,7 @@
 #include "ooc/core/units.hpp"
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/tiles/context.hpp"
-#include "solver/plan/plan.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream::bench {
 

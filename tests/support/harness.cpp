@@ -11,7 +11,7 @@
 #include "ooc/core/error.hpp"
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/tiles/context.hpp"
-#include "solver/plan/checkpoints.hpp"
+#include "solver/state/checkpoints.hpp"
 #include "solver/tall/tall.hpp"
 
 namespace eigenstream::testing {

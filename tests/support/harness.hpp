@@ -6,7 +6,7 @@
 
 #include "ooc/core/units.hpp"
 #include "solver/eig.hpp"
-#include "solver/problem_size.hpp"
+#include "solver/state/problem_size.hpp"
 #include "solver/svd.hpp"
 #include "tests/support/oracle.hpp"
 

@@ -1,4 +1,4 @@
-#include "solver/storage/checkpointer.hpp"
+#include "solver/state/solve.hpp"
 
 #include "ooc/checkpoint/saved_matrix.hpp"
 #include "ooc/core/error.hpp"

@@ -1,4 +1,4 @@
-#include "solver/storage/tiled_matrix.hpp"
+#include "solver/state/tiled_matrix.hpp"
 
 #include "ooc/tiles/transfer.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/tiles/grid.hpp"
-#include "solver/problem_size.hpp"
+#include "solver/state/problem_size.hpp"
 
 namespace eigenstream {
 

@@ -1,10 +1,10 @@
 // The names and numbers by which a checkpoint says how far it has come.
-#include "solver/plan/checkpoints.hpp"
+#include "solver/state/checkpoints.hpp"
 
 #include <fmt/core.h>
 
 #include "ooc/core/error.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {

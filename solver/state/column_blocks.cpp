@@ -1,4 +1,4 @@
-#include "solver/storage/column_blocks.hpp"
+#include "solver/state/column_blocks.hpp"
 
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/tiles/transfer.hpp"

@@ -1,8 +1,8 @@
 // All that the sizes of a solve depend on.
 #pragma once
 
-#include "solver/plan/plan.hpp"
-#include "solver/side.hpp"
+#include "solver/state/side.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

@@ -1,9 +1,9 @@
 // What the reductions have in common: each narrows a band in steps, and may keep its reflectors.
 #pragma once
 
-#include "solver/problem_size.hpp"
-#include "solver/storage/column_blocks.hpp"
-#include "solver/storage/reflector_shape.hpp"
+#include "solver/state/column_blocks.hpp"
+#include "solver/state/problem_size.hpp"
+#include "solver/state/reflector_shape.hpp"
 
 namespace eigenstream {
 

@@ -5,8 +5,8 @@
 #include "ooc/algebra/cuda/warp.cuh"
 #include "ooc/core/error.hpp"
 #include "ooc/device/cuda/queue.hpp"
-#include "solver/chase/one_stage.hpp"
 #include "solver/panel/householder.hpp"
+#include "solver/to_band/one_stage.hpp"
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 700
 #define EIGENSTREAM_COHERENT ".relaxed.gpu"

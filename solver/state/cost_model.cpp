@@ -1,9 +1,9 @@
-#include "solver/plan/cost_model.hpp"
+#include "solver/state/cost_model.hpp"
 
 #include <utility>
 
 #include "ooc/device/staging.hpp"
-#include "solver/stages.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 

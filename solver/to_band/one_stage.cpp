@@ -1,9 +1,9 @@
-#include "solver/chase/one_stage.hpp"
+#include "solver/to_band/one_stage.hpp"
 
 #include "ooc/core/error.hpp"
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/device/launch.hpp"
-#include "solver/storage/tiled_matrix.hpp"
+#include "solver/state/tiled_matrix.hpp"
 
 namespace eigenstream {
 namespace {

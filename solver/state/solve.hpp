@@ -2,9 +2,9 @@
 #pragma once
 
 #include "ooc/checkpoint/pause.hpp"
-#include "solver/plan/checkpoints.hpp"
-#include "solver/storage/column_blocks.hpp"
-#include "solver/storage/tiled_matrix.hpp"
+#include "solver/state/checkpoints.hpp"
+#include "solver/state/column_blocks.hpp"
+#include "solver/state/tiled_matrix.hpp"
 
 namespace eigenstream {
 
