@@ -1,14 +1,15 @@
-// What the eigensolver and the SVD have in common for a caller: methods, plans and results.
+// The options, plans and results of the eigensolver and the SVD, which their callers and their stages share.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "ooc/algebra/rates.hpp"
 #include "ooc/core/observer.hpp"
-#include "ooc/core/resources.hpp"
 #include "ooc/io/source.hpp"
 
 namespace eigenstream {
@@ -34,8 +35,9 @@ struct Blocking {
   /// With an overlap matrix, the columns in a block of its factor. For an SVD, the rows in a block of the tall QR,
   /// which are at least twice its columns; 0 does without that QR.
   Index panel = 0;
-  Index width = 0;  ///< iterative: vectors multiplied in one pass
-  Index basis = 0;  ///< iterative: vectors kept; at least twice `width`, or all that there are
+  Index width = 0;        ///< iterative: vectors multiplied in one pass
+  Index basis = 0;        ///< iterative: vectors kept; at least twice `width`, or all that there are
+  Index panels_held = 1;  ///< of the wide band's width, whose updates reach the dense matrix together
 
   /// Both bands are 1, and nothing is chased.
   bool one_stage() const { return band == 1; }
@@ -80,16 +82,56 @@ struct IterationLimits {
   std::optional<Index> max_iterations;
 };
 
-/// The machine to plan for, which need not be this one. A rate of 0 stands for the default of the device's kind.
-struct Machine {
-  Resources worker;  ///< the smallest of the workers
-  int workers = 1;
-  double gemm_flops = 0;      ///< per second and worker, in double precision
-  double link_bytes = 0;      ///< per second, between host and device
-  double disk_bytes = 0;      ///< per second, to and from scratch
-  double network_bytes = 0;   ///< per second, between workers
-  int workers_per_card = 1;   ///< they divide its rates
-  bool writes_files = false;  ///< the vectors go to the disk, not to memory
+/// The part of the input to believe. `both` requires the two triangles to agree to rounding.
+enum class Triangle : std::uint8_t { both, lower, upper };
+
+struct Subset {
+  enum class Kind : std::uint8_t { all, smallest, largest, index, interval };
+  Kind kind = Kind::all;
+  Index count = 0;  ///< smallest, largest
+  Range indices;    ///< index: from 0, in ascending order
+  double low = 0;   ///< interval: (low, high]
+  double high = 0;
+};
+
+struct EigOptions {
+  ScalarType type = ScalarType::float64;  ///< the working type; complex if an input is
+  bool vectors = true;
+  Subset subset;
+  Triangle triangle = Triangle::both;  ///< of the overlap matrix too
+  Method method = Method::automatic;
+  Verify verify = Verify::probe;
+  std::optional<Blocking> blocking;  ///< overrides the planner, for tests and tuning
+  ResumePoint resume;
+  bool generalized = false;  ///< solve_eig is given an overlap matrix
+  IterationLimits limits;
+  /// Leaves out the directions in which the overlap matrix, scaled to a unit diagonal, has eigenvalues below this.
+  std::optional<double> overlap_threshold;
+};
+
+struct OverlapFactor;
+
+/// B in A·z = λ·B·z. One for each worker, and for one context, which outlives it. The first solve reads the matrix and
+/// leaves its Cholesky factor here, and later ones in the same working type use that.
+struct Overlap {
+  const Source& matrix;
+  std::shared_ptr<OverlapFactor> factor;
+  bool kept = false;  ///< there will be later solves
+};
+
+/// Called once by every worker, when the number of eigenvectors is known, for the n × count sink that takes them.
+using OpenVectors = std::function<Sink&(Index count)>;
+
+struct SvdOptions {
+  ScalarType type = ScalarType::float64;  ///< the working type; complex if the input is
+  bool left = true;                       ///< U is wanted
+  bool right = true;
+  std::optional<Index> largest;  ///< all min(rows, cols) of them if empty
+  Method method = Method::automatic;
+  Verify verify = Verify::probe;
+  std::optional<Blocking> blocking;  ///< overrides the planner, for tests and tuning
+  ResumePoint resume;
+  IterationLimits limits;
 };
 
 struct StageEstimate {
@@ -118,11 +160,6 @@ struct SolverPlan {
     return total;
   }
 };
-
-/// The vendor's one call cannot be stopped. Calls `make`, and again with `method` set to direct if it chose that call
-/// by itself and the run `may_stop` within the call's seconds.
-SolverPlan stoppable_plan(Method& method, const std::function<bool(double seconds)>& may_stop,
-                          const std::function<SolverPlan()>& make);
 
 struct CheckResult {
   bool passed = true;

@@ -196,9 +196,9 @@ batch::Verify batch_verify(const Arguments& arguments) {
 
 void time_batch(Plan& plan, const Machine& machine, double flops, double arithmetic_seconds) {
   const auto bytes = static_cast<double>(plan.usage.to_device + plan.usage.from_device) / machine.workers;
-  const double link = machine.link_bytes > 0 ? machine.link_bytes : 20e9;
-  const double disk = machine.disk_bytes > 0 ? machine.disk_bytes : 1e9;
-  plan.seconds = std::max({arithmetic_seconds * machine.workers_per_card, bytes / link, bytes / disk});
+  const Rates rates(machine);
+  plan.seconds =
+      std::max({arithmetic_seconds * machine.workers_per_card, bytes / rates.link, bytes / rates.disk_write});
   plan.stages = {{batch::stage_name, flops, plan.seconds}};
 }
 

@@ -93,10 +93,10 @@ class CgProblem final : public AuditedProblem {
     const Index matrix_bytes = entries * (size_of(options_.type) + 4);
     const Index streamed_bytes = std::max<Index>(0, vector_bytes + matrix_bytes - arena_bytes(worker));
     const Index iterations = rhs_->info().cols * static_cast<Index>(2 * std::sqrt(n));
-    const SparseRates rates(machine);
-    const double reading = static_cast<double>(entries * machine.workers) / rates.parsed_entries;
-    const double iteration = 2e-5 + static_cast<double>(matrix_bytes + 2 * vector_bytes) / rates.memory_bytes +
-                             static_cast<double>(streamed_bytes) / rates.link_bytes;
+    const Rates rates(machine);
+    const double reading = static_cast<double>(entries * machine.workers) / rates.parsed;
+    const double iteration = 2e-5 + static_cast<double>(matrix_bytes + 2 * vector_bytes) / rates.memory +
+                             static_cast<double>(streamed_bytes) / rates.link;
     const double iterating = static_cast<double>(iterations) * iteration;
     const Index result_bytes = n * rhs_->info().cols * size_of(options_.type);
     return {.method = "cg",
@@ -111,7 +111,7 @@ class CgProblem final : public AuditedProblem {
                        {"storage", 0, reading},
                        {"preconditioner", 0, 0},
                        {"iterate", 2.0 * static_cast<double>(iterations * entries * machine.workers), iterating},
-                       {"write", 0, static_cast<double>(result_bytes) / rates.disk_bytes}},
+                       {"write", 0, static_cast<double>(result_bytes) / rates.disk_read}},
             .seconds = 2 * reading + iterating};
   }
 

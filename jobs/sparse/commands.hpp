@@ -21,14 +21,4 @@ constexpr Option verify_option{Group::accuracy,
                                "Makes no difference here: every true residual is computed",
                                "probe"};
 
-/// Rough rates for a plan, per second and worker.
-struct SparseRates {
-  explicit SparseRates(const Machine& machine);
-
-  double memory_bytes;
-  double link_bytes;
-  double disk_bytes;
-  double parsed_entries;
-};
-
 }  // namespace eigenstream::sparse

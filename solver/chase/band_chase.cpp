@@ -1,16 +1,12 @@
 #include "solver/chase/band_chase.hpp"
 
 #include "ooc/algebra/algebra.hpp"
+#include "ooc/checkpoint/saved_matrix.hpp"
 #include "ooc/device/launch.hpp"
-#include "solver/to_band/band_kernels.hpp"
+#include "solver/chase/narrowing_kernels.hpp"
+#include "solver/to_band/dense_to_band.hpp"
 
 namespace eigenstream {
-
-void extract_band(Queue& queue, AnyConstView a, AnyView band) {
-  dispatch(band.type, [&]<Scalar T>() {
-    launch(queue, {band.rows, band.cols}, kernels::ExtractBand<T>{a.as<T>(), band.as<T>()});
-  });
-}
 
 ChaseBuffers::ChaseBuffers(Layout& layout, const ProblemSize& problem, const BandShape& shape, Index chunk) {
   const Index height = shape.above + shape.below;
@@ -21,43 +17,53 @@ ChaseBuffers::ChaseBuffers(Layout& layout, const ProblemSize& problem, const Ban
   for (const Side side : problem.sides()) reflectors[side] = layout.take(shape.n, chunk, problem.type);
 }
 
-BandChase::BandChase(Context& context, const ProblemSize& problem, const BandShape& shape,
-                     BySide<Reflectors*> reflectors, Index chunk)
+BandChase::BandChase(Solve& solve, const BandShape& shape, BySide<Reflectors>& reflectors)
     : above(shape.above),
-      buffers(context, problem, context.workers().rank() == 0 ? shape : BandShape{}, chunk),
-      context_(context),
-      reflectors_(reflectors),
-      singular_(problem.singular()),
-      chunk_(chunk) {}
+      buffers(solve.context, solve.problem, solve.leads() ? shape : BandShape{}, solve.blocking().chunk),
+      solve_(solve),
+      reflectors_(reflectors) {}
 
-void BandChase::start(ColumnBlocks band) {
-  fill_zero(context_.compute(), buffers.storage);
-  band.read(context_, [&](Queue& queue, Range /*rows*/, Range cols, AnyView part) {
+void BandChase::insert(ColumnBlocks band) {
+  fill_zero(context().compute(), buffers.storage);
+  band.read(context(), [&](Queue& queue, Range /*rows*/, Range cols, AnyView part) {
     const AnyView rest = buffers.a({cols.begin, shape().n}, {cols.begin, shape().n});
     dispatch(part.type, [&]<Scalar T>() {
-      launch(queue, {part.rows, part.cols}, kernels::InsertBand<T>{part.as<T>(), rest.as<T>(), singular_ ? 0 : above});
+      launch(queue, {part.rows, part.cols}, kernels::InsertBand<T>{part.as<T>(), rest.as<T>(), singular() ? 0 : above});
     });
   });
 }
 
-void BandChase::step() {
-  const Range columns{column, std::min(column + chunk_, shape().n - shape().shift)};
-  context_.scheduler().run(Task{{},
-                                [&](Queue& queue) {
-                                  if (context_.workers().rank() == 0) chase(queue, columns);
-                                },
-                                work_share(shape().n, columns, 2)});
-  for (const Side side : {Side::right, Side::left}) {
-    reflectors_[side]->columns.deal(context_, columns, buffers.reflectors[side]);
+void BandChase::run(ColumnBlocks band, Phase phase) {
+  insert(std::move(band));
+  // Saved by diagonals, with the main one as row 0.
+  const AnyView storage = buffers.storage;
+  const Range diagonals = Range{0, storage.rows} - above;
+  const Range all{0, storage.cols};
+  const auto saved = [&] { return SavedMatrix(context(), solve_.store(), "chase", shape().n); };
+  if (solve_.resumes(phase)) saved().restore(diagonals, all, storage);
+  solve_.restore_tracked();
+
+  solve_.begin_steps();
+  const Range rest{solve_.resumes(phase) ? solve_.start_column() : 0, shape().n - shape().shift};
+  for (const Range columns : split(rest, solve_.blocking().chunk)) {
+    const auto sweep = [&](Queue& queue) {
+      if (solve_.leads()) chase(queue, columns);
+    };
+    context().scheduler().run(Task{{}, sweep, work_share(shape().n, columns, 2)});
+    for (const Side side : {Side::right, Side::left})
+      reflectors_[side].columns.deal(context(), columns, buffers.reflectors[side]);
+    solve_.pause({phase, columns.end, storage.rows * storage.cols * size_of(storage.type),
+                  [&] { saved().save(diagonals, all, storage, CheckpointStore::Lifetime::passing); }});
   }
-  column = columns.end;
 }
 
-void BandChase::finish(ColumnBlocks& band) const {
+ColumnBlocks BandChase::narrowed() const {
   const Index n = shape().n;
-  band.store(context_, {0, n}, [&](Queue& queue, Range /*rows*/, Range cols, AnyView part) {
+  ColumnBlocks band = empty_band(solve_, shape().shift);
+  band.store(context(), {0, n}, [&](Queue& queue, Range /*rows*/, Range cols, AnyView part) {
     extract_band(queue, buffers.a({cols.begin, n}, cols), part);
   });
+  return band;
 }
 
 }  // namespace eigenstream

@@ -30,37 +30,30 @@ class BandChase {
   BandChase(const BandChase&) = delete;
   BandChase& operator=(const BandChase&) = delete;
 
-  /// Takes the band in, and frees it.
-  void start(ColumnBlocks band);
+  /// Collective. Takes the band in and frees it, or goes on from the checkpoint if that is in `phase`.
+  void run(ColumnBlocks band, Phase phase);
 
-  bool done() const { return column >= shape().n - shape().shift; }
-  /// Collective: one chunk.
-  void step();
-
-  /// Once done: writes the narrowed band.
-  void finish(ColumnBlocks& band) const;
-
-  /// The state between steps: the columns finished, and buffers.storage, which is empty except on worker 0.
-  Index column = 0;
-  const Index above;
-  Allocated<ChaseBuffers> buffers;
+  /// After that, the narrowed band.
+  ColumnBlocks narrowed() const;
 
  protected:
-  BandChase(Context& context, const ProblemSize& problem, const BandShape& shape, BySide<Reflectors*> reflectors,
-            Index chunk);
+  BandChase(Solve& solve, const BandShape& shape, BySide<Reflectors>& reflectors);
 
   /// Runs the sweeps that annihilate `columns`, on worker 0.
   virtual void chase(Queue& queue, Range columns) = 0;
 
-  Context& context() const { return context_; }
-  const ReflectorShape& shape() const { return reflectors_.right->shape; }
-  bool singular() const { return singular_; }
+  Context& context() const { return solve_.context; }
+  const ReflectorShape& shape() const { return reflectors_.right.shape; }
+  bool singular() const { return solve_.problem.singular(); }
+
+  const Index above;
+  Allocated<ChaseBuffers> buffers;  ///< empty except on worker 0
 
  private:
-  Context& context_;
-  BySide<Reflectors*> reflectors_;
-  bool singular_;
-  Index chunk_;
+  void insert(ColumnBlocks band);
+
+  Solve& solve_;
+  BySide<Reflectors>& reflectors_;
 };
 
 }  // namespace eigenstream

@@ -2,6 +2,7 @@
 
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/device/launch.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {
@@ -10,40 +11,62 @@ BandShape narrow_band_shape(const ProblemSize& problem, Index band) {
   return {problem.n, problem.singular() ? band : 0, 2 * band, 0};
 }
 
+struct SweepCounters {
+  SweepCounters(Layout& layout, Index chunk) : progress(layout.take<unsigned>(chunk + 1, 1).data) {}
+  unsigned* progress;
+};
+
+class FinalChase final : public BandChase {
+ public:
+  FinalChase(Solve& solve, BySide<Reflectors>& reflectors)
+      : BandChase(solve, narrow_band_shape(solve.problem, reflectors.right.shape.length), reflectors),
+        counters_(solve.context, solve.blocking().chunk) {}
+
+  Diagonals diagonals() const {
+    if (buffers.storage.empty()) return {};
+    const Matrix<Complex128> both = fetch(context(), buffers.storage.row_range({above, above + 2}));
+    Diagonals result;
+    for (Index j = 0; j < both.cols(); ++j) {
+      result.diagonal.push_back(both(0, j).re);
+      result.off_diagonal.push_back(both(1, j).re);
+    }
+    return result;
+  }
+
+ private:
+  void chase(Queue& queue, Range columns) override {
+    dispatch(buffers.a.type, [&]<Scalar T>() {
+      const SweepArguments<T> arguments{buffers.a.as<T>(),
+                                        shape().length,
+                                        columns,
+                                        singular(),
+                                        buffers.reflectors.right.as<T>(),
+                                        buffers.reflectors.left.as<T>(),
+                                        counters_.progress};
+      if (run_if_cuda(queue, [&](auto& q) { cuda::run_sweeps(q, arguments); })) return;
+      queue.run_on_host([arguments] { cpu::run_sweeps(arguments); });
+    });
+  }
+
+  Allocated<SweepCounters> counters_;
+};
+
 }  // namespace
 
-FinalChase::FinalChase(Context& engine, const ProblemSize& problem, BySide<Reflectors*> reflectors, Index chunk)
-    : BandChase(engine, problem, narrow_band_shape(problem, reflectors.right->shape.length), reflectors, chunk),
-      counters_(engine, chunk) {}
-
-Index FinalChase::bytes(const ProblemSize& problem, const Blocking& blocking) {
-  return measure<ChaseBuffers>(problem, narrow_band_shape(problem, blocking.band), blocking.chunk) +
-         measure<Counters>(blocking.chunk);
-}
-
-void FinalChase::chase(Queue& queue, Range columns) {
-  dispatch(buffers.a.type, [&]<Scalar T>() {
-    const SweepArguments<T> arguments{buffers.a.as<T>(),
-                                      shape().length,
-                                      columns,
-                                      singular(),
-                                      buffers.reflectors.right.as<T>(),
-                                      buffers.reflectors.left.as<T>(),
-                                      counters_.progress};
-    if (run_if_cuda(queue, [&](auto& q) { cuda::run_sweeps(q, arguments); })) return;
-    queue.run_on_host([arguments] { cpu::run_sweeps(arguments); });
+Reduced chase_to_diagonals(Solve& solve, Band band) {
+  const Phase phase = solve.problem.chase_phase();
+  const Rotation rotation = keep_reflectors(solve, phase);
+  if (solve.blocking().one_stage() || !solve.runs(phase)) return {rotation, std::move(band)};
+  return solve.context.stage(stage::chase(solve.problem.singular()), [&] {
+    FinalChase chase(solve, *rotation);
+    chase.run(std::move(band.columns), phase);
+    return Reduced{rotation, {.diagonals = chase.diagonals()}};
   });
 }
 
-Diagonals FinalChase::diagonals() const {
-  if (buffers.storage.empty()) return {};
-  const Matrix<Complex128> both = fetch(context(), buffers.storage.row_range({above, above + 2}));
-  Diagonals result;
-  for (Index j = 0; j < both.cols(); ++j) {
-    result.diagonal.push_back(both(0, j).re);
-    result.off_diagonal.push_back(both(1, j).re);
-  }
-  return result;
+Index final_chase_bytes(const ProblemSize& problem, const Blocking& blocking) {
+  return measure<ChaseBuffers>(problem, narrow_band_shape(problem, blocking.band), blocking.chunk) +
+         measure<SweepCounters>(blocking.chunk);
 }
 
 }  // namespace eigenstream

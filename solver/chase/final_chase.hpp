@@ -8,12 +8,6 @@
 
 namespace eigenstream {
 
-/// A symmetric tridiagonal matrix, or an upper bidiagonal one.
-struct Diagonals {
-  std::vector<double> diagonal;
-  std::vector<double> off_diagonal;  ///< as long as the diagonal; the last is zero
-};
-
 template <Scalar T>
 struct SweepArguments {
   View<T> a;
@@ -25,24 +19,10 @@ struct SweepArguments {
   unsigned* progress = nullptr;  ///< room for a counter per sweep and one more
 };
 
-class FinalChase final : public BandChase {
- public:
-  FinalChase(Context& engine, const ProblemSize& problem, BySide<Reflectors*> reflectors, Index chunk);
-  static Index bytes(const ProblemSize& problem, const Blocking& blocking);
+/// Collective. Leaves alone a band that is diagonals already.
+Reduced chase_to_diagonals(Solve& solve, Band band);
 
-  /// Once done. Empty except on worker 0.
-  Diagonals diagonals() const;
-
- private:
-  struct Counters {
-    Counters(Layout& layout, Index chunk) : progress(layout.take<unsigned>(chunk + 1, 1).data) {}
-    unsigned* progress;
-  };
-
-  void chase(Queue& queue, Range columns) override;
-
-  Allocated<Counters> counters_;
-};
+Index final_chase_bytes(const ProblemSize& problem, const Blocking& blocking);
 
 namespace cpu {
 template <Scalar T>

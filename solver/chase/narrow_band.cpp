@@ -1,8 +1,9 @@
 #include "solver/chase/narrow_band.hpp"
 
 #include "ooc/algebra/blas.hpp"
+#include "solver/chase/narrowing_kernels.hpp"
 #include "solver/panel/panel.hpp"
-#include "solver/to_band/band_kernels.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {
@@ -31,9 +32,9 @@ struct WaveBuffers {
 template <Scalar T>
 class NarrowBand final : public BandChase {
  public:
-  NarrowBand(Context& engine, const ProblemSize& problem, BySide<Reflectors*> reflectors, Index chunk)
-      : BandChase(engine, problem, wide_band_shape(problem.n, reflectors.right->shape.length), reflectors, chunk),
-        work_(engine, buffers.a.rows, shape().length, shape().shift) {}
+  NarrowBand(Solve& solve, BySide<Reflectors>& reflectors)
+      : BandChase(solve, wide_band_shape(solve.problem.n, reflectors.right.shape.length), reflectors),
+        work_(solve.context, buffers.a.rows, shape().length, shape().shift) {}
 
  private:
   using Wave = kernels::NarrowingWave<T>;
@@ -111,10 +112,16 @@ class NarrowBand final : public BandChase {
 
 }  // namespace
 
-std::unique_ptr<BandChase> make_narrowing(Context& context, const ProblemSize& problem, BySide<Reflectors*> reflectors,
-                                          Index chunk) {
-  return dispatch(problem.type, [&]<Scalar T>() -> std::unique_ptr<BandChase> {
-    return std::make_unique<NarrowBand<T>>(context, problem, reflectors, chunk);
+Reduced narrow_band(Solve& solve, Band wide) {
+  const Rotation rotation = keep_reflectors(solve, Phase::narrow_band);
+  if (solve.blocking().wide_band == solve.blocking().band || !solve.runs(Phase::narrow_band))
+    return {rotation, std::move(wide)};
+  return solve.context.stage(stage::narrow_band, [&] {
+    return dispatch(solve.problem.type, [&]<Scalar T>() {
+      NarrowBand<T> narrowing(solve, *rotation);
+      narrowing.run(std::move(wide.columns), Phase::narrow_band);
+      return Reduced{rotation, {narrowing.narrowed()}};
+    });
   });
 }
 

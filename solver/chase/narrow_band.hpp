@@ -7,8 +7,9 @@
 
 namespace eigenstream {
 
-std::unique_ptr<BandChase> make_narrowing(Context& context, const ProblemSize& problem, BySide<Reflectors*> reflectors,
-                                          Index chunk);
+/// Collective. Leaves alone a band that is narrow already.
+Reduced narrow_band(Solve& solve, Band wide);
+
 Index narrowing_bytes(const ProblemSize& problem, const Blocking& blocking);
 
 }  // namespace eigenstream

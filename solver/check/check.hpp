@@ -5,7 +5,6 @@
 
 #include "ooc/algebra/accuracy.hpp"
 #include "ooc/algebra/algebra.hpp"
-#include "solver/load/entries.hpp"
 #include "solver/state/problem_size.hpp"
 
 namespace eigenstream {

@@ -1,12 +1,12 @@
 // The iterative method: when to stop, when to give up, and the result.
+#include "solver/iterative/iterative.hpp"
+
 #include <fmt/core.h>
 
 #include "ooc/checkpoint/saved_matrix.hpp"
 #include "solver/iterative/krylov.hpp"
 #include "solver/load/load.hpp"
-#include "solver/methods/methods.hpp"
 #include "solver/methods/spectrum.hpp"
-#include "solver/plan/estimate.hpp"
 #include "solver/state/stages.hpp"
 
 namespace eigenstream {
@@ -59,11 +59,11 @@ struct Ending {
   bool complete = false;  ///< the values have converged, and none is missing
 };
 
-Ending iterate(const SolverJob& job, Checkpointer& steps, Krylov& krylov, const Goal& goal, bool first) {
-  const auto saved = [&] { return SavedMatrix(job.context, steps.store(), "start vectors", job.problem.n); };
+Ending iterate(const SolverJob& job, Solve& solve, Krylov& krylov, const Goal& goal, bool first) {
+  const auto saved = [&] { return SavedMatrix(job.context, solve.store(), "start vectors", job.problem.n); };
   const Range rows{0, job.problem.n};
   const Range cols{0, job.blocking().width};
-  const Index before = steps.resumes(Phase::iterations) ? steps.start_column() : 0;
+  const Index before = solve.resumes(Phase::iterations) ? solve.start_column() : 0;
   if (before > 0 && job.leads()) restore_best_vectors(saved(), krylov.start(), first);
   const auto save = [&] {
     if (job.leads()) saved().save(rows, cols, krylov.best_vectors(), CheckpointStore::Lifetime::passing);
@@ -73,7 +73,7 @@ Ending iterate(const SolverJob& job, Checkpointer& steps, Krylov& krylov, const 
   std::vector<double> history;
   Index searches = 0;
   Index next_search = 0;
-  steps.begin_steps();
+  solve.begin_steps();
   for (double progress = 0;;) {
     const double share = (1 - progress) * 2 / expected_iterations;
     progress += share;
@@ -89,7 +89,7 @@ Ending iterate(const SolverJob& job, Checkpointer& steps, Krylov& krylov, const 
     if (last || (job.plan.fallback && is_hopeless(history, goal))) return {iterations};
     // The first step only finds again what a checkpoint holds.
     if (history.size() > 1)
-      steps.pause({Phase::iterations, iterations, rows.size() * cols.size() * size_of(job.problem.type), save});
+      solve.pause({Phase::iterations, iterations, rows.size() * cols.size() * size_of(job.problem.type), save});
   }
 }
 
@@ -107,13 +107,12 @@ std::string iteration_failure(const CheckResult& check, const Ending& ending) {
 std::optional<SolverResult> solve_iterative(const SolverJob& job) {
   Context& context = job.context;
   const ProblemSize& problem = job.problem;
-  Checkpointer steps(job);
+  Solve solve(job);
   TiledMatrix matrix(context, problem, job.blocking().tile);
   Fingerprint fingerprint;
-  const Checkpointer::State resumed{steps.resumes(Phase::iterations) ? Phase::iterations : Phase::load,
-                                    steps.start_column()};
+  const Solve::State resumed{solve.resumes(Phase::iterations) ? Phase::iterations : Phase::load, solve.start_column()};
   context.stage(stage::load, [&] {
-    steps.read_input(job.input, resumed, [&](const Source& input) {
+    solve.read_input(job.input, resumed, [&](const Source& input) {
       fingerprint = load_matrix(context, input, problem, job.triangle, false, matrix);
     });
   });
@@ -126,7 +125,7 @@ std::optional<SolverResult> solve_iterative(const SolverJob& job) {
   BySide<AnyView> vectors;
   Ending ending;
   context.stage(stage::iterations, [&] {
-    ending = iterate(job, steps, krylov, goal, first);
+    ending = iterate(job, solve, krylov, goal, first);
     vectors = krylov.finish();
     if (job.verify != Verify::none && ending.complete) result.check.orthogonality = krylov.check();
     result.iteration = {ending.iterations, krylov.passes, krylov.residuals};

@@ -29,7 +29,7 @@ KrylovBuffers::KrylovBuffers(Layout& layout, const ProblemSize& problem, const B
       searched_image(layout.take(problem.long_side, probe_count, problem.type)),
       searched_parts(layout.take(blocking.width, probe_count, problem.type)) {}
 
-Krylov::Krylov(const Solve& solve, const TiledMatrix& matrix, Index count, bool first, double frobenius)
+Krylov::Krylov(const SolveSetup& solve, const TiledMatrix& matrix, Index count, bool first, double frobenius)
     : solve_(solve),
       context_(solve.context),
       matrix_(matrix),

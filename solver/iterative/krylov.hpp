@@ -32,7 +32,7 @@ class Krylov {
  public:
   /// Seeks the `count` first values of the scaled matrix if `first`, and otherwise the last. Eigenvalues ascend, and
   /// singular values descend. `frobenius` is the matrix's norm.
-  Krylov(const Solve& solve, const TiledMatrix& matrix, Index count, bool first, double frobenius);
+  Krylov(const SolveSetup& solve, const TiledMatrix& matrix, Index count, bool first, double frobenius);
 
   /// Where worker 0 may replace some of the random start before the first step.
   AnyView start() const { return buffers_.basis.right.col_range({0, width_}); }
@@ -71,7 +71,7 @@ class Krylov {
   std::pair<Index, double> deflation(double slack) const;
   void set_residuals(std::vector<double> absolute);
 
-  const Solve& solve_;
+  const SolveSetup& solve_;
   Context& context_;
   const TiledMatrix& matrix_;
   Allocated<KrylovBuffers> buffers_;

@@ -2,15 +2,50 @@
 
 #include <fmt/core.h>
 
+#include "ooc/algebra/cpu/vector_width.hpp"
 #include "ooc/core/error.hpp"
 
 namespace eigenstream {
+namespace {
 
-void refuse_entry(const MatrixInfo& info, Complex128 entry, Index row, Index col) {
-  const bool nan = std::isnan(entry.re) || std::isnan(entry.im);
-  throw usage_error(
-      fmt::format("{} has {} at row {}, column {} (counting from 0)", info.name, nan ? "NaN" : "Inf", row, col),
-      "replace it with a finite value");
+/// Adds the numbers `part(j, k)`, which are the real and imaginary parts in column j of a block of this shape.
+template <Scalar T, class Part>
+void add_sizes(View<const T> shape, const Part& part, EntrySizes& sizes) {
+  const Index count = shape.rows * (is_complex<T> ? 2 : 1);
+  for (Index j = 0; j < shape.cols; ++j) {
+    double largest = 0;
+    double squares = 0;
+#pragma omp simd reduction(max : largest) reduction(+ : squares)
+    for (Index k = 0; k < count; ++k) {
+      const double size = std::fabs(part(j, k));
+      largest = size > largest ? size : largest;
+      squares += size * size;
+    }
+    sizes = {std::max(sizes.largest, largest), sizes.squares + squares};
+  }
+}
+
+template <Scalar T>
+double part_of(View<const T> a, Index j, Index k) {
+  return reinterpret_cast<const Real<T>*>(&a(0, j))[k];
+}
+
+}  // namespace
+
+void add_entry_sizes(AnyConstView a, EntrySizes& sizes) {
+  dispatch(a.type, [&]<Scalar T>() {
+    const auto x = a.as<T>();
+    cpu::with_widest_vectors([&]<int>() { add_sizes(x, [x](Index j, Index k) { return part_of(x, j, k); }, sizes); });
+  });
+}
+
+void add_difference_sizes(AnyConstView a, AnyConstView b, EntrySizes& sizes) {
+  dispatch(a.type, [&]<Scalar T>() {
+    const auto x = a.as<T>();
+    const auto y = b.as<T>();
+    cpu::with_widest_vectors(
+        [&]<int>() { add_sizes(x, [x, y](Index j, Index k) { return part_of(x, j, k) - part_of(y, j, k); }, sizes); });
+  });
 }
 
 void require_in_range(const MatrixInfo& info, double largest, ScalarType working_type) {

@@ -1,34 +1,24 @@
-// What every reader of an input does with its entries: refuses those that are not finite, and chooses a scale.
+// What every reader of an input does with its entries: measures them, and chooses a scale.
 #pragma once
 
 #include <array>
 
-#include "ooc/io/source.hpp"
+#include "ooc/io/entries.hpp"
+#include "solver/state/problem_size.hpp"
 
 namespace eigenstream {
 
-/// Of the matrix after it is multiplied by `scale`.
-struct Invariants {
-  double scale = 1;  ///< a power of two that keeps squares of entries far from overflow and underflow
-  double trace = 0;  ///< of a Hermitian one
-  double frobenius = 0;
+struct EntrySizes {
+  double largest = 0;
+  double squares = 0;  ///< not finite if an entry is not
+
+  /// Whether the squares have met no NaN, overflow or underflow.
+  bool exact() const { return std::isfinite(squares) && (largest == 0 || largest > 1e-140); }
 };
 
-/// The larger of the two parts: within √2 of the magnitude, and cheap.
-template <Scalar T>
-double entry_size(T x) {
-  return std::max(std::fabs(static_cast<double>(real(x))), std::fabs(static_cast<double>(imag(x))));
-}
-
-template <Scalar T>
-bool is_finite(T x) {
-  return std::isfinite(real(x)) && std::isfinite(imag(x));
-}
-
-/// Whether a sum of squares in double precision has met no NaN, overflow or underflow.
-inline bool squares_are_exact(double squares, double largest) {
-  return std::isfinite(squares) && (largest == 0 || largest > 1e-140);
-}
+/// Of a host block, or of the differences between two.
+void add_entry_sizes(AnyConstView a, EntrySizes& sizes);
+void add_difference_sizes(AnyConstView a, AnyConstView b, EntrySizes& sizes);
 
 /// One of three buffers of the calling thread. Columns of an odd number of cache lines spare transposed reads
 /// conflicts.
@@ -52,8 +42,6 @@ void read_before_rounding(const MatrixInfo& info, AnyView block, const Read& rea
     convert(wide, block);
   });
 }
-
-[[noreturn]] void refuse_entry(const MatrixInfo& info, Complex128 entry, Index row, Index col);
 
 /// Throws a usage error if the working type is too narrow for a matrix with this largest entry.
 void require_in_range(const MatrixInfo& info, double largest, ScalarType working_type);

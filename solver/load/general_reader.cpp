@@ -25,21 +25,10 @@ void GeneralReader::read_piece(Index row, Index col, AnyView piece) {
 template <Scalar T>
 void GeneralReader::read_and_count(Index row, Index col, View<T> block) {
   source_.read(row, col, block);
-  double largest = 0;
-  double quick = 0;
-  for (Index j = 0; j < block.cols; ++j) {
-    const T* column = &block(0, j);
-    double column_squares = 0;
-#pragma omp simd reduction(max : largest) reduction(+ : column_squares)
-    for (Index i = 0; i < block.rows; ++i) {
-      largest = std::max(largest, entry_size(column[i]));
-      column_squares += abs2(scalar_cast<Wide<T>>(column[i]));
-    }
-    quick += column_squares;
-  }
-
-  const bool exact = squares_are_exact(quick, largest);
-  long double squares = exact ? quick : 0;
+  EntrySizes sizes;
+  add_entry_sizes(block, sizes);
+  const bool exact = sizes.exact();
+  long double squares = exact ? sizes.squares : 0;
   for (Index j = 0; !exact && j < block.cols; ++j) {
     for (Index i = 0; i < block.rows; ++i) {
       const auto entry = scalar_cast<Complex128>(block(i, j));
@@ -48,7 +37,7 @@ void GeneralReader::read_and_count(Index row, Index col, View<T> block) {
     }
   }
   const std::scoped_lock lock(mutex_);
-  largest_ = std::max(largest_, largest);
+  largest_ = std::max(largest_, sizes.largest);
   squares_ += squares;
 }
 

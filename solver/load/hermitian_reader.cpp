@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "ooc/algebra/cpu/vector_width.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/io/transpose.hpp"
 #include "ooc/tiles/transfer.hpp"
@@ -18,49 +17,6 @@ constexpr Index compared_cols = 512;
 
 AnyView reader_buffer(int which, Index rows, Index cols, ScalarType type) {
   return dispatch(type, [&]<Scalar T>() { return AnyView(thread_buffer<T>(which, rows, cols)); });
-}
-
-struct EntrySizes {
-  double largest = 0;
-  double squares = 0;  ///< not finite if an entry is not
-};
-
-/// Adds the numbers `part(j, k)`, which are the real and imaginary parts in column j of a block of this shape.
-template <Scalar T, class Part>
-void add_sizes(View<const T> shape, const Part& part, EntrySizes& sizes) {
-  const Index count = shape.rows * (is_complex<T> ? 2 : 1);
-  for (Index j = 0; j < shape.cols; ++j) {
-    double largest = 0;
-    double squares = 0;
-#pragma omp simd reduction(max : largest) reduction(+ : squares)
-    for (Index k = 0; k < count; ++k) {
-      const double size = std::fabs(part(j, k));
-      largest = size > largest ? size : largest;
-      squares += size * size;
-    }
-    sizes = {std::max(sizes.largest, largest), sizes.squares + squares};
-  }
-}
-
-template <Scalar T>
-double part_of(View<const T> a, Index j, Index k) {
-  return reinterpret_cast<const Real<T>*>(&a(0, j))[k];
-}
-
-void add_entry_sizes(AnyConstView a, EntrySizes& sizes) {
-  dispatch(a.type, [&]<Scalar T>() {
-    const auto x = a.as<T>();
-    cpu::with_widest_vectors([&]<int>() { add_sizes(x, [x](Index j, Index k) { return part_of(x, j, k); }, sizes); });
-  });
-}
-
-void add_difference_sizes(AnyConstView a, AnyConstView b, EntrySizes& sizes) {
-  dispatch(a.type, [&]<Scalar T>() {
-    const auto x = a.as<T>();
-    const auto y = b.as<T>();
-    cpu::with_widest_vectors(
-        [&]<int>() { add_sizes(x, [x, y](Index j, Index k) { return part_of(x, j, k) - part_of(y, j, k); }, sizes); });
-  });
 }
 
 bool have_same_bits(AnyConstView a, AnyConstView b) {
@@ -224,7 +180,7 @@ bool HermitianReader::settle_below_diagonal(Approach approach, Index row, Index 
   } else {
     add_entry_sizes(block, sizes);
   }
-  if (!squares_are_exact(sizes.squares, sizes.largest) || !std::isfinite(differences.squares)) {
+  if (!sizes.exact() || !std::isfinite(differences.squares)) {
     read_entry_by_entry(row, col, block);
     return false;
   }

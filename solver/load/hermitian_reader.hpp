@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "ooc/comm/communicator.hpp"
-#include "solver/eig.hpp"
 #include "solver/load/entries.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

@@ -110,4 +110,22 @@ Fingerprint load_matrix(Context& context, const Source& input, const ProblemSize
   return loader.finish(reader.finish(context.workers()));
 }
 
+void keep_fingerprint(Solve& solve, Fingerprint& fingerprint) {
+  const ProblemSize& problem = solve.problem;
+  if (!solve.runs(Phase::factor_overlap)) {
+    fingerprint.invariants = solve.read<Invariants>("invariants");
+    if (problem.generalized) fingerprint.pencil = solve.read<Pencil>("pencil");
+    for (const Side side : {Side::right, Side::left}) {
+      fingerprint.probes[side] = solve.read_matrix(sided("probes", side), problem.length(side));
+    }
+  }
+  solve.also_save([&] {
+    solve.put("invariants", fingerprint.invariants);
+    if (problem.generalized) solve.put("pencil", fingerprint.pencil);
+    for (const Side side : {Side::right, Side::left}) {
+      if (!fingerprint.probes[side].empty()) solve.put_once(sided("probes", side), fingerprint.probes[side].bytes());
+    }
+  });
+}
+
 }  // namespace eigenstream

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "solver/check/check.hpp"
-#include "solver/eig.hpp"
-#include "solver/state/tiled_matrix.hpp"
+#include "solver/state/solve.hpp"
 
 namespace eigenstream {
 
@@ -19,5 +18,8 @@ struct LoadBuffers {
 /// takes the probes of the sides that the problem keeps.
 Fingerprint load_matrix(Context& context, const Source& input, const ProblemSize& problem, Triangle triangle,
                         bool probing, TiledMatrix& matrix);
+
+/// Has every later checkpoint hold the fingerprint, and first reads it back if the load is behind the run.
+void keep_fingerprint(Solve& solve, Fingerprint& fingerprint);
 
 }  // namespace eigenstream

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "ooc/algebra/algebra.hpp"
-#include "solver/eig.hpp"
 #include "solver/load/entries.hpp"
 #include "solver/state/problem_size.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

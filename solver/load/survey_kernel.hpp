@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ooc/core/stack.hpp"
+#include "ooc/io/entries.hpp"
 
 namespace eigenstream::kernels {
 
@@ -20,10 +21,6 @@ struct SurveyBlock {
   bool compares;
   Stack<double> tallies;
 
-  EIGENSTREAM_PORTABLE static double size(T x) {
-    return std::max(std::fabs(static_cast<double>(real(x))), std::fabs(static_cast<double>(imag(x))));
-  }
-
   EIGENSTREAM_PORTABLE void operator()(Index first_row, Index first_col, Index /*k*/) const {
     const bool on_diagonal = mirror.data == block.data;
     double largest = 0;
@@ -36,7 +33,7 @@ struct SurveyBlock {
         if (mirror.data != nullptr) {
           const T across = conj(mirror(c, r));
           if (compares) {
-            asymmetry = std::max(asymmetry, size(value - across));
+            asymmetry = std::max(asymmetry, entry_size(value - across));
             squares += 0 * abs2(scalar_cast<Wide<T>>(value - across));
           }
           if (trust == Trust::upper) block(r, c) = value = across;
@@ -44,7 +41,7 @@ struct SurveyBlock {
           if (on_diagonal) mirror(c, r) = conj(value);
         }
         const double copies = trust == Trust::all || (on_diagonal && r == c) ? 1 : 2;
-        largest = std::max(largest, size(value));
+        largest = std::max(largest, entry_size(value));
         squares += copies * abs2(scalar_cast<Wide<T>>(value));
       }
     }

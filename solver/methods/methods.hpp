@@ -23,10 +23,7 @@ struct Question {
   bool accepts(SolverResult& result) const { return !review || review(result); }
 };
 
-struct SolverJob : Solve, Question {};
-
-/// By the plan's method, and by its fallback if that gives up.
-SolverResult run_plan(const SolverJob& job);
+struct SolverJob : SolveSetup, Question {};
 
 SolverResult solve_direct(const SolverJob& job);
 
@@ -36,10 +33,7 @@ SolverResult solve_vendor(const SolverJob& job);
 /// p?syevd or p?heevd, in the ranks' host memory.
 SolverResult solve_scalapack(const SolverJob& job);
 
-/// The SVD through a QR factorization by blocks of rows.
-SolverResult solve_tall(const SolverJob& job);
-
-/// Empty if it gave up for the plan's fallback.
-std::optional<SolverResult> solve_iterative(const SolverJob& job);
+/// Throws a usage error if the budgets, or the 32-bit sizes of ScaLAPACK, are too small.
+SolverPlan plan_scalapack_method(const ProblemSize& problem, const Machine& machine);
 
 }  // namespace eigenstream

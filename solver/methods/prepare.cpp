@@ -2,18 +2,21 @@
 
 #include "solver/load/load.hpp"
 #include "solver/load/pinned_reader.hpp"
-#include "solver/methods/resumable.hpp"
 #include "solver/methods/spectrum.hpp"
 #include "solver/overlap/factor.hpp"
 #include "solver/overlap/standard_form.hpp"
 #include "solver/state/stages.hpp"
+#include "solver/to_band/one_stage.hpp"
 
 namespace eigenstream {
 
-// One strip spares a small matrix many launches. The host's readers prefer narrow ones, which have little above the
-// diagonal.
-Index Preparation::tile_of_whole_matrix(Index reserved) const {
+// One strip spares a small matrix that is to be gathered whole many launches. The host's readers prefer narrow ones,
+// which have little above the diagonal.
+Index Preparation::tile() const {
   const ProblemSize& problem = job_.problem;
+  const bool one_stage = job_.blocking().one_stage();
+  if (!one_stage && job_.plan.method != Method::vendor) return job_.blocking().tile;
+  const Index reserved = one_stage ? measure<OneStageBuffers>(problem.n, problem.type) : 0;
   const Index room = job_.context.scheduler().cache_bytes() - reserved;
   const bool whole = problem.workers == 1 && !problem.generalized &&
                      PinnedReader::takes(job_.context, job_.input, problem) &&
@@ -21,27 +24,29 @@ Index Preparation::tile_of_whole_matrix(Index reserved) const {
   return whole ? problem.rows() : job_.blocking().tile;
 }
 
-void Preparation::load(TiledMatrix& matrix) {
+TiledMatrix Preparation::load() {
   Context& context = job_.context;
+  TiledMatrix matrix(context, job_.problem, tile());
   const bool checking = job_.verify != Verify::none;
   ProblemSize loaded = job_.problem;
-  Checkpointer::State before;
+  Solve::State before;
   if (job_.overlap != nullptr) {
-    factor_ = factor_overlap(steps_, *job_.overlap, job_.triangle);
+    factor_ = factor_overlap(solve_, *job_.overlap, job_.triangle);
     before = {Phase::factor_overlap, job_.problem.n};
     loaded.vectors = 1;  // the reduction is checked by the probes, with or without vectors
   }
-  if (steps_.runs(Phase::factor_overlap)) {
+  if (solve_.runs(Phase::factor_overlap)) {
     context.stage(stage::load, [&] {
-      steps_.read_input(job_.input, before, [&](const Source& input) {
+      solve_.read_input(job_.input, before, [&](const Source& input) {
         fingerprint_ = load_matrix(context, input, loaded, job_.triangle, checking, matrix);
       });
     });
   }
-  keep_fingerprint(steps_, fingerprint_);
-  if (factor_ && steps_.runs(Phase::reduce_overlap)) {
-    context.stage(stage::reduce_overlap, [&] { reduce_to_standard_form(steps_, *factor_, matrix, fingerprint_); });
+  keep_fingerprint(solve_, fingerprint_);
+  if (factor_ && solve_.runs(Phase::reduce_overlap)) {
+    context.stage(stage::reduce_overlap, [&] { reduce_to_standard_form(solve_, *factor_, matrix, fingerprint_); });
   }
+  return matrix;
 }
 
 SolverResult Preparation::select(std::span<const double> spectrum) const {

@@ -7,14 +7,11 @@ namespace eigenstream {
 
 class Preparation {
  public:
-  Preparation(const SolverJob& job, Checkpointer& steps) : job_(job), steps_(steps) {}
+  Preparation(const SolverJob& job, Solve& solve) : job_(job), solve_(solve) {}
 
-  /// The tile for a matrix that is to be gathered whole, into `reserved` bytes that are yet to be taken.
-  Index tile_of_whole_matrix(Index reserved) const;
-
-  /// Collective. Fills `matrix` with the input, reduced to a standard problem if there is an overlap matrix. A
-  /// checkpoint that is further on leaves `matrix` alone.
-  void load(TiledMatrix& matrix);
+  /// Collective. The input, reduced to a standard problem if there is an overlap matrix. Its tiles are left unset if a
+  /// checkpoint is further on.
+  TiledMatrix load();
 
   /// From all the values of that matrix.
   SolverResult select(std::span<const double> spectrum) const;
@@ -23,8 +20,10 @@ class Preparation {
   WriterJob writer_job(std::span<const double> spectrum, Range wanted) const;
 
  private:
+  Index tile() const;
+
   const SolverJob& job_;
-  Checkpointer& steps_;
+  Solve& solve_;
   Fingerprint fingerprint_;
   std::shared_ptr<OverlapFactor> factor_;
 };

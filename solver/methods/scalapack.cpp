@@ -10,7 +10,6 @@
 #include "solver/load/hermitian_reader.hpp"
 #include "solver/methods/methods.hpp"
 #include "solver/methods/spectrum.hpp"
-#include "solver/plan/estimate.hpp"
 #include "solver/state/stages.hpp"
 
 namespace eigenstream {

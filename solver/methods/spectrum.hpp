@@ -2,7 +2,7 @@
 #pragma once
 
 #include "solver/check/check.hpp"
-#include "solver/eig.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

@@ -21,13 +21,11 @@ std::vector<double> call_vendor(Context& context, const ProblemSize& problem, co
 SolverResult solve_vendor(const SolverJob& job) {
   Context& context = job.context;
   const ProblemSize& problem = job.problem;
-  const Solve unstoppable{context, problem, job.plan};
-  Checkpointer steps(unstoppable);
-  Preparation preparation(job, steps);
+  Solve unstoppable({context, problem, job.plan});
+  Preparation preparation(job, unstoppable);
   const Allocated<VendorBuffers> dense(context, problem);
   {
-    TiledMatrix matrix(context, problem, preparation.tile_of_whole_matrix(0));
-    preparation.load(matrix);
+    const TiledMatrix matrix = preparation.load();
     context.stage(stage::load, [&] { matrix.gather_columns(context, {0, problem.n}, dense.matrix); });
   }
 

@@ -1,8 +1,8 @@
-// The device memory of the vendor method.
+// The memory and the time of the vendor method.
 #pragma once
 
 #include "ooc/algebra/algebra.hpp"
-#include "solver/state/problem_size.hpp"
+#include "solver/state/cost_model.hpp"
 
 namespace eigenstream {
 
@@ -18,5 +18,13 @@ struct VendorBuffers {
   AnyView u;
   AnyView vh;
 };
+
+/// The workspace of the vendor's routine on a rows × cols matrix.
+Index vendor_work(const ProblemSize& problem, DeviceKind kind, Index rows, Index cols, bool vectors);
+Index vendor_footprint(const ProblemSize& problem, DeviceKind kind, const Blocking& blocking);
+
+/// Of that routine, whose reduction reads the trailing matrix once for each column.
+StageEstimate vendor_stage(const CostModel& model, double rows, double n, bool vectors);
+SolverPlan estimate_vendor(const ProblemSize& problem, const Blocking& blocking, const Machine& machine);
 
 }  // namespace eigenstream

@@ -21,17 +21,17 @@ std::string fix_for_singular_overlap(ScalarType type) {
 /// Right-looking, with a sweep over the trailing matrix for each block.
 class Cholesky {
  public:
-  Cholesky(Checkpointer& steps, const MatrixInfo& info, OverlapFactor& factor)
-      : steps_(steps),
-        context_(steps.solve.context),
+  Cholesky(Solve& solve, const MatrixInfo& info, OverlapFactor& factor)
+      : solve_(solve),
+        context_(solve.context),
         info_(info),
         factor_(factor),
-        matrix_(context_, steps.solve.problem, steps.solve.blocking().tile) {}
+        matrix_(context_, solve.problem, solve.blocking().tile) {}
 
   void load(const Source& input, Triangle triangle) {
-    ProblemSize problem = steps_.solve.problem;
+    ProblemSize problem = solve_.problem;
     problem.vectors = 1;
-    steps_.read_input(input, {}, [&](const Source& source) {
+    solve_.read_input(input, {}, [&](const Source& source) {
       Fingerprint fingerprint = load_matrix(context_, source, problem, triangle, true, matrix_);
       factor_.scale = fingerprint.invariants.scale;
       factor_.probes = std::move(fingerprint.probes.right);
@@ -40,20 +40,20 @@ class Cholesky {
 
   void run(const OverlapBuffers& buffers) {
     const Index n = matrix_.cols;
-    Index column = steps_.resumes(Phase::factor_overlap) ? steps_.start_column() : 0;
+    Index column = solve_.resumes(Phase::factor_overlap) ? solve_.start_column() : 0;
     if (column > 0) {
-      steps_.restore_trailing(matrix_, {column, column});
+      solve_.restore_trailing(matrix_, {column, column});
     } else {
       factor_.norm =
           buffers.estimate_norm(context_, [&](AnyView x, AnyView y) { matrix_.multiply(context_, Op::plain, x, y); });
     }
-    for (steps_.begin_steps(); column < n;) {
+    for (solve_.begin_steps(); column < n;) {
       const Range cols{column, std::min(column + factor_.width, n)};
       step(cols, buffers.factor.col_range({0, cols.size()}));
       column = cols.end;
       const Corner trailing{column, column};
-      steps_.pause({Phase::factor_overlap, column, matrix_.entries(trailing) * size_of(factor_.type),
-                    [&] { steps_.save_trailing(matrix_, trailing); }});
+      solve_.pause({Phase::factor_overlap, column, matrix_.entries(trailing) * size_of(factor_.type),
+                    [&] { solve_.save_trailing(matrix_, trailing); }});
     }
   }
 
@@ -63,8 +63,7 @@ class Cholesky {
     const AnyView diagonal = panel.row_range(cols);
     matrix_.gather_columns(context_, cols, panel.row_range({cols.begin, n}));
     matrix_.drop_before(cols.end);
-    const double pivot =
-        context_.workers().max(steps_.solve.leads() ? static_cast<double>(factor_on_host(diagonal)) : -1);
+    const double pivot = context_.workers().max(solve_.leads() ? static_cast<double>(factor_on_host(diagonal)) : -1);
     if (pivot >= 0) {
       throw NotDefinite(
           fmt::format("the overlap matrix {} is not positive definite: its Cholesky factorization fails at "
@@ -92,7 +91,7 @@ class Cholesky {
     return pivot.value_or(-1);
   }
 
-  Checkpointer& steps_;
+  Solve& solve_;
   Context& context_;
   const MatrixInfo& info_;
   OverlapFactor& factor_;
@@ -119,11 +118,11 @@ struct SavedScalars {
   double norm;
 };
 
-void keep_in_checkpoints(Checkpointer& steps, const std::shared_ptr<OverlapFactor>& factor) {
-  steps.track("overlap factor", factor->columns, Phase::factor_overlap);
-  steps.also_save([&steps, factor] {
-    steps.put("overlap scale and norm", SavedScalars{factor->scale, factor->norm});
-    steps.put_once("overlap probes", factor->probes.bytes());
+void keep_in_checkpoints(Solve& solve, const std::shared_ptr<OverlapFactor>& factor) {
+  solve.track("overlap factor", factor->columns, Phase::factor_overlap);
+  solve.also_save([&solve, factor] {
+    solve.put("overlap scale and norm", SavedScalars{factor->scale, factor->norm});
+    solve.put_once("overlap probes", factor->probes.bytes());
   });
 }
 
@@ -169,14 +168,13 @@ double OverlapBuffers::estimate_norm(Context& context, const std::function<void(
   return estimate;
 }
 
-std::shared_ptr<OverlapFactor> factor_overlap(Checkpointer& steps, Overlap& overlap, Triangle triangle) {
-  const Solve& solve = steps.solve;
+std::shared_ptr<OverlapFactor> factor_overlap(Solve& solve, Overlap& overlap, Triangle triangle) {
   const ProblemSize& problem = solve.problem;
   const Index width = solve.blocking().panel;
   const MatrixInfo& info = overlap.matrix.info();
   if (overlap.factor && overlap.factor->type == problem.type && overlap.factor->width == width &&
-      steps.runs(Phase::load)) {
-    keep_in_checkpoints(steps, overlap.factor);
+      solve.runs(Phase::load)) {
+    keep_in_checkpoints(solve, overlap.factor);
     return overlap.factor;
   }
 
@@ -184,19 +182,19 @@ std::shared_ptr<OverlapFactor> factor_overlap(Checkpointer& steps, Overlap& over
   const auto factor = std::make_shared<OverlapFactor>(OverlapFactor{
       problem.type, width, ColumnBlocks::below_diagonal(solve.context, problem.n, 0, problem.n, width, problem.type)});
   solve.context.stage(stage::factor_overlap, [&] {
-    Cholesky cholesky(steps, info, *factor);
-    if (steps.runs(Phase::load)) {
+    Cholesky cholesky(solve, info, *factor);
+    if (solve.runs(Phase::load)) {
       cholesky.load(overlap.matrix, triangle);
     } else {
-      const auto saved = steps.read<SavedScalars>("overlap scale and norm");
+      const auto saved = solve.read<SavedScalars>("overlap scale and norm");
       factor->scale = saved.scale;
       factor->norm = saved.norm;
-      factor->probes = steps.read_matrix("overlap probes", problem.n);
+      factor->probes = solve.read_matrix("overlap probes", problem.n);
     }
-    keep_in_checkpoints(steps, factor);
-    steps.restore_tracked();
+    keep_in_checkpoints(solve, factor);
+    solve.restore_tracked();
     const Allocated<OverlapBuffers> buffers(solve.context, problem, width);
-    if (steps.runs(Phase::factor_overlap)) cholesky.run(buffers);
+    if (solve.runs(Phase::factor_overlap)) cholesky.run(buffers);
     estimate_condition(solve.context, buffers, info, *factor);
   });
   return overlap.factor = factor;

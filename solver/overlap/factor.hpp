@@ -51,6 +51,6 @@ struct OverlapBuffers {
 
 /// Collective. The overlap's factor: the one that it has kept, the checkpoint's, or a new one. Has every later
 /// checkpoint hold it. Throws NotDefinite.
-std::shared_ptr<OverlapFactor> factor_overlap(Checkpointer& steps, Overlap& overlap, Triangle triangle);
+std::shared_ptr<OverlapFactor> factor_overlap(Solve& solve, Overlap& overlap, Triangle triangle);
 
 }  // namespace eigenstream

@@ -145,15 +145,14 @@ double reduction_error(Context& context, const OverlapFactor& factor, const Tile
 
 }  // namespace
 
-void reduce_to_standard_form(Checkpointer& steps, const OverlapFactor& factor, TiledMatrix& matrix,
-                             Fingerprint& fingerprint) {
-  Context& context = steps.solve.context;
-  const Allocated<OverlapBuffers> buffers(context, steps.solve.problem, factor.width);
+void reduce_to_standard_form(Solve& solve, const OverlapFactor& factor, TiledMatrix& matrix, Fingerprint& fingerprint) {
+  Context& context = solve.context;
+  const Allocated<OverlapBuffers> buffers(context, solve.problem, factor.width);
   AnyMatrix& probes = fingerprint.probes.right;
   Pencil& pencil = fingerprint.pencil;
-  const Index start = steps.resumes(Phase::reduce_overlap) ? steps.start_column() : 0;
+  const Index start = solve.resumes(Phase::reduce_overlap) ? solve.start_column() : 0;
   if (start > 0) {
-    steps.restore_trailing(matrix, {});
+    solve.restore_trailing(matrix, {});
   } else {
     pencil.a_scale = fingerprint.invariants.scale;
     pencil.a_norm =
@@ -163,12 +162,12 @@ void reduce_to_standard_form(Checkpointer& steps, const OverlapFactor& factor, T
 
   const StandardForm reduction(context, factor, matrix, buffers);
   reduction.gather(start);
-  steps.begin_steps();
+  solve.begin_steps();
   for (const ColumnBlock& block : factor.columns.blocks()) {
     if (block.cols.begin < start) continue;
     reduction.step(block);
-    steps.pause({Phase::reduce_overlap, block.cols.end, matrix.entries({}) * size_of(factor.type),
-                 [&] { steps.save_trailing(matrix, {}); }});
+    solve.pause({Phase::reduce_overlap, block.cols.end, matrix.entries({}) * size_of(factor.type),
+                 [&] { solve.save_trailing(matrix, {}); }});
   }
 
   const Invariants found = measure_standard_form(context, matrix, buffers);

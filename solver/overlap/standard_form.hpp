@@ -7,7 +7,6 @@ namespace eigenstream {
 
 /// Collective. Turns `matrix` from A into C, from the checkpoint if that is in this stage, and A's fingerprint into
 /// the generalized problem's.
-void reduce_to_standard_form(Checkpointer& steps, const OverlapFactor& factor, TiledMatrix& matrix,
-                             Fingerprint& fingerprint);
+void reduce_to_standard_form(Solve& solve, const OverlapFactor& factor, TiledMatrix& matrix, Fingerprint& fingerprint);
 
 }  // namespace eigenstream

@@ -1,6 +1,7 @@
 #include "solver/passes/series.hpp"
 
-#include "solver/plan/sizing.hpp"
+#include "solver/plan/plan.hpp"
+#include "solver/plan/run.hpp"
 
 namespace eigenstream {
 

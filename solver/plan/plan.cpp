@@ -1,13 +1,15 @@
-// Checks what is asked, and chooses the method.
+#include "solver/plan/plan.hpp"
+
 #include <fmt/core.h>
 
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/device/staging.hpp"
+#include "solver/iterative/iterative.hpp"
 #include "solver/load/general_reader.hpp"
 #include "solver/methods/spectrum.hpp"
-#include "solver/plan/estimate.hpp"
+#include "solver/plan/direct_cost.hpp"
 #include "solver/plan/sizing.hpp"
 #include "solver/state/checkpoints.hpp"
 
@@ -23,6 +25,12 @@ struct Request {
   const std::optional<Blocking>& blocking;
   Index extreme;  ///< how many values are wanted, if they are the largest or the smallest; otherwise 0
 };
+
+void require_working_type(const MatrixInfo& matrix, ScalarType working_type) {
+  if (is_complex_type(matrix.type) && !is_complex_type(working_type)) {
+    throw usage_error(matrix.name + " is complex, but the working type is real", "use a complex working type");
+  }
+}
 
 bool vendor_takes(const ProblemSize& problem, DeviceKind kind) {
   if (kind == DeviceKind::cuda) return true;
@@ -113,7 +121,7 @@ SolverPlan choose_plan(const Request& request, const Machine& machine) {
   require_method(request, machine.worker.kind);
   if (const auto& blocking = request.blocking) {
     if (request.method == Method::iterative) return estimate_iterative(problem, *blocking, machine);
-    return (problem.singular() && blocking->panel > 0 ? estimate_tall : estimate_direct)(problem, *blocking, machine);
+    return estimate_direct(problem, *blocking, machine);
   }
   const bool resuming = problem.resume.phase > Phase::iterations;
   if (!resuming && request.method == Method::automatic) return choose_automatically(request, machine);
@@ -134,10 +142,13 @@ SolverPlan stoppable_plan(Method& method, const std::function<bool(double second
   return make();
 }
 
-void require_working_type(const MatrixInfo& matrix, ScalarType working_type) {
-  if (is_complex_type(matrix.type) && !is_complex_type(working_type)) {
-    throw usage_error(matrix.name + " is complex, but the working type is real", "use a complex working type");
+void require_overlap_for(const MatrixInfo& matrix, const MatrixInfo& overlap, ScalarType working_type) {
+  if (overlap.rows != matrix.rows || overlap.cols != matrix.cols) {
+    throw usage_error(fmt::format("the overlap matrix {} is {} by {}, but {} is {} by {}", overlap.name, overlap.rows,
+                                  overlap.cols, matrix.name, matrix.rows, matrix.cols),
+                      "give two square matrices of one order");
   }
+  require_working_type(overlap, working_type);
 }
 
 ProblemSize size_of_problem(const MatrixInfo& matrix, const EigOptions& options, int workers) {

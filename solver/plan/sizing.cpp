@@ -2,8 +2,10 @@
 
 #include "ooc/tiles/grid.hpp"
 #include "ooc/tiles/planner.hpp"
+#include "solver/iterative/iterative.hpp"
+#include "solver/methods/vendor.hpp"
 #include "solver/panel/panel.hpp"
-#include "solver/plan/estimate.hpp"
+#include "solver/plan/direct_cost.hpp"
 #include "solver/tall/tall.hpp"
 #include "solver/to_band/one_stage.hpp"
 
@@ -19,12 +21,27 @@ struct Ceilings {
   Index slab;
   Index overlap;
   Index tall;   ///< on an H100 the panel kernel keeps this many rows in shared memory
+  Index held;   ///< columns whose update is deferred
   Index width;  ///< of an iteration's block, when the matrix is streamed; a quarter of it otherwise
 };
-constexpr Ceilings cuda_ceilings{
-    .tile = 2048, .block = 512, .chunk = 4096, .leaf = 64, .slab = 8192, .overlap = 1024, .tall = 49152, .width = 256};
-constexpr Ceilings cpu_ceilings{
-    .tile = 256, .block = 192, .chunk = 768, .leaf = 32, .slab = 2048, .overlap = 256, .tall = 4096, .width = 96};
+constexpr Ceilings cuda_ceilings{.tile = 2048,
+                                 .block = 512,
+                                 .chunk = 4096,
+                                 .leaf = 64,
+                                 .slab = 8192,
+                                 .overlap = 1024,
+                                 .tall = 49152,
+                                 .held = 512,
+                                 .width = 256};
+constexpr Ceilings cpu_ceilings{.tile = 256,
+                                .block = 192,
+                                .chunk = 768,
+                                .leaf = 32,
+                                .slab = 2048,
+                                .overlap = 256,
+                                .tall = 4096,
+                                .held = 128,
+                                .width = 96};
 
 constexpr Index smallest_band = 4;
 /// The host solves a leaf of this order in the time that a level of the tree takes to launch.
@@ -72,6 +89,8 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Resources
                                               8, ceilings.leaf),
                     .slab = 1,
                     .panel = overlap_width(problem, worker)};
+  // Every worker corrects each panel by all that are held, which is to stay a small part of its work and memory.
+  blocking.panels_held = std::max<Index>(std::min({ceilings.held, n / 32 / problem.workers, columns / 32}) / wide, 1);
   if (problem.resume.phase == Phase::vectors) blocking.leaf = problem.resume.leaf;
   const auto grow = [&](Index Blocking::* size, Index unit, Index limit,
                         std::initializer_list<StageFootprint DirectFootprint::*> stages) {
@@ -130,7 +149,7 @@ std::optional<SolverPlan> fastest_banded(const ProblemSize& problem, const Machi
     }
   }
   if (!any && takes_one_stage(problem, machine.worker)) consider(1, 1);
-  return best && !any ? refine_direct(problem, best->blocking, machine) : best;
+  return best;
 }
 
 std::optional<SolverPlan> fastest_tall(const ProblemSize& problem, const Machine& machine, bool any) {
@@ -148,7 +167,7 @@ std::optional<SolverPlan> fastest_tall(const ProblemSize& problem, const Machine
   auto triangle = fits(panel) ? fastest_banded(triangle_problem(problem), machine, any) : std::nullopt;
   if (!triangle || any) return triangle;
   triangle->blocking.panel = panel;
-  return estimate_tall(problem, triangle->blocking, machine);
+  return estimate_direct(problem, triangle->blocking, machine);
 }
 
 }  // namespace

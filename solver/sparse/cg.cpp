@@ -130,12 +130,8 @@ class CgSolver {
     for_each_piece([&](Range rows, View<Complex128> piece) {
       source.read(survey_.share.begin + rows.begin, c, piece);
       for (Index i = 0; i < rows.size(); ++i) {
-        const auto [re, im] = piece(i, 0);
-        largest = std::max({largest, std::abs(re), std::abs(im)});
-        if (std::isfinite(re) && std::isfinite(im)) continue;
-        throw usage_error(fmt::format("{} holds NaN or infinity at ({}, {}), counted from 1", source.info().name,
-                                      survey_.share.begin + rows.begin + i + 1, c + 1),
-                          "every entry must be finite");
+        if (!is_finite(piece(i, 0))) refuse_entry(source.info(), piece(i, 0), survey_.share.begin + rows.begin + i, c);
+        largest = std::max(largest, entry_size(piece(i, 0)));
       }
     });
     return context_.workers().max(largest);

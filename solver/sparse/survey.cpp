@@ -35,11 +35,7 @@ std::vector<RowSums> sum_rows(Communicator& workers, const Source& matrix) {
   std::vector<RowSums> rows(n);
   const Range part{n * workers.rank() / workers.size(), n * (workers.rank() + 1) / workers.size()};
   matrix.read_entries(part, {0, n}, [&](Index i, Index j, Complex128 value) {
-    if (!std::isfinite(value.re) || !std::isfinite(value.im)) {
-      throw usage_error(
-          fmt::format("{} holds {} at ({}, {}), counted from 1", matrix.info().name, entry_text(value), i + 1, j + 1),
-          "every entry must be finite");
-    }
+    if (!is_finite(value)) refuse_entry(matrix.info(), value, i, j);
     if (value == Complex128{0}) return;
     ++rows[i].length;
     if (i == j) rows[i].diagonal += value.re;

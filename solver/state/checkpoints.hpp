@@ -5,7 +5,7 @@
 
 #include "ooc/checkpoint/stop.hpp"
 #include "ooc/checkpoint/store.hpp"
-#include "solver/eig.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

@@ -2,35 +2,36 @@
 
 #include <utility>
 
+#include "ooc/device/layout.hpp"
 #include "ooc/device/staging.hpp"
+#include "ooc/tiles/grid.hpp"
 #include "solver/state/stages.hpp"
 
 namespace eigenstream {
 
-Rates::Rates(const Machine& machine, ScalarType type) {
-  const bool cuda = machine.worker.kind == DeviceKind::cuda;
-  const double threads = machine.worker.threads;
-  const auto either = [](double given, double otherwise) { return given > 0 ? given : otherwise; };
-  const double weight = static_cast<double>(size_of(type)) / sizeof(double);
-  const double share = 1.0 / machine.workers_per_card;
-  gemm = either(machine.gemm_flops, cuda ? 53e12 : 35e9 * threads) * (!cuda && is_single(type) ? 2 : 1) * share;
-  half_depth = (cuda ? 80.0 : 25.0) / (is_complex_type(type) ? 2 : 1);
-  link = either(machine.link_bytes, cuda ? 30e9 : 5e9) * share;
-  disk_read = either(machine.disk_bytes, 1.5e9);
-  disk_write = either(machine.disk_bytes, 0.7e9);
-  network = either(machine.network_bytes, 3e9);
-  pinning = 20e9;
-  input = 1e8 * threads;
-  panel_column = cuda ? 7e-6 : 1e-5;
-  chase_step = cuda ? 4e-6 * std::max(1.0, weight) : 8e-6 * weight * (is_complex_type(type) ? 2 : 1);
-  chase_blocks = cuda ? 110 : threads;
-  secular = cuda ? 3e10 : 5e7 * threads;
-  tree_row = cuda ? 2.2e-6 : 5e-6;
-  launches = cuda ? 3e-4 : 0;
-  chains = cuda ? 0.57 : 0.6;
-  narrow_chains = cuda ? 0.1 : 0.55;
-  one_stage = cuda ? 2.1e12 : 8e9 * std::sqrt(threads);
-  vendor_column = cuda ? 1.1e-5 : 2e-6;
+Index largest_strip(const ProblemSize& problem, Index tile) {
+  const Index tiles_down = ceil_div(ceil_div(problem.rows(), tile), Grid::of(problem.workers, 0).rows);
+  return footprint(std::min(problem.rows(), tiles_down * tile), std::min(problem.n, tile), size_of(problem.type));
+}
+
+Index strip_bytes(const ProblemSize& problem, Index tile) {
+  const Grid grid = Grid::of(problem.workers, 0);
+  const Index tiles = ceil_div(problem.rows(), tile);
+  const Index last = tiles - 1;
+  const Index missing = last % grid.rows == 0 ? tiles * tile - problem.rows() : 0;
+  Index bytes = 0;
+  for (Index j = 0; j * tile < problem.n; j += grid.cols) {
+    const Index tiles_down = last / grid.rows + 1 - (problem.singular() ? 0 : ceil_div(j, grid.rows));
+    if (tiles_down <= 0) continue;
+    bytes += footprint(tiles_down * tile - missing, std::min(tile, problem.n - j * tile), size_of(problem.type));
+  }
+  return bytes;
+}
+
+Index largest_block(const ProblemSize& problem, const Blocking& blocking, Index band) {
+  const Index longest = problem.keeps(Side::left) ? problem.long_side : problem.n;
+  return footprint(std::max(band + 1, problem.vectors > 0 ? longest : 0), std::min(problem.n, blocking.block),
+                   size_of(problem.type));
 }
 
 CostModel::CostModel(const ProblemSize& size, const Blocking& blocking, const Machine& given, Method method)
@@ -85,12 +86,39 @@ double CostModel::strips(double order) const {
   return order * (problem.singular() ? rows : (order + tile) / 2) * entry / workers;
 }
 
-double CostModel::add_load(const StageFootprint& stage) {
+void CostModel::add_load(const StageFootprint& stage) {
   plan.streamed = hold(stage, static_cast<double>(strip_bytes(problem, plan.blocking.tile))) > 0;
   const double evicted = plan.streamed ? strips(n) - staying(stage, strips(n)) : 0;
   const Moved loaded{.up = strips(n), .down = evicted, .written = evicted * on_disk(strips(n))};
   add(stage::load, 0, std::max(move(loaded), strips(n) / entry / rates.input));
-  return evicted;
+}
+
+Moved CostModel::keep(const StageFootprint& stage, double bytes, double beside) {
+  kept_ += bytes;
+  const double away = std::min(kept_, hold(stage, kept_ + beside));
+  Moved moved{.down = std::max(0.0, away - spilled_)};
+  spilled_ += moved.down;
+  moved.written = std::clamp(spilled_ + (away > 0 ? beside : 0) - host - kept_on_disk_, 0.0, moved.down);
+  kept_on_disk_ += moved.written;
+  return moved;
+}
+
+Moved CostModel::stream_kept(const StageFootprint& stage, double bytes, double rounds) {
+  const double streamed = rounds * bytes * hold(stage, kept_) / kept_;
+  const double received = workers > 1 ? rounds * bytes * workers : 0;
+  return {.up = streamed + received * (1 - 1 / workers),
+          .down = received / workers,
+          .read = streamed * kept_on_disk_ / kept_,
+          .network = received};
+}
+
+double CostModel::reflector_bytes(bool dense) const {
+  double entries = 0;
+  for (const Side side : problem.sides()) {
+    entries += n * (n + static_cast<double>(plan.blocking.block)) / 2;
+    if (dense) entries += static_cast<double>(problem.length(side) - problem.n) * n;
+  }
+  return entries * entry / workers;
 }
 
 double CostModel::writing_seconds(double bytes) const {

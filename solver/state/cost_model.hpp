@@ -1,38 +1,24 @@
-// What the estimates of all methods are made of: a machine's rates, and the books of one worker's memory and traffic.
+// What the estimates of all methods are made of: the books of one worker's memory and traffic.
 #pragma once
 
-#include "solver/plan/footprint.hpp"
+#include "solver/state/problem_size.hpp"
 
 namespace eigenstream {
 
-/// Per second and worker, and seconds for the latencies. The defaults are an H100 on PCIe 5 and AVX-512 cores.
-struct Rates {
-  double gemm;        ///< real flops of a large product
-  double half_depth;  ///< the inner dimension at which an update runs at half that rate
-  double link;
-  double disk_read;
-  double disk_write;
-  double network;
-  double pinning;        ///< bytes of fresh host memory
-  double input;          ///< entries read and checked
-  double panel_column;   ///< latency of one column of a panel
-  double chase_step;     ///< latency of one step of stage 3 at band 64
-  double chase_blocks;   ///< steps that run at once
-  double secular;        ///< pairs of a pole and a root, over the whole tree
-  double tree_row;       ///< the host's time for a row of that tree
-  double launches;       ///< what the direct method's stages take at any order, beyond the vendor's
-  double chains;         ///< the share of `gemm` that stage 3's back-transform makes useful
-  double narrow_chains;  ///< the same for a band below 64, which a GPU cannot fuse
-  double one_stage;      ///< bytes that the vendor's reduction reads
-  double vendor_column;
+/// The device memory of a stage on the worker that needs the most, measured with the layouts that the stage uses.
+struct StageFootprint {
+  Index workspace = 0;
+  Index tile = 0;  ///< the most that one task needs
 
-  Rates(const Machine& machine, ScalarType type);
-
-  double product_seconds(double flops, double depth) const { return flops / gemm * (1 + half_depth / depth); }
-
-  /// Of the Householder QR of a panel.
-  double panel_seconds(double flops, double width) const { return width * panel_column + product_seconds(flops, 128); }
+  Index with_tiles(Index count) const { return workspace + count * tile; }
 };
+
+/// Of worker 0, which has the most.
+Index largest_strip(const ProblemSize& problem, Index tile);
+Index strip_bytes(const ProblemSize& problem, Index tile);
+
+/// The larger of a block of a band, and one of the reflectors that are kept.
+Index largest_block(const ProblemSize& problem, const Blocking& blocking, Index band);
 
 /// One worker's bytes.
 struct Moved {
@@ -69,8 +55,22 @@ class CostModel {
   /// One worker's strips of a trailing matrix with `order` columns.
   double strips(double order) const;
 
-  /// Adds the stage that loads the matrix into tiles, and returns the bytes that it evicts.
-  double add_load(const StageFootprint& stage);
+  /// Adds the stage that loads the matrix into tiles.
+  void add_load(const StageFootprint& stage);
+
+  /// Keeps `bytes` more of reflectors or factors to the end, and writes off the device those that no longer fit with
+  /// the tiles `beside` them.
+  Moved keep(const StageFootprint& stage, double bytes, double beside = 0);
+
+  /// The traffic of `rounds` passes over `bytes` of what is kept, each block of which every worker needs.
+  Moved stream_kept(const StageFootprint& stage, double bytes, double rounds);
+
+  /// One worker's bytes of the reflectors of the dense matrix, or of those of a band.
+  double reflector_bytes(bool dense) const;
+
+  double either(double on_gpu, double on_cpu) const {
+    return machine.worker.kind == DeviceKind::cuda ? on_gpu : on_cpu;
+  }
 
   /// Of `bytes` of vectors from each worker, once they are made.
   double writing_seconds(double bytes) const;
@@ -92,6 +92,9 @@ class CostModel {
 
  private:
   Index pinned_ = 0;
+  double kept_ = 0;
+  double spilled_ = 0;
+  double kept_on_disk_ = 0;
 };
 
 }  // namespace eigenstream

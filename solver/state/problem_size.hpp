@@ -1,4 +1,4 @@
-// All that the sizes of a solve depend on.
+// All that the sizes of a solve depend on, and what is known of its matrix.
 #pragma once
 
 #include "solver/state/side.hpp"
@@ -33,6 +33,13 @@ struct ProblemSize {
   }
 
   Phase chase_phase() const { return singular() ? Phase::band_to_bidiagonal : Phase::band_to_tridiagonal; }
+};
+
+/// Of the matrix after it is multiplied by `scale`.
+struct Invariants {
+  double scale = 1;  ///< a power of two that keeps squares of entries far from overflow and underflow
+  double trace = 0;  ///< of a Hermitian one
+  double frobenius = 0;
 };
 
 /// One of a kind for the right vectors or the eigenvectors, and one for the left vectors.

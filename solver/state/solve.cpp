@@ -27,61 +27,61 @@ bool suits(const Blocking& blocking, const ResumePoint& point, Index n) {
 
 }  // namespace
 
-Checkpointer::Checkpointer(const Solve& whole) : solve(whole) {
-  if (solve.checkpoints == nullptr) return;
+Solve::Solve(const SolveSetup& setup) : SolveSetup(setup) {
+  if (checkpoints == nullptr) return;
   start_ = resume_point(store().numbers());
-  if (start_.phase == Phase::iterations && solve.plan.method != Method::iterative) start_ = {};
+  if (start_.phase == Phase::iterations && plan.method != Method::iterative) start_ = {};
   saved_ = start_;
-  if (solve.checkpoints->also_save) extras_.push_back(solve.checkpoints->also_save);
-  if (!suits(solve.blocking(), start_, solve.problem.n)) {
+  if (checkpoints->also_save) extras_.push_back(checkpoints->also_save);
+  if (!suits(blocking(), start_, problem.n)) {
     throw usage_error("the plan was not made for the checkpoint", "run the same command again");
   }
-  pauser_.emplace(solve.context.workers(), store(), solve.checkpoints->stop, solve.checkpoints->log);
+  pauser_.emplace(context.workers(), store(), checkpoints->stop, checkpoints->log);
 }
 
-void Checkpointer::begin_steps(double seconds) {
+void Solve::begin_steps(double seconds) {
   if (pauser_) pauser_->begin_steps(seconds);
 }
 
-void Checkpointer::track(std::string name, ColumnBlocks& blocks, Phase phase) {
+void Solve::track(std::string name, ColumnBlocks& blocks, Phase phase) {
   tracked_.push_back({std::move(name), &blocks, phase});
 }
 
-Index Checkpointer::finished(const Tracked& set, const ResumePoint& at) const {
+Index Solve::finished(const Tracked& set, const ResumePoint& at) const {
   if (at.phase == set.phase) return at.column;
-  return at.phase > set.phase ? solve.problem.n : 0;
+  return at.phase > set.phase ? problem.n : 0;
 }
 
-void Checkpointer::restore_tracked() {
+void Solve::restore_tracked() {
   for (Tracked& set : tracked_) {
     if (!set.restored && finished(set, start_) > 0) restore_columns(set.name, *set.blocks, finished(set, start_));
     set.restored = true;
   }
 }
 
-Pause Checkpointer::pause_at(const State& state) {
-  const Blocking& sizes = solve.blocking();
-  const ResumePoint point{state.phase, state.column, sizes.wide_band,           sizes.band,
-                          sizes.leaf,  sizes.panel,  solve.checkpoints->written};
+Pause Solve::pause_at(const State& state) {
+  const Blocking& sizes = blocking();
+  const ResumePoint point{state.phase, state.column, sizes.wide_band,     sizes.band,
+                          sizes.leaf,  sizes.panel,  checkpoints->written};
   Index bytes = state.unsaved_bytes;
   for (const Tracked& set : tracked_) {
     const Range unsaved{finished(set, saved_), finished(set, point)};
     for (const ColumnBlock& block : set.blocks->blocks()) {
-      if (block.tile) bytes += block.rows.size() * intersect(block.cols, unsaved).size() * size_of(solve.problem.type);
+      if (block.tile) bytes += block.rows.size() * intersect(block.cols, unsaved).size() * size_of(problem.type);
     }
   }
   return {describe(point), numbers_of(point), bytes, [this, &state, point] {
-            solve.context.device().synchronize();
+            context.device().synchronize();
             if (state.save) state.save();
             for (const Tracked& set : tracked_) save_columns(set.name, *set.blocks, finished(set, point));
             for (const auto& save : extras_) {
-              if (solve.leads()) save();
+              if (leads()) save();
             }
             saved_ = point;
           }};
 }
 
-void Checkpointer::pause(const State& state) {
+void Solve::pause(const State& state) {
   if (!pauser_) return;
   Pause here = pause_at(state);
   // Once a tall QR has all its blocks, the later steps add nothing to its checkpoint.
@@ -89,54 +89,53 @@ void Checkpointer::pause(const State& state) {
   pauser_->pause(here);
 }
 
-void Checkpointer::read_input(const Source& input, const State& state, const std::function<void(const Source&)>& work) {
+void Solve::read_input(const Source& input, const State& state, const std::function<void(const Source&)>& work) {
   if (!pauser_) return work(input);
   Pause before = pause_at(state);
   if (state.phase != Phase::load && holds(state)) before.save = {};
   pauser_->read_input(input, before, work);
 }
 
-void Checkpointer::save_columns(const std::string& name, const ColumnBlocks& blocks, Index end) const {
-  SavedMatrix saved(solve.context, store(), name, solve.problem.rows());
+void Solve::save_columns(const std::string& name, const ColumnBlocks& blocks, Index end) const {
+  SavedMatrix saved(context, store(), name, problem.rows());
   saved.keep();
-  for_each_own_block(solve.context, blocks, {saved.columns(), end}, Access::read,
-                     [&](const ColumnBlock& block, Range cols) {
-                       saved.save(block.rows, cols, block.tile.view().col_range(cols - block.cols.begin),
-                                  CheckpointStore::Lifetime::lasting);
-                     });
+  for_each_own_block(context, blocks, {saved.columns(), end}, Access::read, [&](const ColumnBlock& block, Range cols) {
+    saved.save(block.rows, cols, block.tile.view().col_range(cols - block.cols.begin),
+               CheckpointStore::Lifetime::lasting);
+  });
 }
 
-void Checkpointer::restore_columns(const std::string& name, ColumnBlocks& blocks, Index end) const {
-  SavedMatrix saved(solve.context, store(), name, solve.problem.rows());
-  for_each_own_block(solve.context, blocks, {0, end}, Access::overwrite, [&](const ColumnBlock& block, Range /*cols*/) {
+void Solve::restore_columns(const std::string& name, ColumnBlocks& blocks, Index end) const {
+  SavedMatrix saved(context, store(), name, problem.rows());
+  for_each_own_block(context, blocks, {0, end}, Access::overwrite, [&](const ColumnBlock& block, Range /*cols*/) {
     saved.restore(block.rows, block.cols, block.tile.view());
   });
 }
 
-void Checkpointer::save_trailing(const TiledMatrix& matrix, Corner from) const {
-  SavedMatrix saved(solve.context, store(), "matrix", matrix.rows);
-  matrix.sweep(solve.context, from, Access::read, [&](Queue& /*queue*/, Range rows, Range cols, AnyView block) {
+void Solve::save_trailing(const TiledMatrix& matrix, Corner from) const {
+  SavedMatrix saved(context, store(), "matrix", matrix.rows);
+  matrix.sweep(context, from, Access::read, [&](Queue& /*queue*/, Range rows, Range cols, AnyView block) {
     saved.save(rows, cols, block, CheckpointStore::Lifetime::passing);
   });
 }
 
-void Checkpointer::restore_trailing(TiledMatrix& matrix, Corner from) const {
-  SavedMatrix saved(solve.context, store(), "matrix", matrix.rows);
+void Solve::restore_trailing(TiledMatrix& matrix, Corner from) const {
+  SavedMatrix saved(context, store(), "matrix", matrix.rows);
   matrix.drop_before(from.col);
-  matrix.sweep(solve.context, from, Access::overwrite, [&](Queue& /*queue*/, Range rows, Range cols, AnyView block) {
+  matrix.sweep(context, from, Access::overwrite, [&](Queue& /*queue*/, Range rows, Range cols, AnyView block) {
     // A tile on the diagonal is held in full, and may be larger than those saved.
     if (matrix.hermitian) saved.restore_adjoint(intersect(rows, cols), cols, block);
     saved.restore(rows, cols, block);
   });
 }
 
-void Checkpointer::put_once(const std::string& name, std::span<const std::byte> bytes) const {
+void Solve::put_once(const std::string& name, std::span<const std::byte> bytes) const {
   if (!store().keep(name)) store().put(name, bytes, CheckpointStore::Lifetime::lasting);
 }
 
-AnyMatrix Checkpointer::read_matrix(const std::string& name, Index rows) const {
+AnyMatrix Solve::read_matrix(const std::string& name, Index rows) const {
   if (!store().contains(name) || store().size(name) == 0) return {};
-  const ScalarType type = solve.problem.type;
+  const ScalarType type = problem.type;
   AnyMatrix matrix(rows, store().size(name) / (rows * size_of(type)), type);
   store().read(name, matrix.bytes());
   return matrix;

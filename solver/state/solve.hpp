@@ -1,4 +1,5 @@
-// When checkpoints are written, and the parts of them that all stages share. docs/checkpoints.md lists the pieces.
+// One worker's solve in progress: its engine and plan, and the parts of its checkpoints that all stages share.
+// docs/checkpoints.md lists the pieces.
 #pragma once
 
 #include "ooc/checkpoint/pause.hpp"
@@ -8,8 +9,7 @@
 
 namespace eigenstream {
 
-/// One worker's part in one solve.
-struct Solve {
+struct SolveSetup {
   Context& context;
   ProblemSize problem;
   const SolverPlan& plan;
@@ -22,9 +22,9 @@ struct Solve {
 /// The name of a piece that each side of an SVD has.
 inline std::string sided(const std::string& name, Side side) { return side == Side::left ? "left " + name : name; }
 
-class Checkpointer {
+class Solve : public SolveSetup {
  public:
-  explicit Checkpointer(const Solve& whole);
+  explicit Solve(const SolveSetup& setup);
 
   /// What a phase has in progress.
   struct State {
@@ -38,7 +38,7 @@ class Checkpointer {
   bool runs(Phase phase) const { return start_.phase <= phase; }
   bool resumes(Phase phase) const { return start_.phase == phase; }
   Index start_column() const { return start_.column; }
-  CheckpointStore& store() const { return solve.checkpoints->store; }
+  CheckpointStore& store() const { return checkpoints->store; }
 
   /// The time since the last step was none of a step's. The steps that follow are expected to take `seconds`.
   void begin_steps(double seconds = 0);
@@ -74,8 +74,6 @@ class Checkpointer {
   }
   /// Empty if the checkpoint has no such piece.
   AnyMatrix read_matrix(const std::string& name, Index rows) const;
-
-  const Solve& solve;
 
  private:
   struct Tracked {

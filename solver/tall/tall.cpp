@@ -5,7 +5,6 @@
 #include "ooc/io/random.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/methods/direct.hpp"
-#include "solver/methods/methods.hpp"
 #include "solver/methods/spectrum.hpp"
 #include "solver/state/stages.hpp"
 #include "solver/tall/tall_qr.hpp"
@@ -43,14 +42,12 @@ struct TallVectorBuffers {
 
 std::vector<double> decompose_triangle(const SolverJob& job, const RootBuffers& buffers) {
   Context& context = job.context;
-  const Solve inner{context, triangle_problem(job.problem), job.plan};
-  Checkpointer unstoppable(inner);
+  Solve inner({context, triangle_problem(job.problem), job.plan});
   TiledMatrix matrix(context, inner.problem, job.blocking().tile);
   matrix.sweep(context, {}, Access::overwrite, [&](Queue& queue, Range rows, Range cols, AnyView block) {
     copy(queue, buffers.root(rows, cols), block);
   });
-  Factorization factors(context, inner.problem, job.blocking());
-  factorize(unstoppable, std::move(matrix), factors);
+  const Factorization factors = factorize(inner, std::move(matrix));
 
   const auto sides = inner.problem.sides();
   if (sides.empty()) return factors.tree.values;
@@ -60,10 +57,7 @@ std::vector<double> decompose_triangle(const SolverJob& job, const RootBuffers& 
     return Event{};
   };
   for (const Side side : sides) fill_zero(context.compute(), buffers.vectors[side]);
-  for (SlabRounds rounds(context, inner.problem, factors, {0, job.problem.vectors}, job.blocking(), keep);
-       !rounds.done();) {
-    rounds.step();
-  }
+  for_each_slab(inner, {0, job.problem.vectors}, [&](const Slab& slab) { factors.make_vectors(slab); }, keep);
   for (const Side side : sides) sum_over_workers(context, buffers.vectors[side]);
   return factors.tree.values;
 }
@@ -218,8 +212,8 @@ TallFootprint tall_footprint(const ProblemSize& problem, Index panel) {
 
 SolverResult solve_tall(const SolverJob& job) {
   Context& context = job.context;
-  Checkpointer steps(job);
-  TallQr qr(steps);
+  Solve solve(job);
+  TallQr qr(solve);
   context.stage(stage::tall_qr, [&] { qr.factor(job.input); });
   const Allocated<RootBuffers> root(context, job.problem);
   qr.share_root(root.root);
@@ -227,7 +221,7 @@ SolverResult solve_tall(const SolverJob& job) {
 
   SolverResult result = select_values(spectrum, qr.invariants, job.problem, job.subset, job.verify);
   if (job.problem.vectors == 0) return result;
-  steps.begin_steps();
+  solve.begin_steps();
   context.stage(stage::back_tall, [&] { TallVectors(job, qr, root, spectrum).write(result.check); });
   return result;
 }

@@ -1,9 +1,13 @@
-// The device memory of the SVD of a tall matrix.
+// The SVD of a tall matrix through a QR factorization by blocks of rows, with its memory and its time.
 #pragma once
 
-#include "solver/plan/footprint.hpp"
+#include "solver/methods/methods.hpp"
+#include "solver/state/cost_model.hpp"
 
 namespace eigenstream {
+
+/// Collective.
+SolverResult solve_tall(const SolverJob& job);
 
 /// The SVD of the triangle, which runs beside the root's buffers.
 ProblemSize triangle_problem(const ProblemSize& tall);
@@ -14,5 +18,8 @@ struct TallFootprint {
 };
 
 TallFootprint tall_footprint(const ProblemSize& problem, Index panel);
+
+/// `triangle` has the stages of the triangle's SVD.
+SolverPlan estimate_tall(const ProblemSize& problem, const SolverPlan& triangle, const Machine& machine);
 
 }  // namespace eigenstream

@@ -22,14 +22,11 @@ TallQrBuffers::TallQrBuffers(Layout& layout, const ProblemSize& problem, Index p
       survey(layout, problem),
       qr(layout, panel, problem.n, problem.type) {}
 
-TallQr::TallQr(Checkpointer& steps)
-    : steps_(steps),
-      context_(steps.solve.context),
-      problem_(steps.solve.problem),
-      arity_(steps.solve.blocking().panel / problem_.n) {
+TallQr::TallQr(Solve& solve)
+    : solve_(solve), context_(solve.context), problem_(solve.problem), arity_(solve.blocking().panel / problem_.n) {
   // Equal blocks have at least half of a panel's rows, and so no fewer rows than columns.
   const Index rows = problem_.long_side;
-  const Index count = ceil_div(rows, steps.solve.blocking().panel);
+  const Index count = ceil_div(rows, solve.blocking().panel);
   const auto boundary = [&](Index i) { return i * (rows / count) + std::min(i, rows % count); };
   levels_.emplace_back();
   for (Index i = 0; i < count; ++i) {
@@ -47,9 +44,9 @@ TallQr::TallQr(Checkpointer& steps)
 
 void TallQr::factor(const Source& input) {
   Communicator& workers = context_.workers();
-  const Allocated<TallQrBuffers> buffers(context_, problem_, steps_.solve.blocking().panel);
+  const Allocated<TallQrBuffers> buffers(context_, problem_, solve_.blocking().panel);
   fill_random(context_, context_.compute(), buffers.x, probe_seed(Side::right));
-  if (steps_.resumes(Phase::tall_qr)) restore_leaves();
+  if (solve_.resumes(Phase::tall_qr)) restore_leaves();
 
   std::vector<TallNode*> waiting;
   for (TallNode& leaf : levels_.front()) {
@@ -57,7 +54,7 @@ void TallQr::factor(const Source& input) {
   }
   const auto rounds = static_cast<std::size_t>(workers.max(static_cast<double>(waiting.size())));
   block_free_.fill(context_.compute().record());
-  steps_.begin_steps();
+  solve_.begin_steps();
   for (std::size_t round = 0; round < rounds; ++round) {
     if (round < waiting.size()) factor_leaf(input, *waiting[round], buffers, round % 2);
     pause();
@@ -223,28 +220,27 @@ std::vector<Tile> TallQr::descend(AnyConstView top) const {
 }
 
 void TallQr::pause() {
-  if (steps_.solve.checkpoints == nullptr) return;
+  if (solve_.checkpoints == nullptr) return;
   double finished = 0;
   Index entries = 0;
   for (std::size_t i = 0; i < leaves().size(); ++i) {
     const TallNode& leaf = leaves()[i];
     if (!leaf.factored()) continue;
     ++finished;
-    if (!steps_.store().contains(leaf_piece(i, "entries")))
+    if (!solve_.store().contains(leaf_piece(i, "entries")))
       entries += (problem_.n + (leaf.q ? leaf.rows.size() : 0)) * problem_.n;
   }
-  steps_.pause({Phase::tall_qr, std::llround(context_.workers().sum(finished)), entries * size_of(problem_.type),
+  solve_.pause({Phase::tall_qr, std::llround(context_.workers().sum(finished)), entries * size_of(problem_.type),
                 [&] { save_leaves(); }});
 }
 
 void TallQr::save_leaves() const {
-  CheckpointStore& store = steps_.store();
-  for (const std::string& name : steps_.solve.leads() ? store.names("tall ") : std::vector<std::string>{})
-    store.keep(name);
+  CheckpointStore& store = solve_.store();
+  for (const std::string& name : solve_.leads() ? store.names("tall ") : std::vector<std::string>{}) store.keep(name);
   for (std::size_t i = 0; i < leaves().size(); ++i) {
     const TallNode& leaf = leaves()[i];
     if (!leaf.factored() || store.contains(leaf_piece(i, "entries"))) continue;
-    steps_.put_once(leaf_piece(i, "entries"), std::as_bytes(std::span(&leaf.entries, 1)));
+    solve_.put_once(leaf_piece(i, "entries"), std::as_bytes(std::span(&leaf.entries, 1)));
     const auto save = [&](const Tile& tile, const char* part) {
       context_.scheduler().run(Task{{tile.use(Access::read)}, [&](Queue& /*queue*/) {
                                       const AnyView all = tile.view();
@@ -260,11 +256,11 @@ void TallQr::save_leaves() const {
 void TallQr::restore_leaves() {
   for (std::size_t i = 0; i < leaves().size(); ++i) {
     TallNode& leaf = levels_.front()[i];
-    if (!owns(leaf) || !steps_.store().contains(leaf_piece(i, "entries"))) continue;
-    leaf.entries = steps_.read<TallNode::Entries>(leaf_piece(i, "entries"));
+    if (!owns(leaf) || !solve_.store().contains(leaf_piece(i, "entries"))) continue;
+    leaf.entries = solve_.read<TallNode::Entries>(leaf_piece(i, "entries"));
     const auto restore = [&](const Tile& tile, const char* part) {
       const AnyView all = tile.view();
-      SavedMatrix(context_, steps_.store(), leaf_piece(i, part), problem_.long_side)
+      SavedMatrix(context_, solve_.store(), leaf_piece(i, part), problem_.long_side)
           .restore({0, all.rows}, {0, all.cols}, all);
     };
     context_.scheduler().run(Task{make_tiles(leaf, 2 * probe_count), [&](Queue& /*queue*/) {

@@ -40,7 +40,7 @@ struct TallQrBuffers {
 
 class TallQr {
  public:
-  explicit TallQr(Checkpointer& steps);
+  explicit TallQr(Solve& solve);
 
   /// Collective. Reads the input once.
   void factor(const Source& input);
@@ -74,7 +74,7 @@ class TallQr {
   void restore_leaves();
   bool owns(const TallNode& node) const { return node.owner == context_.workers().rank(); }
 
-  Checkpointer& steps_;
+  Solve& solve_;
   Context& context_;
   const ProblemSize& problem_;
   Index arity_;

@@ -7,17 +7,34 @@
 
 namespace eigenstream {
 
-void DenseToBand::settle() {
-  update({column, column}, [](Queue& /*queue*/, Range /*rows*/, Range /*cols*/, AnyView /*block*/) {}, 0);
-  pending = false;
+void extract_band(Queue& queue, AnyConstView a, AnyView band) {
+  dispatch(band.type, [&]<Scalar T>() {
+    launch(queue, {band.rows, band.cols}, kernels::ExtractBand<T>{a.as<T>(), band.as<T>()});
+  });
 }
 
-void DenseToBand::update(Corner from, const BlockWork& work, double share) const {
+void DenseToBand::settle(Index column) {
+  if (!held.empty())
+    sweep({column, column}, true, [](Queue& /*queue*/, Range /*rows*/, Range /*cols*/, AnyView /*block*/) {}, 0);
+}
+
+void DenseToBand::update(Corner from, const BlockWork& work, double share) {
+  sweep(from, held.end == most_held_, work, share);
+}
+
+void DenseToBand::sweep(Corner from, bool applying, const BlockWork& work, double share) {
   const auto both = [&](Queue& queue, Range rows, Range cols, AnyView block) {
-    if (pending) apply_pending(queue, rows, cols, block);
+    if (applying) apply_held(queue, rows, cols, block);
     work(queue, rows, cols, block);
   };
-  matrix.sweep(context, from, pending ? Access::update : Access::read, both, share);
+  matrix.sweep(context, from, applying ? Access::update : Access::read, both, share);
+  if (applying) held = {};
+}
+
+void DenseToBand::take_panel(Range cols, AnyView panel) const {
+  matrix.gather_columns(context, cols, panel);
+  matrix.drop_before(cols.end);
+  if (context.workers().rank() == 0) apply_held(context.compute(), {cols.begin, matrix.rows}, cols, panel);
 }
 
 void DenseToBand::factor(AnyView panel, AnyView v, AnyView t, std::span<std::byte> work) const {
@@ -27,7 +44,7 @@ void DenseToBand::factor(AnyView panel, AnyView v, AnyView t, std::span<std::byt
 }
 
 void DenseToBand::store_band(Range cols, AnyConstView panel) const {
-  band.store(context, cols, [&](Queue& queue, Range /*rows*/, Range some, AnyView part) {
+  band_.store(context, cols, [&](Queue& queue, Range /*rows*/, Range some, AnyView part) {
     const Range local = some - cols.begin;
     extract_band(queue, panel({local.begin, panel.rows}, local), part);
   });

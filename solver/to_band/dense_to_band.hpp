@@ -1,9 +1,9 @@
-// Stage 1: reduces the dense matrix to a band, a panel at a time. The update from each panel waits for the next
-// panel's sweep, so that a streamed matrix is written back once per panel.
+// The reduction to a band, a panel at a time. The panels' updates are held back as L·Rᴴ, and reach the matrix several
+// at once, as one deep product within the sweep of a later panel. Meanwhile, whatever is taken from the matrix is
+// corrected by the held updates.
 #pragma once
 
 #include "solver/state/reduction.hpp"
-#include "solver/state/tiled_matrix.hpp"
 
 namespace eigenstream {
 
@@ -14,25 +14,31 @@ class DenseToBand {
   DenseToBand(const DenseToBand&) = delete;
   DenseToBand& operator=(const DenseToBand&) = delete;
 
-  bool done() const { return column >= matrix.cols; }
-  /// Collective: one panel.
-  virtual void step() = 0;
+  /// Collective: the next panel. A run may start at any, from a settled matrix.
+  virtual void reduce(Range cols) = 0;
 
-  /// Applies the update that is still pending, so that the strips alone hold the trailing matrix.
-  void settle();
-
-  Index column = 0;  ///< the first that is not finished; a run may start at any, from a settled matrix
-  TiledMatrix& matrix;
-  ColumnBlocks& band;
+  /// Applies the held updates, so that the strips alone are the matrix from `column` on.
+  void settle(Index column);
 
  protected:
-  DenseToBand(Context& engine, TiledMatrix& dense, ColumnBlocks& result, Index panel_width)
-      : matrix(dense), band(result), context(engine), width(panel_width) {}
+  DenseToBand(const Solve& solve, TiledMatrix& dense, ColumnBlocks& band)
+      : context(solve.context),
+        matrix(dense),
+        width(solve.blocking().wide_band),
+        band_(band),
+        most_held_(2 * width * solve.blocking().panels_held) {}
 
-  virtual void apply_pending(Queue& queue, Range rows, Range cols, AnyView block) const = 0;
+  /// block −= L(rows, held)·R(cols, held)ᴴ
+  virtual void apply_held(Queue& queue, Range rows, Range cols, AnyView block) const = 0;
 
-  /// Applies the pending update to each block of a trailing matrix, and then calls `work` for it.
-  void update(Corner from, const BlockWork& work, double share) const;
+  /// The matrix's columns `cols` from their diagonal down, which is right on worker 0. Frees the strips behind them.
+  void take_panel(Range cols, AnyView panel) const;
+
+  /// Calls `work` for each block of a trailing matrix. If no more updates can be held, each block first gets them.
+  void update(Corner from, const BlockWork& work, double share);
+
+  /// The columns of L and R for one more panel: two of its width.
+  std::array<Range, 2> next_columns() const { return {Range{0, width} + held.end, Range{width, 2 * width} + held.end}; }
 
   /// Collective: worker 0 factors its `panel`, and all get V and T. A panel of low rank has many valid V.
   void factor(AnyView panel, AnyView v, AnyView t, std::span<std::byte> work) const;
@@ -42,19 +48,28 @@ class DenseToBand {
   void store_reflectors(Reflectors& reflectors, Range cols, AnyConstView v, AnyConstView t) const;
 
   Context& context;
+  TiledMatrix& matrix;
   const Index width;
-  bool pending = false;
+  Range held;  ///< the columns of L and R that are in use
+
+ private:
+  void sweep(Corner from, bool applying, const BlockWork& work, double share);
+
+  ColumnBlocks& band_;
+  Index most_held_;
 };
 
-/// A = Q·B·Qᴴ for a Hermitian matrix. One sweep per panel both applies the previous panel's update
-/// A −= V·Wᴴ + W·Vᴴ and forms A·V for this one.
-std::unique_ptr<DenseToBand> reduce_hermitian(Context& context, TiledMatrix& matrix, ColumnBlocks& band,
-                                              Reflectors& reflectors, ScalarType type);
-Index hermitian_reduction_bytes(const ProblemSize& problem, Index width);
+/// A = Q·B·Qᴴ for a Hermitian matrix, with one sweep for each panel.
+std::unique_ptr<DenseToBand> reduce_hermitian(const Solve& solve, TiledMatrix& matrix, ColumnBlocks& band,
+                                              BySide<Reflectors>& reflectors);
+Index hermitian_reduction_bytes(const ProblemSize& problem, const Blocking& blocking);
 
 /// A = Q·B·Pᴴ with B upper triangular, by QR and LQ panels in turn, with a sweep for each. The band gets Bᴴ.
-std::unique_ptr<DenseToBand> reduce_general(Context& context, TiledMatrix& matrix, ColumnBlocks& band, Reflectors& left,
-                                            Reflectors& right, ScalarType type);
-Index general_reduction_bytes(const ProblemSize& problem, Index width);
+std::unique_ptr<DenseToBand> reduce_general(const Solve& solve, TiledMatrix& matrix, ColumnBlocks& band,
+                                            BySide<Reflectors>& reflectors);
+Index general_reduction_bytes(const ProblemSize& problem, const Blocking& blocking);
+
+/// band(d, j) ← a(j + d, j), or zero past the last row of `a`.
+void extract_band(Queue& queue, AnyConstView a, AnyView band);
 
 }  // namespace eigenstream

@@ -3,11 +3,9 @@
 #pragma once
 
 #include "ooc/algebra/algebra.hpp"
-#include "solver/chase/final_chase.hpp"
+#include "solver/state/reduction.hpp"
 
 namespace eigenstream {
-
-struct TiledMatrix;
 
 /// The kernel's threads keep whole vectors in their registers.
 constexpr Index largest_one_stage_order = 4096;

@@ -3,7 +3,7 @@
 // are made.
 #pragma once
 
-#include "solver/chase/final_chase.hpp"
+#include "solver/state/reduction.hpp"
 #include "solver/tree/secular.hpp"
 
 namespace eigenstream {

@@ -4,23 +4,9 @@
 
 #include "solver/tree/tree_vectors.hpp"
 #include "solver/vectors/back_transform.hpp"
+#include "solver/vectors/slab_writer.hpp"
 
 namespace eigenstream {
-
-/// A = Q₁·Q₂·Q₃·Z·Λ·(...)ᴴ, where the tree stands for Z and Λ. An SVD has such a product on each side.
-struct Factorization {
-  /// With room for the reflectors of the sides that are kept, and no tree yet.
-  Factorization(Context& context, const ProblemSize& problem, const Blocking& blocking);
-
-  /// Of a reduction, counted from 0.
-  BySide<Reflectors*> of(std::size_t reduction) {
-    return {&reflectors.right.at(reduction), &reflectors.left.at(reduction)};
-  }
-
-  /// Those of a reduction that would leave the band as it is are not kept.
-  BySide<std::array<Reflectors, 3>> reflectors;
-  Tree tree;
-};
 
 struct SlabBuffers {
   SlabBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking);
@@ -30,33 +16,29 @@ struct SlabBuffers {
   std::span<std::byte> scratch;  ///< the tree's and then the reflectors'
 };
 
-class SlabRounds {
- public:
-  /// As SlabWriter::write.
-  using Write = std::function<Event(const BySide<AnyView>& slabs, Index first, double share)>;
+/// A worker's vectors of one side in one round, which may be none. Each call is collective, and a stage of its own.
+struct Slab {
+  /// Sets them to those of the tridiagonal or bidiagonal matrix.
+  void fill(const Tree& tree) const;
+  /// Multiplies them by a reduction's orthogonal factor.
+  void apply(const Rotation& rotation, const char* stage) const;
 
-  SlabRounds(Context& context, const ProblemSize& problem, const Factorization& factors, Range wanted,
-             const Blocking& blocking, Write write);
-
-  bool done() const { return column >= wanted_.end; }
-  /// Collective: one round.
-  void step();
-
-  /// The state between steps: the first vector not yet written.
-  Index column;
-
- private:
-  void make_vectors(Side side, Range columns, AnyView slab, double share);
-
-  Context& context_;
-  const ProblemSize& problem_;
-  const Factorization& factors_;
-  Range wanted_;
-  Blocking blocking_;
-  Write write_;
-  Allocated<SlabBuffers> buffers_;
-  std::deque<Event> leaving_;  ///< for each slab buffer, next first: when its last contents have left the device
-  Index round_ = 0;
+  const Solve& solve;
+  const SlabBuffers& buffers;
+  Side side;
+  Range columns;
+  AnyView vectors;
+  double share;  ///< of each stage's work
 };
+
+using MakeSlab = std::function<void(const Slab&)>;
+/// As SlabWriter::write.
+using TakeSlabs = std::function<Event(const BySide<AnyView>& slabs, Index first, double share)>;
+
+/// Collective. Has `make` make the vectors `wanted`, in one go.
+void for_each_slab(const Solve& solve, Range wanted, const MakeSlab& make, const TakeSlabs& take);
+
+/// The same for a writer, with checkpoints between the rounds, which hold the tree.
+void for_each_slab(Solve& solve, const Tree& tree, SlabWriter& writer, const MakeSlab& make);
 
 }  // namespace eigenstream

@@ -16,7 +16,7 @@ void read_written_columns(const Source& written, bool adjoint, Index first, AnyV
 
 }  // namespace
 
-std::vector<std::uint64_t> checksum_vectors(const Solve& solve, const VectorOutputs& outputs, Range columns) {
+std::vector<std::uint64_t> checksum_vectors(const SolveSetup& solve, const VectorOutputs& outputs, Range columns) {
   if (columns.empty()) return {};
   Communicator& workers = solve.context.workers();
   for (const VectorOutput& output : outputs) output.sink->flush();
@@ -60,30 +60,30 @@ void WrittenVectors::save(Index finished) {
   const VectorErrors errors{workers.max(writer_.errors.residual), workers.max(writer_.errors.orthogonality)};
   for (const Side side : solve_.problem.sides()) {
     const AnyMatrix sum = writer_.gather_sum(side);
-    if (solve_.leads()) steps_.store().put(sided("vector sum", side), sum.bytes(), passing);
+    if (solve_.leads()) solve_.store().put(sided("vector sum", side), sum.bytes(), passing);
   }
   if (!solve_.leads()) return;
-  steps_.store().put("vector checksums", std::as_bytes(std::span(checksums_)), passing);
-  steps_.put("vector errors", errors);
+  solve_.store().put("vector checksums", std::as_bytes(std::span(checksums_)), passing);
+  solve_.put("vector errors", errors);
 }
 
 Index WrittenVectors::restore() {
-  auto stored = steps_.store().read_vector<std::uint64_t>("vector checksums");
-  if (checksum({0, steps_.start_column()}) != stored) {
+  auto stored = solve_.store().read_vector<std::uint64_t>("vector checksums");
+  if (checksum({0, solve_.start_column()}) != stored) {
     if (solve_.leads()) solve_.checkpoints->log(lost_vectors_warning);
     return 0;
   }
   checksums_ = std::move(stored);
-  writer_.errors = steps_.read<VectorErrors>("vector errors");
-  if (!writer_.checking()) return steps_.start_column();
+  writer_.errors = solve_.read<VectorErrors>("vector errors");
+  if (!writer_.checking()) return solve_.start_column();
   for (const Side side : solve_.problem.sides()) {
     const AnyView own_sum = writer_.buffers.check[side]->own_sum;
-    if (solve_.leads()) solve_.context.put(steps_.read_matrix(sided("vector sum", side), own_sum.rows).view(), own_sum);
+    if (solve_.leads()) solve_.context.put(solve_.read_matrix(sided("vector sum", side), own_sum.rows).view(), own_sum);
     if (!writer_.job.frame.saved_sum_is_of_standard_form) continue;
     writer_.job.overlap->solve(solve_.context, Op::adjoint, own_sum, writer_.buffers.mailboxes);
     copy(solve_.context.compute(), own_sum, own_sum, std::sqrt(writer_.job.overlap->scale));
   }
-  return steps_.start_column();
+  return solve_.start_column();
 }
 
 }  // namespace eigenstream

@@ -10,12 +10,12 @@ constexpr const char* lost_vectors_warning =
     "warning: the vectors written so far are missing or damaged, and are made again";
 
 /// Collective. Makes the sinks durable, and reads back one checksum for each column, over all of them.
-std::vector<std::uint64_t> checksum_vectors(const Solve& solve, const VectorOutputs& outputs, Range columns);
+std::vector<std::uint64_t> checksum_vectors(const SolveSetup& solve, const VectorOutputs& outputs, Range columns);
 
 /// A writer's state between rounds.
 class WrittenVectors {
  public:
-  WrittenVectors(const Checkpointer& steps, SlabWriter& writer) : steps_(steps), solve_(steps.solve), writer_(writer) {}
+  WrittenVectors(const Solve& solve, SlabWriter& writer) : solve_(solve), writer_(writer) {}
 
   Index unsaved_bytes(Index finished) const;
   void save(Index finished);
@@ -26,7 +26,6 @@ class WrittenVectors {
  private:
   std::vector<std::uint64_t> checksum(Range vectors) const;
 
-  const Checkpointer& steps_;
   const Solve& solve_;
   SlabWriter& writer_;
   std::vector<std::uint64_t> checksums_;

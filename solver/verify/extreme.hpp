@@ -1,7 +1,7 @@
 // The part of the full check that looks for a value missing at the end of the spectrum that a result claims.
 #pragma once
 
-#include "solver/eig.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

@@ -10,6 +10,7 @@
 #include "solver/load/hermitian_reader.hpp"
 #include "solver/overlap/scaling.hpp"
 #include "solver/passes/threshold.hpp"
+#include "solver/plan/plan.hpp"
 #include "solver/plan/sizing.hpp"
 #include "solver/state/stages.hpp"
 #include "solver/state/tiled_matrix.hpp"

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "solver/eig.hpp"
+#include "solver/types.hpp"
 
 namespace eigenstream {
 

@@ -43,6 +43,7 @@ void run_eig_case(Run& run, Case settings) {
                         settings.take("band", b.band),   settings.take("block", b.block),
                         settings.take("chunk", b.chunk), settings.take("leaf", b.leaf),
                         settings.take("slab", b.slab),   b.slab_copies};
+    options.blocking->panels_held = settings.take("held", b.panels_held);
   }
   const bool minij = settings.take("minij") != 0;
   const bool generated = settings.take("generated") != 0;

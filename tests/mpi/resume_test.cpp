@@ -65,7 +65,15 @@ class Resuming : public InDirectory {
     const auto up_to = [&](Index most) { return 1 + static_cast<Index>(random() % most); };
     Index block = 2 * up_to(3);
     while (point().block_multiple(n) % block != 0) block -= 2;
-    return {2 * up_to(7), 6, 2, block, block * up_to(2), 4, up_to(3), up_to(2)};
+    return {.tile = 2 * up_to(7),
+            .wide_band = 6,
+            .band = 2,
+            .block = block,
+            .chunk = block * up_to(2),
+            .leaf = 4,
+            .slab = up_to(3),
+            .slab_copies = up_to(2),
+            .panels_held = up_to(3)};
   }
 
   /// Runs on from the directory's checkpoint, for one step if `stopping`. Empty if it stopped.
@@ -144,7 +152,9 @@ TEST(Team, OneWorkerCancelsAnywhereAndTheSameContextsSolveAgain) {
   constexpr Index n = 16;
   const auto a = test_matrix(n, ScalarType::complex128);
   const MemorySource input(a.view());
-  const EigOptions options{.type = ScalarType::complex128, .blocking = Blocking{4, 4, 2, 4, 4, 4, 2, 1}};
+  const EigOptions options{
+      .type = ScalarType::complex128,
+      .blocking = Blocking{.tile = 4, .wide_band = 4, .band = 2, .block = 4, .chunk = 4, .leaf = 4, .slab = 2}};
   const Resources resources{
       .device_bytes = 24 * kibibyte, .host_bytes = 48 * kibibyte, .scratch = testing::TempDir(), .checking_seed = 1};
   run_team(processes(), processes().size() == 1 ? 2 : 1, [&](Communicator& workers, int /*local_index*/) {

@@ -47,8 +47,12 @@ TEST_P(CpuKernels, ProductsSharedOutInEveryDirection) {
 }
 
 TEST_P(CpuKernels, SolvesOnSeveralThreads) {
-  Trial run{.options = {.subset = {Subset::Kind::smallest, 70}, .blocking = Blocking{128, 64, 64, 128, 256, 32, 70, 1}},
-            .resources = test_resources(64 * mebibyte, std::nullopt)};
+  Trial run{
+      .options =
+          {.subset = {Subset::Kind::smallest, 70},
+           .blocking =
+               Blocking{.tile = 128, .wide_band = 64, .band = 64, .block = 128, .chunk = 256, .leaf = 32, .slab = 70}},
+      .resources = test_resources(64 * mebibyte, std::nullopt)};
   run.resources.threads = 5;
   EXPECT_EQ(faults(random_hermitian(661, GetParam(), 1), run), "");
 
@@ -60,7 +64,7 @@ TEST_P(CpuKernels, SolvesOnSeveralThreads) {
   EXPECT_EQ(faults(ones, run, solve(ones, run), spectrum), "");
 
   // A narrow band, for convoys of several sweeps.
-  run.svd.blocking = Blocking{32, 5, 5, 15, 30, 8, 50, 1};
+  run.svd.blocking = Blocking{.tile = 32, .wide_band = 5, .band = 5, .block = 15, .chunk = 30, .leaf = 8, .slab = 50};
   EXPECT_EQ(svd_faults(gaussian(150, 131, GetParam(), 2), run), "");
 }
 

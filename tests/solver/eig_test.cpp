@@ -47,12 +47,21 @@ TEST_P(Eig, AnyBlockingBudgetAndNumberOfWorkers) {
 TEST_P(Eig, FullSizeBands) {
   const Dense matrix = random_hermitian(603, GetParam(), 5);
   for (const Index wide : {64, 192, 320}) {
-    const Trial run{.options = {.blocking = Blocking{128, wide, 64, 128, 256, 32, 300, 2}}};
+    const Trial run{.options = {.blocking = Blocking{.tile = 128,
+                                                     .wide_band = wide,
+                                                     .band = 64,
+                                                     .block = 128,
+                                                     .chunk = 256,
+                                                     .leaf = 32,
+                                                     .slab = 300,
+                                                     .slab_copies = 2}}};
     EXPECT_EQ(faults(matrix, run), "") << "wide band " << wide;
   }
 }
 
-Blocking one_stage(Index slab) { return {64, 1, 1, 96, 96, 16, slab, 1}; }
+Blocking one_stage(Index slab) {
+  return {.tile = 64, .wide_band = 1, .band = 1, .block = 96, .chunk = 96, .leaf = 16, .slab = slab};
+}
 
 // On a GPU the orders lie around the ends of its launches. Its larger ones reach the kernels with more rows in a
 // thread, and the columns that shared memory does not hold.
@@ -90,7 +99,16 @@ TEST_P(Eig, HardSpectra) {
     for (Index i = 0; i < n; ++i) values[i] = value(static_cast<double>(i));
     const Dense plain = diagonal(values, GetParam());
     for (const Blocking& blocking :
-         {Blocking{32, 24, 8, 16, 32, 4, 37, 1}, Blocking{64, 64, 64, 64, 64, 16, 128, 2}, one_stage(n)}) {
+         {Blocking{.tile = 32, .wide_band = 24, .band = 8, .block = 16, .chunk = 32, .leaf = 4, .slab = 37},
+          Blocking{.tile = 64,
+                   .wide_band = 64,
+                   .band = 64,
+                   .block = 64,
+                   .chunk = 64,
+                   .leaf = 16,
+                   .slab = 128,
+                   .slab_copies = 2},
+          one_stage(n)}) {
       const Trial run{.options = {.blocking = blocking}};
       EXPECT_EQ(faults(plain, run), "") << name;
       EXPECT_EQ(faults(rotated(plain, 1), run), "") << name << ", rotated";
@@ -123,9 +141,13 @@ TEST(EigAccuracy, EqualRowsLeaveErrorsThatGrowLikeRootN) {
   constexpr Index n = 1500;
   const Dense matrix(*open_source(fmt::format("gallery:minij:{}", n), {}), ScalarType::float64);
   for (const Index wide : {64, 256}) {
-    const Trial run{.options = {.subset = {.kind = Subset::Kind::largest, .count = 3},
-                                .blocking = Blocking{256, wide, 64, 128, 512, 32, 3, 1}},
-                    .resources = test_resources(64 * mebibyte, std::nullopt)};
+    const Trial run{
+        .options =
+            {.subset = {.kind = Subset::Kind::largest, .count = 3},
+             .blocking =
+                 Blocking{
+                     .tile = 256, .wide_band = wide, .band = 64, .block = 128, .chunk = 512, .leaf = 32, .slab = 3}},
+        .resources = test_resources(64 * mebibyte, std::nullopt)};
     const Outcome outcome = solve(matrix, run);
     const double residual = largest_residual(matrix, outcome.result.values, outcome.vectors) / outcome.result.norm;
     EXPECT_LE(residual, 2 * std::sqrt(n) * std::numeric_limits<double>::epsilon()) << "wide band " << wide;

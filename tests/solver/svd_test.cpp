@@ -11,7 +11,7 @@ class Svd : public ::testing::TestWithParam<ScalarType> {};
 INSTANTIATE_TEST_SUITE_P(Types, Svd, ::testing::ValuesIn(all_types),
                          [](const auto& test) { return name_of(test.param); });
 
-constexpr Blocking banded{32, 24, 8, 16, 32, 4, 37, 1};
+constexpr Blocking banded{.tile = 32, .wide_band = 24, .band = 8, .block = 16, .chunk = 32, .leaf = 4, .slab = 37};
 
 Blocking through_qr(Index panel) {
   Blocking blocking = banded;
@@ -71,7 +71,16 @@ TEST_P(Svd, AnyShapeSidesBlockingBudgetAndNumberOfWorkers) {
 TEST_P(Svd, FullSizeBands) {
   const Dense matrix = gaussian(420, 333, GetParam(), 5);
   for (const Index wide : {64, 192}) {
-    EXPECT_EQ(svd_faults(matrix, {.svd = {.blocking = Blocking{128, wide, 64, 128, 256, 32, 200, 2}}}), "") << wide;
+    EXPECT_EQ(svd_faults(matrix, {.svd = {.blocking = Blocking{.tile = 128,
+                                                               .wide_band = wide,
+                                                               .band = 64,
+                                                               .block = 128,
+                                                               .chunk = 256,
+                                                               .leaf = 32,
+                                                               .slab = 200,
+                                                               .slab_copies = 2}}}),
+              "")
+        << wide;
   }
   EXPECT_EQ(svd_faults(gaussian(1500, 140, GetParam(), 6), {.svd = {.blocking = through_qr(600)}}), "");
 }
@@ -126,9 +135,10 @@ TEST_P(Svd, EntriesNearTheEndsOfTheRangeAndBlocksOfEveryScale) {
 }
 
 TEST_P(Svd, ResumesInEveryStageWithOtherWorkers) {
-  const Trial square{.resources = test_resources(mebibyte),
-                     .svd = {.blocking = Blocking{6, 6, 2, 4, 8, 4, 2, 1}},
-                     .interrupted = true};
+  const Trial square{
+      .resources = test_resources(mebibyte),
+      .svd = {.blocking = Blocking{.tile = 6, .wide_band = 6, .band = 2, .block = 4, .chunk = 8, .leaf = 4, .slab = 2}},
+      .interrupted = true};
   const Dense wide = gaussian(25, 31, GetParam(), 1);
   const Outcome outcome = decompose(wide, square);
   EXPECT_EQ(svd_faults(wide, square, outcome), "");

@@ -11,6 +11,7 @@
 #include "ooc/core/error.hpp"
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/tiles/context.hpp"
+#include "solver/plan/direct_cost.hpp"
 #include "solver/state/checkpoints.hpp"
 #include "solver/tall/tall.hpp"
 
@@ -208,8 +209,15 @@ Index tight_budget(const ProblemSize& problem, const Blocking& blocking, Index t
 Blocking Dice::blocking() {
   const Index band = between(2, 12);
   const Index block = band * between(1, 3);
-  return {between(3, 40),        band * between(1, 4), band,           block,
-          block * between(1, 3), between(2, 12),       between(8, 50), between(1, 2)};
+  return {.tile = between(3, 40),
+          .wide_band = band * between(1, 4),
+          .band = band,
+          .block = block,
+          .chunk = block * between(1, 3),
+          .leaf = between(2, 12),
+          .slab = between(8, 50),
+          .slab_copies = between(1, 2),
+          .panels_held = between(1, 4)};
 }
 
 Resources test_resources(Index device_bytes, std::optional<std::uint64_t> seed) {

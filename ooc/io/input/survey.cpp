@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ooc/io/entries.hpp"
 #include "ooc/io/slabs.hpp"
 
 namespace eigenstream {
@@ -25,11 +26,6 @@ void merge(Survey& total, const Survey& part) {
   total.nonzero += part.nonzero;
   note_non_finite(total, part.first_non_finite, part.non_finite);
   note_asymmetry(total, part.most_asymmetric, part.asymmetry);
-}
-
-template <Scalar T>
-bool is_finite(T entry) {
-  return std::isfinite(real(entry)) && std::isfinite(imag(entry));
 }
 
 /// Adds entries to a survey. Squares are summed at the scale of the largest, so none overflows.

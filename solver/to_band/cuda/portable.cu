@@ -6,10 +6,8 @@ namespace eigenstream {
 
 #define INSTANTIATE(T)                                \
   EIGENSTREAM_CUDA_KERNEL(kernels::ExtractBand<T>)    \
-  EIGENSTREAM_CUDA_KERNEL(kernels::InsertBand<T>)     \
   EIGENSTREAM_CUDA_KERNEL(kernels::PackReflectors<T>) \
-  EIGENSTREAM_CUDA_KERNEL(kernels::StartWave<T>)      \
-  EIGENSTREAM_CUDA_KERNEL(kernels::FinishPanels<T>)
+  EIGENSTREAM_CUDA_KERNEL(kernels::SwapPanels<T>)
 EIGENSTREAM_FOR_EACH_SCALAR(INSTANTIATE)
 
 }  // namespace eigenstream

@@ -48,7 +48,7 @@ def test_a_bad_overlap_is_refused_and_a_changed_one_is_another_job():
     eig("a.npy", "--overlap", "b.npy")
     b[11, 11] = -1
     np.save("b.npy", b)
-    assert "--overlap" in eig("a.npy", "--overlap", "b.npy", code=2).stderr
+    assert "input contents" in eig("a.npy", "--overlap", "b.npy", code=2).stderr
     log = eig("a.npy", "--overlap", "b.npy", out="other", code=2).stderr
     assert "not positive definite" in log
     assert "pivot 11 " in log
@@ -67,7 +67,7 @@ def diffuse_basis(count, ratio):
 
 
 def test_a_nearly_singular_overlap_needs_its_threshold():
-    h, s = diffuse_basis(40, 1.27)
+    h, s = diffuse_basis(40, 1.32)
     assert "--overlap-threshold" in eig("h.npy", "--overlap", "s.npy", out="failed", code=3).stderr
     eig("h.npy", "--overlap", "s.npy", "--overlap-threshold", "1e-7", "--verify", "full")
     sizes, directions = np.linalg.eigh(s)

@@ -47,7 +47,7 @@ def problem(kind, seed):
 KINDS = ["largest", "smallest", "auto", "direct", "overlap", "penalty", "svd", "tall svd", "iterative svd"]
 
 
-@pytest.mark.parametrize(("seed", "kind"), enumerate(KINDS))
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(KINDS)))
 def test_stops_and_resumptions_give_lapacks_values(seed, kind):
     dice = random.Random(seed)
     words, expected = problem(kind, seed)

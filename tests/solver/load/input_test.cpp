@@ -15,7 +15,10 @@ std::string refusal_of(const Dense& matrix, const Trial& run = {}) {
 /// In ordinary and in pinned memory.
 class Entries : public ::testing::TestWithParam<bool> {
  protected:
-  const Trial small_tiles{.options = {.blocking = Blocking{16, 8, 8, 8, 8, 8, 64, 1}}, .pinned = GetParam()};
+  const Trial small_tiles{
+      .options = {.blocking =
+                      Blocking{.tile = 16, .wide_band = 8, .band = 8, .block = 8, .chunk = 8, .leaf = 8, .slab = 64}},
+      .pinned = GetParam()};
 };
 INSTANTIATE_TEST_SUITE_P(Memory, Entries, ::testing::Bool());
 
@@ -69,7 +72,15 @@ TEST_P(Entries, AComplexDiagonalIsNotHermitian) {
 TEST_P(Entries, AnyScaleIsSolved) {
   for (const double scale : {1e-300, 1e-100, 1e100, 1e300}) {
     EXPECT_EQ(faults(random_hermitian(40, ScalarType::complex128, 1).times(scale), small_tiles), "") << scale;
-    const Trial tall{.svd = {.blocking = Blocking{16, 8, 8, 8, 8, 8, 64, 1, 30}}, .pinned = GetParam()};
+    const Trial tall{.svd = {.blocking = Blocking{.tile = 16,
+                                                  .wide_band = 8,
+                                                  .band = 8,
+                                                  .block = 8,
+                                                  .chunk = 8,
+                                                  .leaf = 8,
+                                                  .slab = 64,
+                                                  .panel = 30}},
+                     .pinned = GetParam()};
     EXPECT_EQ(svd_faults(gaussian(100, 10, ScalarType::float64, 1).times(scale), tall), "") << scale;
   }
 }

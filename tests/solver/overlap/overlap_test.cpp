@@ -52,10 +52,14 @@ TEST_P(Generalized, IllConditionedOrBadlyScaledByEitherMethod) {
 TEST_P(Generalized, ResumesInEveryStageWithOtherWorkers) {
   const Dense a = random_hermitian(27, GetParam(), 1);
   const Dense b = positive_definite(27, GetParam(), 10);
-  const Trial run{.options = {.blocking = Blocking{5, 6, 2, 4, 8, 4, 3, 1, 4}},
-                  .resources = test_resources(mebibyte),
-                  .overlap = &b,
-                  .interrupted = true};
+  const Trial run{
+      .options =
+          {.blocking =
+               Blocking{
+                   .tile = 5, .wide_band = 6, .band = 2, .block = 4, .chunk = 8, .leaf = 4, .slab = 3, .panel = 4}},
+      .resources = test_resources(mebibyte),
+      .overlap = &b,
+      .interrupted = true};
   const Outcome outcome = solve(a, run);
   EXPECT_EQ(faults(a, run, outcome), "");
   EXPECT_EQ(outcome.stops, (std::set{Phase::factor_overlap, Phase::reduce_overlap, Phase::dense_to_band,

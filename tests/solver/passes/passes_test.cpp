@@ -74,7 +74,14 @@ TEST_P(Graded, EveryValueIsRightToItself) {
               .overlap = kind == 4 ? nullptr : &b,
               .interrupted = seed % 3 == 1};
     if (run.options.method == Method::direct)
-      run.options.blocking = Blocking{12, 8, 4, 8, 16, 6, 9, 1, kind == 4 ? 0 : 16};
+      run.options.blocking = Blocking{.tile = 12,
+                                      .wide_band = 8,
+                                      .band = 4,
+                                      .block = 8,
+                                      .chunk = 16,
+                                      .leaf = 6,
+                                      .slab = 9,
+                                      .panel = kind == 4 ? 0 : 16};
     Range wanted{0, chain.n()};
     if (seed >= 5 || kind == 3) {
       wanted.end = dice.between(1, chain.n() / 2);
@@ -120,14 +127,18 @@ TEST_P(Graded, AThresholdLeavesOutDependentDirections) {
     }
     const Dense a = product(Op::adjoint, c, Op::plain, product(Op::plain, core, Op::plain, c)).as(type);
     const Dense b = product(Op::adjoint, c, Op::plain, c).as(type);
-    const Trial run{.options = {.triangle = Triangle::lower,
-                                .method = Method::direct,
-                                .blocking = Blocking{12, 8, 4, 8, 16, 6, 9, 1, 16},
-                                .overlap_threshold = 1e-3},
-                    .resources = test_resources(8 * mebibyte),
-                    .workers = narrow(dice.between(1, 3)),
-                    .overlap = &b,
-                    .interrupted = seed % 2 == 1};
+    const Trial run{
+        .options =
+            {.triangle = Triangle::lower,
+             .method = Method::direct,
+             .blocking =
+                 Blocking{
+                     .tile = 12, .wide_band = 8, .band = 4, .block = 8, .chunk = 16, .leaf = 6, .slab = 9, .panel = 16},
+             .overlap_threshold = 1e-3},
+        .resources = test_resources(8 * mebibyte),
+        .workers = narrow(dice.between(1, 3)),
+        .overlap = &b,
+        .interrupted = seed % 2 == 1};
     const Outcome outcome = solve(a, run);
     const SolverResult& result = outcome.result;
     ASSERT_TRUE(result.check.passed);

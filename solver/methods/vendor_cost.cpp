@@ -1,14 +1,27 @@
-// The estimates of the vendor's and the iterative method.
-#include "solver/plan/estimate.hpp"
-
+// The memory and the time of the vendor method.
+#include "ooc/algebra/dense.hpp"
 #include "ooc/device/staging.hpp"
-#include "solver/state/cost_model.hpp"
+#include "solver/load/load.hpp"
+#include "solver/methods/vendor.hpp"
+#include "solver/overlap/cost.hpp"
 #include "solver/state/stages.hpp"
+#include "solver/vectors/slab_writer.hpp"
 
 namespace eigenstream {
-namespace {
 
-/// Of the vendor's routine on a rows × n matrix, whose reduction reads the trailing matrix once for each column.
+Index vendor_work(const ProblemSize& problem, DeviceKind kind, Index rows, Index cols, bool vectors) {
+  return problem.singular() ? dense_svd_bytes(kind, rows, cols, problem.type, vectors)
+                            : dense_eig_bytes(kind, cols, problem.type, vectors);
+}
+
+Index vendor_footprint(const ProblemSize& problem, DeviceKind kind, const Blocking& blocking) {
+  return measure<VendorBuffers>(problem) +
+         std::max({vendor_work(problem, kind, problem.rows(), problem.n, problem.vectors > 0),
+                   measure<LoadBuffers>(problem) + largest_strip(problem, blocking.tile),
+                   overlap_footprint(problem, blocking).with_tiles(1),
+                   measure<WriterBuffers>(problem, blocking) + overlap_footprint(problem, blocking).tile});
+}
+
 StageEstimate vendor_stage(const CostModel& model, double rows, double n, bool vectors) {
   const Rates& rates = model.rates;
   const bool singular = model.problem.singular();
@@ -20,11 +33,10 @@ StageEstimate vendor_stage(const CostModel& model, double rows, double n, bool v
   const double slowdown = !singular ? 1 : cuda && vectors ? 16 : 4;
   // On an H100, Xsyevd's columns take this much longer once the matrix has left the cache.
   const double uncached = cuda ? 2.5e-5 * std::max(n - 2500, 0.0) : 0;
-  const double bound = n * rates.vendor_column + uncached + n * n * n / 6 * model.entry / rates.one_stage;
+  const double bound =
+      n * model.either(1.1e-5, 2e-6) + uncached + n * n * n / 6 * model.entry / model.either(2.1e12, rates.memory);
   return {stage::vendor, reduction + qr + back, slowdown * bound + (reduction / 2 + 2 * qr + back) / rates.gemm};
 }
-
-}  // namespace
 
 SolverPlan estimate_vendor(const ProblemSize& problem, const Blocking& blocking, const Machine& machine) {
   const CostModel model(problem, blocking, machine, Method::vendor);
@@ -53,36 +65,6 @@ SolverPlan estimate_vendor(const ProblemSize& problem, const Blocking& blocking,
     plan.stages.push_back({stage::check_and_write, 0, static_cast<double>(plan.usage.from_device) / rate});
   }
   return plan;
-}
-
-SolverPlan estimate_iterative(const ProblemSize& problem, const Blocking& blocking, const Machine& machine) {
-  CostModel model(problem, blocking, machine, Method::iterative);
-  const StageFootprint needs = iterative_footprint(problem, blocking, machine.worker.kind);
-  const auto width = static_cast<double>(blocking.width);
-  const double basis = 0.75 * static_cast<double>(blocking.basis);
-  const double sides = problem.singular() ? 2 : 1;
-  const double lengths = model.n + static_cast<double>(problem.long_side);
-  model.add_load(needs);
-
-  const double passes = sides * expected_iterations;
-  const double flops = passes * model.flop * 2 * model.rows * model.n * width;
-  const double exchanged = model.workers > 1 ? expected_iterations * 2 * lengths * width * model.entry : 0;
-  const Moved one = model.sweep(needs, model.strips(model.n), false);
-  const double moving = model.move({.up = passes * one.up + exchanged, .down = exchanged, .read = passes * one.read});
-  const double algebra =
-      model.rates.product_seconds(model.flop * basis * (10 * lengths * width + 2 * model.n * basis), width) +
-      model.rates.panel_seconds(model.flop * 10 * lengths * width * width, 2 * sides * width) +
-      lengths * width / model.rates.input + vendor_stage(model, basis, basis, true).seconds;
-  model.add(stage::iterations, flops,
-            std::max(model.rates.product_seconds(flops / model.workers, 4 * width), moving) +
-                exchanged / model.rates.network + expected_iterations * algebra);
-  if (problem.vectors > 0) {
-    const double bytes = lengths * static_cast<double>(problem.vectors) * model.entry;
-    model.add(stage::check_and_write, 0,
-              std::max(model.move({.down = bytes / model.workers}), model.writing_seconds(bytes)));
-  }
-  model.plan.checkpoint_bytes = 2 * problem.n * blocking.width * size_of(problem.type);
-  return model.finish();
 }
 
 }  // namespace eigenstream

@@ -1,0 +1,48 @@
+// The memory and the time of the iterative method.
+#include "solver/panel/cost.hpp"
+#include "solver/iterative/iterative.hpp"
+#include "solver/iterative/krylov.hpp"
+#include "solver/load/load.hpp"
+#include "solver/methods/vendor.hpp"
+#include "solver/state/stages.hpp"
+
+namespace eigenstream {
+
+StageFootprint iterative_footprint(const ProblemSize& problem, const Blocking& blocking, DeviceKind kind) {
+  const Index beside = std::max(vendor_work(problem, kind, blocking.basis, blocking.basis, true),
+                                measure<WriterBuffers>(problem, Blocking{.slab = problem.vectors}));
+  return {std::max(measure<KrylovBuffers>(problem, blocking) + beside, measure<LoadBuffers>(problem)),
+          largest_strip(problem, blocking.tile)};
+}
+
+SolverPlan estimate_iterative(const ProblemSize& problem, const Blocking& blocking, const Machine& machine) {
+  CostModel model(problem, blocking, machine, Method::iterative);
+  const StageFootprint needs = iterative_footprint(problem, blocking, machine.worker.kind);
+  const auto width = static_cast<double>(blocking.width);
+  const double basis = 0.75 * static_cast<double>(blocking.basis);
+  const double sides = problem.singular() ? 2 : 1;
+  const double lengths = model.n + static_cast<double>(problem.long_side);
+  model.add_load(needs);
+
+  const double passes = sides * expected_iterations;
+  const double flops = passes * model.flop * 2 * model.rows * model.n * width;
+  const double exchanged = model.workers > 1 ? expected_iterations * 2 * lengths * width * model.entry : 0;
+  const Moved one = model.sweep(needs, model.strips(model.n), false);
+  const double moving = model.move({.up = passes * one.up + exchanged, .down = exchanged, .read = passes * one.read});
+  const double algebra =
+      model.rates.product_seconds(model.flop * basis * (10 * lengths * width + 2 * model.n * basis), width) +
+      panel_seconds(model, model.flop * 10 * lengths * width * width, 2 * sides * width) +
+      lengths * width / model.rates.input + vendor_stage(model, basis, basis, true).seconds;
+  model.add(stage::iterations, flops,
+            std::max(model.rates.product_seconds(flops / model.workers, 4 * width), moving) +
+                exchanged / model.rates.network + expected_iterations * algebra);
+  if (problem.vectors > 0) {
+    const double bytes = lengths * static_cast<double>(problem.vectors) * model.entry;
+    model.add(stage::check_and_write, 0,
+              std::max(model.move({.down = bytes / model.workers}), model.writing_seconds(bytes)));
+  }
+  model.plan.checkpoint_bytes = 2 * problem.n * blocking.width * size_of(problem.type);
+  return model.finish();
+}
+
+}  // namespace eigenstream
