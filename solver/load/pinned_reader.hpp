@@ -33,7 +33,7 @@ class PinnedReader {
     double squares = 0;
     double asymmetry = 0;
 
-    bool exact() const { return squares_are_exact(squares, largest); }
+    bool exact() const { return EntrySizes{largest, squares}.exact(); }
   };
 
   /// Of all that has been read. Waits for the queue.

@@ -10,6 +10,7 @@
 #include "solver/load/hermitian_reader.hpp"
 #include "solver/methods/methods.hpp"
 #include "solver/methods/spectrum.hpp"
+#include "solver/methods/vendor.hpp"
 #include "solver/state/stages.hpp"
 
 namespace eigenstream {

@@ -4,6 +4,8 @@
 
 #include "ooc/tiles/transfer.hpp"
 
+#include "solver/load/entries.hpp"
+
 namespace eigenstream {
 namespace {
 

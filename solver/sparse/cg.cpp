@@ -7,6 +7,8 @@
 #include "solver/sparse/recurrence.hpp"
 #include "solver/sparse/storage.hpp"
 
+#include "ooc/io/entries.hpp"
+
 namespace eigenstream {
 namespace {
 

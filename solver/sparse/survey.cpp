@@ -5,6 +5,8 @@
 #include <map>
 #include <numeric>
 
+#include "ooc/io/entries.hpp"
+
 namespace eigenstream::sparse {
 namespace {
 

@@ -10,6 +10,7 @@
 #include "ooc/core/units.hpp"
 #include "ooc/io/binary/npy.hpp"
 #include "ooc/tiles/context.hpp"
+#include "solver/eig.hpp"
 #include "solver/state/checkpoints.hpp"
 #include "tests/mpi/processes.hpp"
 
