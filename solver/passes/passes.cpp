@@ -145,7 +145,6 @@ class Passes {
             .open_outputs = [this](Index /*count*/) { return outputs(standing_.wanted.size()); },
             .frame = {.overlap = b_,
                       .scaling = scaling,
-                      .inverted = standing_.shift > 0,
                       .origin = standing_.wanted.begin,
                       .sum = &sum_,
                       .saved_sum_is_of_standard_form = sum_is_of_standard_form_}};
@@ -178,14 +177,17 @@ class Passes {
     add(result, b_ != nullptr ? result.passes.front() : Pass{.matrix_norm = result.norm, .overlap_norm = 1});
   }
 
-  /// The smallest values −μ of (−B, A + σ·B) are in the order of the smallest λ = 1/μ − σ.
+  /// The smallest values −μ of (−u·B, A + σ·B) are in the order of the smallest λ = u/μ − σ. With a power of
+  /// two near σ for u, both scaled matrices have entries near 1, however small or large the values are.
   void take_shifted_pass() {
     const double shift = standing_.shift;
+    const double unit = std::ldexp(1.0, std::ilogb(shift));
     const auto scaling = diagonals_.scaling(shift);
     const ScaledSource shifted(job_.input.info(), scaling, &job_.input, shift, b_);
-    const ScaledSource negated((b_ != nullptr ? *b_ : job_.input).info(), scaling, nullptr, -1, b_);
+    const ScaledSource negated((b_ != nullptr ? *b_ : job_.input).info(), scaling, nullptr, -unit, b_);
     Overlap overlap{shifted};
     Series::Part part = part_for(negated, &overlap, scaling);
+    part.frame.inverted = unit;
     std::optional<double> following;
     bool indefinite = false;
     part.review = [&](SolverResult& result) {
@@ -194,7 +196,7 @@ class Passes {
       indefinite = result.highest > result.check.bound * result.norm;
       const Index kept = indefinite ? 0 : values_within_reach(reciprocals, result.norm);
       if (kept < std::ssize(reciprocals) && reciprocals[kept] > std::sqrt(epsilon_of(job_.problem.type)) * result.norm)
-        following = 1 / reciprocals[kept] - shift;
+        following = unit / reciprocals[kept] - shift;
       result.values.resize(kept);
       result.indices.end = result.indices.begin + kept;
       return kept > 0;
@@ -207,9 +209,10 @@ class Passes {
     }
     Pass pass = result.passes.front();
     std::swap(pass.matrix_norm, pass.overlap_norm);
+    pass.overlap_norm /= unit;
     for (std::size_t j = 0; j < result.values.size(); ++j) {
-      const double size = -1 / result.values[j];
-      result.errors[j] = (result.errors[j] * size + epsilon_of(job_.problem.type) * pass.condition) * size;
+      const double size = -unit / result.values[j];
+      result.errors[j] = (result.errors[j] / -result.values[j] + epsilon_of(job_.problem.type) * pass.condition) * size;
       result.values[j] = rounded_to(job_.problem.type, size - shift);
       standing_.norm = std::max(standing_.norm, std::fabs(result.values[j]));
     }

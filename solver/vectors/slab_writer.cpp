@@ -32,8 +32,9 @@ void SlabWriter::undo_reduction(AnyView slab, Index first, double share) {
   if (checking()) check_residuals({slab}, first);
 
   std::vector<double> factors(slab.cols, std::sqrt(job.overlap->scale));
-  for (Index j = 0; job.frame.inverted && j < slab.cols; ++j)
-    factors[j] /= std::sqrt(-job.spectrum[first + j] / job.fingerprint.invariants.scale);
+  for (Index j = 0; job.frame.inverted > 0 && j < slab.cols; ++j)
+    factors[j] *=
+        std::sqrt(job.frame.inverted) / std::sqrt(-job.spectrum[first + j] / job.fingerprint.invariants.scale);
   put_real_column(context_, factors, buffers.column_factors);
   scale_columns(queue, slab, buffers.column_factors);
   if (!job.frame.scaling.empty()) scale_rows(queue, slab, buffers.row_factors);

@@ -21,7 +21,7 @@ using VectorOutputs = std::vector<VectorOutput>;
 struct VectorFrame {
   const Source* overlap = nullptr;  ///< the B that they are orthonormal in; null for the identity
   std::span<const double> scaling;  ///< of their rows; may be empty
-  bool inverted = false;            ///< the pass's values are −μ, and its vectors are divided by √μ
+  double inverted = 0;              ///< u if the pass's values are −μ, and its vectors are multiplied by √(u/μ)
   std::optional<Index> origin;      ///< the index of the sink's first column, unless it is the first wanted one
   AnyMatrix* sum = nullptr;         ///< the orthogonality check's P, carried from pass to pass
   bool saved_sum_is_of_standard_form = false;  ///< as in version 1 of the checkpoint, which has Lᴴ·P
