@@ -35,9 +35,8 @@ int normalize(Diagonals& matrix) {
 class SecularSolver {
  public:
   SecularSolver(Context& context, Index n) : context_(context), buffers_(context, n), table_(n, field::count) {
-    // A row's sums take about as long as sending its fields to every worker when its node has this order.
-    const double order = context.resources().kind == DeviceKind::cuda ? 8192 : 512;
-    least_shared_ = static_cast<Index>(context.workers().max(order));
+    least_shared_ =
+        static_cast<Index>(context.workers().max(static_cast<double>(least_shared_order(context.resources().kind))));
   }
 
   View<double> table() { return table_.view(); }

@@ -30,6 +30,9 @@ struct Tree {
 /// The rows of the nodes at `depth`.
 std::vector<Range> tree_nodes(Index n, Index depth);
 
+/// Workers share the secular equations of nodes this large, where a row's sums outlast sending its fields to them all.
+constexpr Index least_shared_order(DeviceKind kind) { return kind == DeviceKind::cuda ? 8192 : 512; }
+
 struct TreeBuffers {
   TreeBuffers(Layout& layout, Index n) : table(layout.take<double>(n, field::count)) {}
   View<double> table;

@@ -184,8 +184,7 @@ TEST(TreeVectors, InSlabsOfAnyWidth) {
 
 TEST(Tree, IsTheSameWhenWorkersShareItsEquations) {
   SelfCommunicator alone;
-  // A GPU shares only large nodes.
-  const Index n = test_resources().kind == DeviceKind::cuda ? 16400 : 1100;
+  const Index n = 2 * least_shared_order(test_resources().kind) + 77;
   for (const bool singular : {false, true}) {
     const TreeTrial trial{.kind = Band::partly_split, .n = n, .singular = singular};
     const Tree expected = SolvedBand(trial, alone).tree();
