@@ -8,7 +8,7 @@ target_include_directories(eigenstream_library PUBLIC $<BUILD_INTERFACE:${CMAKE_
 target_compile_definitions(eigenstream_library PRIVATE EIGENSTREAM_VERSION="${PROJECT_VERSION}")
 # As in jobs/, little time is spent here at run time.
 target_compile_options(eigenstream_library PRIVATE -O1)
-target_link_libraries(eigenstream_library PRIVATE eigenstream_solver eigenstream_cg eigenstream_sparse ${CMAKE_DL_LIBS})
+target_link_libraries(eigenstream_library PRIVATE eigenstream_jobs ${CMAKE_DL_LIBS})
 target_link_options(eigenstream_library PRIVATE
   LINKER:--no-undefined LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(eigenstream_library PROPERTIES

@@ -197,7 +197,8 @@ Part triangle_of(const eigenstream_array& array) {
   if (array.triangle < EIGENSTREAM_BOTH || array.triangle > EIGENSTREAM_UPPER) {
     throw usage_error(fmt::format("{} is not a triangle", array.triangle), "give one such as EIGENSTREAM_LOWER");
   }
-  return static_cast<Part>(array.triangle);
+  if (array.triangle == EIGENSTREAM_BOTH) return Part::whole;
+  return array.triangle == EIGENSTREAM_LOWER ? Part::lower : Part::upper;
 }
 
 Strided::Strided(const eigenstream_array& array, const std::string& name)

@@ -13,11 +13,6 @@ namespace eigenstream::library {
 
 int type_code(Element element);
 
-/// The narrowest type that holds both.
-constexpr ScalarType common_type(ScalarType a, ScalarType b) {
-  return make_scalar_type(is_complex_type(a) || is_complex_type(b), is_single(a) && is_single(b));
-}
-
 void store_as(const std::vector<double>& values, void* to, ScalarType type);
 
 Part triangle_of(const eigenstream_array& array);

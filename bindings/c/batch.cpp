@@ -5,12 +5,8 @@
 namespace eigenstream::library {
 namespace {
 
-batch::Options batch_options(const char* text, const BatchJob& job, bool may_mix) {
-  const JobOptions given(text, "method|precision|verify");
-  return {.type = given.working_type(job.natural_type(), may_mix),
-          .mixed = given.mixed(),
-          .verify = given.choice<batch::Verify>("verify", "probe|full|none"),
-          .method = given.choice<batch::Method>("method", "auto|direct|portable|vendor")};
+batch::Options options_for(const char* text, const BatchJob& job, bool may_mix) {
+  return batch_options(JobOptions(text, "method|precision|verify"), job.natural_type(), may_mix);
 }
 
 std::function<Demand(const Machine&)> batch_plan(batch::Problem problem, const batch::Options& options,
@@ -30,15 +26,15 @@ int eigenstream_batch_svd(eigenstream_context* context, const eigenstream_array*
                           eigenstream_array* status) {
   return job_status(context, [&](Session& session) {
     if ((u == nullptr) != (vh == nullptr)) throw usage_error("a batch gives both u and vh, or neither");
-    BatchJob job(session, {"batch svd", options, {{"a", a}}, {{"u", u}, {"s", s}, {"vh", vh}}}, status);
+    BatchJob job(session, {"batch svd", options, {{"a", a}}, {{"u", u}, {"s", &required(s, "s")}, {"vh", vh}}}, status);
     const batch::Input stack = job.input(a, "a").input;
-    batch::Options chosen = batch_options(options, job, false);
+    batch::Options chosen = options_for(options, job, false);
     chosen.vectors = u != nullptr;
     const auto [count, rows, cols] = stack.view.shape;
     const Index k = std::min(rows, cols);
-    const batch::Output left = job.output(u, "u", *chosen.type, {count, rows, k});
-    const batch::Output values = job.output(&required(s, "s"), "s", real_type_of(*chosen.type), {count, k});
-    const batch::Output right = job.output(vh, "vh", *chosen.type, {count, k, cols});
+    const batch::Output left = job.output("u", *chosen.type, {count, rows, k});
+    const batch::Output values = job.output("s", real_type_of(*chosen.type), {count, k});
+    const batch::Output right = job.output("vh", *chosen.type, {count, k, cols});
     job.run(batch_plan(batch::Problem::svd, chosen, stack), [&](Context& engine, const batch::StatusOutput& statuses) {
       return batch::svd(engine, stack, {left, values, right, statuses}, chosen);
     });
@@ -48,14 +44,15 @@ int eigenstream_batch_svd(eigenstream_context* context, const eigenstream_array*
 int eigenstream_batch_eig(eigenstream_context* context, const eigenstream_array* a, const char* options,
                           eigenstream_array* values, eigenstream_array* vectors, eigenstream_array* status) {
   return job_status(context, [&](Session& session) {
-    BatchJob job(session, {"batch eig", options, {{"a", a}}, {{"values", values}, {"vectors", vectors}}}, status);
+    BatchJob job(session,
+                 {"batch eig", options, {{"a", a}}, {{"values", &required(values, "values")}, {"vectors", vectors}}},
+                 status);
     const auto stack = job.input(a, "a");
-    batch::Options chosen = batch_options(options, job, false);
+    batch::Options chosen = options_for(options, job, false);
     chosen.vectors = vectors != nullptr;
     chosen.triangle = triangle_of(*a);
-    const batch::Output spectra =
-        job.output(&required(values, "values"), "values", real_type_of(*chosen.type), {stack.shape[0], stack.shape[1]});
-    const batch::Output bases = job.output(vectors, "vectors", *chosen.type, stack.shape);
+    const batch::Output spectra = job.output("values", real_type_of(*chosen.type), {stack.shape[0], stack.shape[1]});
+    const batch::Output bases = job.output("vectors", *chosen.type, stack.shape);
     job.run(batch_plan(batch::Problem::eig, chosen, stack.input),
             [&](Context& engine, const batch::StatusOutput& statuses) {
               return batch::eig(engine, stack.input, {spectra, bases, statuses}, chosen);
@@ -66,11 +63,11 @@ int eigenstream_batch_eig(eigenstream_context* context, const eigenstream_array*
 int eigenstream_batch_solve(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
                             const char* options, eigenstream_array* x, eigenstream_array* status) {
   return job_status(context, [&](Session& session) {
-    BatchJob job(session, {"batch solve", options, {{"a", a}, {"b", b}}, {{"x", x}}}, status);
+    BatchJob job(session, {"batch solve", options, {{"a", a}, {"b", b}}, {{"x", &required(x, "x")}}}, status);
     const auto stack = job.input(a, "a");
     const auto sides = job.input(b, "b", false);
-    const batch::Options chosen = batch_options(options, job, true);
-    const batch::Output solutions = job.output(&required(x, "x"), "x", *chosen.type, sides.shape);
+    const batch::Options chosen = options_for(options, job, true);
+    const batch::Output solutions = job.output("x", *chosen.type, sides.shape);
     job.run(batch_plan(batch::Problem::solve, chosen, stack.input, sides.input),
             [&](Context& engine, const batch::StatusOutput& statuses) {
               return batch::solve(engine, stack.input, sides.input, {solutions, statuses}, chosen);
@@ -81,10 +78,10 @@ int eigenstream_batch_solve(eigenstream_context* context, const eigenstream_arra
 int eigenstream_batch_inverse(eigenstream_context* context, const eigenstream_array* a, const char* options,
                               eigenstream_array* inverse, eigenstream_array* status) {
   return job_status(context, [&](Session& session) {
-    BatchJob job(session, {"batch inverse", options, {{"a", a}}, {{"inverse", inverse}}}, status);
+    BatchJob job(session, {"batch inverse", options, {{"a", a}}, {{"inverse", &required(inverse, "inverse")}}}, status);
     const auto stack = job.input(a, "a");
-    const batch::Options chosen = batch_options(options, job, true);
-    const batch::Output inverses = job.output(&required(inverse, "inverse"), "inverse", *chosen.type, stack.shape);
+    const batch::Options chosen = options_for(options, job, true);
+    const batch::Output inverses = job.output("inverse", *chosen.type, stack.shape);
     job.run(batch_plan(batch::Problem::inverse, chosen, stack.input),
             [&](Context& engine, const batch::StatusOutput& statuses) {
               return batch::inverse(engine, stack.input, {inverses, statuses}, chosen);

@@ -1,38 +1,60 @@
-// What guards a job of the C interface: its ranks were given the same, no result replaces an input, the inputs stay as
-// they are, and the results get their names together.
+// A job of the C interface. Its ranks were given the same, no result replaces an input, and the results get their names
+// together.
 #pragma once
 
-#include <map>
-
 #include "bindings/c/result.hpp"
-#include "ooc/io/input/input_watch.hpp"
+#include "bindings/c/session.hpp"
+#include "jobs/solve/dense.hpp"
 
 namespace eigenstream::library {
 
-struct Argument {
+template <class Array>
+struct Named {
   const char* name;
-  const eigenstream_array* array;  ///< may be null
+  Array* array;  ///< may be null
 };
+using Argument = Named<const eigenstream_array>;
+using Target = Named<eigenstream_array>;
 
 struct CallTerms {
   std::string job;  ///< its name, and whatever else the ranks must agree on
   const char* options = nullptr;
   std::vector<Argument> inputs;
-  std::vector<Argument> outputs;
+  std::vector<Target> outputs;  ///< their files get their names in this order
   bool keeps_rejected = false;  ///< a result that fails its check is written too
 };
 
-class Call {
+class Call final : public Job {
  public:
-  /// Collective, and before any Result is made. `open` opens the inputs, which may lead to further files.
-  Call(Communicator& processes, const CallTerms& terms, const std::function<void()>& open = {});
+  explicit Call(Session& session) : Job(session.processes(), session, session.caller()), session_(session) {}
 
-  /// Collective. Unless the results `passed`, their files get rejected names, and earlier ones stay.
-  void commit(const std::vector<Result*>& results, bool passed = true);
+  /// Collective. A `gpu` is the only worker, for a job on arrays that are in its memory.
+  void find_workers(std::optional<int> gpu = {});
+  ReadOptions reading() const { return reading_on(placement().smallest); }
+
+  /// Collective. `open` opens the inputs, which may lead to further files.
+  void accept(const CallTerms& terms, const std::function<void()>& open = {});
+
+  /// One of the terms' outputs.
+  Result& result(std::string_view name);
+  /// All of them, for a worker.
+  Results results(Communicator& workers, int local_index);
+
+  /// For an Eigenproblem or an SvdProblem, whose vectors may go to files.
+  template <class Dense>
+  Planner planner(Dense& problem, bool writes_files) {
+    report_.machine.writes_files = writes_files;
+    return [&problem, this](const Machine& machine) { return problem.plan(machine, may_stop()); };
+  }
 
  private:
-  Communicator& processes_;
-  std::optional<InputWatch> watch_;
+  MayStop may_stop() const;
+  void publish() override;
+  void note_figures();
+
+  Session& session_;
+  std::deque<Result> results_;
+  bool keeps_rejected_ = false;
 };
 
 }  // namespace eigenstream::library

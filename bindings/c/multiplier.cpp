@@ -12,24 +12,16 @@ class KeptMultiplier {
     const CallersThread callers;
     const auto matrix = open_matrix(fixed, "fixed", {.scratch = request.scratch});
     const MatrixInfo& info = matrix->info();
-    const batch::MultiplierOptions options{given.working_type(info.type), Order::row_major,
-                                           given.choice<batch::Verify>("verify", "probe|full|none")};
+    const batch::Options chosen = batch_options(given, info.type, false);
+    const batch::MultiplierOptions options{chosen.type, Order::row_major, chosen.verify};
     const Index bytes = info.rows * info.cols * size_of(*options.type);
     const auto holder = fixed->path == nullptr ? Strided(*fixed, "fixed").gpu : std::nullopt;
     if (holder) request = confined_to(*holder, request, bytes);
     Placement placement = place_workers(self_, request);
     placement.workers.resize(1);
+    venue_.equip(self_, placement, adaptable(static_cast<double>(bytes), bytes), {seconds_to_wait_for_room});
     resources_ = placement.workers.front();
-    const auto prepare = [&](int /*local_index*/, Index device_bytes) {
-      resources_.device_bytes = device_bytes;
-      equipment_.prepare(resources_);
-    };
-    claim_devices(self_, placement,
-                  {.plan = adaptable(static_cast<double>(bytes), bytes),
-                   .equip = prepare,
-                   .release = [&] { equipment_.release(); },
-                   .patience = seconds_to_wait_for_room});
-    multiplier_.emplace(engine_.emplace(resources_, self_, silent_, &equipment_), *matrix, options);
+    multiplier_.emplace(engine_.emplace(resources_, self_, silent_, venue_.equipment(0)), *matrix, options);
   }
 
   ~KeptMultiplier() {
@@ -37,7 +29,7 @@ class KeptMultiplier {
     adopt_thread_to_release(resources_);
     multiplier_.reset();
     engine_.reset();
-    equipment_.release();
+    venue_.free_equipment();
   }
   KeptMultiplier(const KeptMultiplier&) = delete;
   KeptMultiplier& operator=(const KeptMultiplier&) = delete;
@@ -69,7 +61,7 @@ class KeptMultiplier {
   SelfCommunicator self_;
   Observer silent_;
   Resources resources_;
-  Equipment equipment_;
+  Venue venue_;
   std::optional<Context> engine_;
   std::optional<batch::Multiplier> multiplier_;
 };

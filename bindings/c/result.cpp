@@ -112,14 +112,16 @@ void Result::open_memory(const Form& form) {
   sink_ = matrix_sink(matrix);
 }
 
-void Result::store(const std::vector<double>& values, ScalarType working_type) {
-  const ScalarType type = real_type_of(working_type);
-  const Index count = std::ssize(values);
-  open(processes_, {Element::of(type), {count}, Order::column_major});
-  if (!wanted() || processes_.rank() != 0 || count == 0) return;
-  std::vector<std::byte> bytes(count * size_of(type));
-  store_as(values, bytes.data(), type);
-  sink_->write(0, 0, {bytes.data(), count, 1, count, type});
+void Result::store(Communicator& ranks, const Source& column, ScalarType type) {
+  constexpr Index piece_rows = 65536;
+  open(ranks, {Element::of(type), {column.info().rows}, Order::column_major});
+  if (!wanted() || ranks.rank() != 0) return;
+  std::vector<std::byte> memory(std::min(piece_rows, column.info().rows) * size_of(type));
+  for (const Range rows : split({0, column.info().rows}, piece_rows)) {
+    const AnyView piece(memory.data(), rows.size(), 1, rows.size(), type);
+    column.read(rows.begin, 0, piece);
+    sink_->write(rows.begin, 0, piece);
+  }
 }
 
 Sink* Result::sink() { return sink_.get(); }
@@ -129,25 +131,24 @@ std::span<std::byte> Result::dense_bytes() const {
 }
 
 /// Every byte is zero on all ranks but the one that wrote it, so sums of words, exact in a double, copy any type.
-void Result::gather() {
-  if (!wanted() || std::exchange(gathered_, true)) return;
+void Result::gather(Communicator& ranks, bool speaks) {
+  if (!wanted() || gathered_) return;
   if (in_file()) sink_->flush();
-  processes_.barrier();
-  if (in_file() || processes_.size() == 1) return;
-  const auto bytes = dense_bytes();
+  ranks.barrier();
+  const auto bytes = in_file() || processes_.size() == 1 ? std::span<std::byte>() : dense_bytes();
   for (const Range piece : split({0, std::ssize(bytes)}, 4 * mebibyte)) {
     std::vector<std::uint32_t> words(ceil_div(piece.size(), sizeof(std::uint32_t)));
-    std::memcpy(words.data(), &bytes[piece.begin], piece.size());
+    if (speaks) std::memcpy(words.data(), &bytes[piece.begin], piece.size());
     std::vector<double> sums(words.begin(), words.end());
-    processes_.all_reduce(std::span(sums), Reduction::sum);
+    ranks.all_reduce(std::span(sums), Reduction::sum);
     std::ranges::transform(sums, words.begin(), [](double sum) { return static_cast<std::uint32_t>(sum); });
-    std::memcpy(&bytes[piece.begin], words.data(), piece.size());
+    if (speaks) std::memcpy(&bytes[piece.begin], words.data(), piece.size());
   }
+  if (speaks) gathered_ = true;
+  ranks.barrier();
 }
 
-std::unique_ptr<Source> Result::read_back(const ReadOptions& reading) {
-  if (!wanted()) return nullptr;
-  gather();
+std::unique_ptr<Source> Result::read_back(const ReadOptions& reading) const {
   return in_file() ? open_npy(partial_path(target_->path)) : open_matrix(&written_, name_, reading);
 }
 

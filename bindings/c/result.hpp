@@ -9,7 +9,7 @@
 
 namespace eigenstream::library {
 
-/// Until Call::commit, the caller's description is unchanged, and a file has its partial name.
+/// Until the job publishes it, the caller's description is unchanged, and a file has its partial name.
 class Result {
  public:
   struct Form {
@@ -25,6 +25,7 @@ class Result {
   Result(const Result&) = delete;
   Result& operator=(const Result&) = delete;
 
+  std::string_view name() const { return name_; }
   bool wanted() const { return target_ != nullptr; }
   bool in_file() const { return wanted() && target_->path != nullptr; }
   std::filesystem::path path() const { return target_->path; }
@@ -32,8 +33,8 @@ class Result {
   /// Collective over `ranks`, which are the processes or all their workers.
   void open(Communicator& ranks, const Form& form);
 
-  /// Collective. Opens a real vector, and stores the values that every process has.
-  void store(const std::vector<double>& values, ScalarType working_type);
+  /// Collective, likewise. Opens a vector, and stores the column that every rank has.
+  void store(Communicator& ranks, const Source& column, ScalarType type);
 
   /// Of a vector or a matrix; in row-major order, of its transpose. Null if it is not wanted.
   Sink* sink();
@@ -42,11 +43,12 @@ class Result {
   batch::StackWriter& writer() { return *stack_file_; }
   const Strided& memory() const { return *memory_; }
 
-  /// Collective. All that the workers have written; null if it is not wanted.
-  std::unique_ptr<Source> read_back(const ReadOptions& reading);
+  /// Collective over `ranks`, of which one in each process `speaks`. Completes the file, or every process's copy in
+  /// memory.
+  void gather(Communicator& ranks, bool speaks);
 
-  /// Collective. Completes the file, or every rank's copy in memory.
-  void gather();
+  /// After gather(). All that the workers have written.
+  std::unique_ptr<Source> read_back(const ReadOptions& reading) const;
 
   /// After gather(). Describes a result in memory to the caller.
   void hand_over();

@@ -1,19 +1,15 @@
-// What a caller's context is: settings, the workers that they lead to, and a job's way through them.
+// What a caller's context is: settings, callbacks, and the workers that are kept between its jobs.
 #pragma once
 
 #include <atomic>
-#include <memory>
-#include <vector>
+#include <deque>
 
 #include "bindings/c/status.hpp"
+#include "bindings/c/worker.hpp"
 #include "eigenstream.h"
-#include "mpi/claim.hpp"
-#include "ooc/io/input/open.hpp"
-#include "solver/eig.hpp"
+#include "jobs/solve/job.hpp"
 
 namespace eigenstream::library {
-
-class Worker;
 
 /// For room on a full card. Not long, since it may be the caller that has filled it.
 constexpr double seconds_to_wait_for_room = 30;
@@ -21,11 +17,11 @@ constexpr double seconds_to_wait_for_room = 30;
 /// The request for work beside the caller's own arrays on this GPU, which needs little memory and should leave it room.
 ResourceRequest confined_to(int gpu, ResourceRequest request, Index operand_bytes = 0);
 
-class Session {
+class Session : public Workshop {
  public:
   /// With the default settings, and alone unless it is lent a communicator.
   explicit Session(Communicator* processes = nullptr);
-  ~Session();
+  ~Session() override;
 
   void set(std::string_view name, std::string_view value);
   void set_communicator(int fortran_handle);
@@ -41,38 +37,24 @@ class Session {
   bool reports_progress() const { return progress_ != nullptr; }
   const ResourceRequest& request() const { return request_; }
 
-  /// Before placement(): makes this GPU the only worker, for a job on arrays that are in its memory; or lifts that.
-  void confine(std::optional<int> gpu);
+  /// Calls the progress callback on the caller's thread, and lets every worker notice a cancellation.
+  Caller caller();
 
-  /// Collective.
-  const Placement& placement();
-  ReadOptions reading();
+  /// Of a job that has its memory.
+  Worker& worker(int local_index) { return workers_.at(local_index); }
 
-  /// Collective. Gives the workers the device memory that `plan` asks for, whose last call is for the machine that they
-  /// then are. It leaves the readers of these inputs their share of the host budget.
-  void equip(const std::vector<const Source*>& inputs, bool writes_files,
-             const std::function<Demand(const Machine&)>& plan);
-
-  /// Collective. Runs `work` on every worker of the last equip().
-  void run(const std::vector<StageEstimate>& stages, const std::function<void(Context&, int local_index)>& work);
-
-  /// A worker's place for the factor of the overlap matrix of this name, which is emptied if it held another's.
-  std::shared_ptr<OverlapFactor>& kept_factor(int local_index, const std::string& name);
-
-  void note(const std::string& figure, double value) { figures_[figure] = value; }
+  void note(const std::string& figure, double value) { findings_.figures[figure] = value; }
 
   /// For the caller, if the job succeeds.
-  void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
-
-  /// Notes the check's figures, and throws unless it passed.
-  void require_passed(const CheckResult& check);
+  void warn(const std::string& warning) { findings_.message += (findings_.message.empty() ? "" : "\n") + warning; }
 
  private:
-  friend class Worker;
   class Claim;
 
-  void release();
-  void note_usage();
+  void prepare(int local_index, const Resources& worker) override;
+  void release(int local_index) override;
+  void with_engine(int local_index, const Resources& worker, Communicator& team, Observer& observer,
+                   const std::function<void(Context&)>& work) override;
   void throw_if_cancelled() const;
 
   ResourceRequest request_;
@@ -83,11 +65,8 @@ class Session {
   std::atomic<bool> cancelled_ = false;
   std::atomic<bool> busy_ = false;
 
-  std::optional<int> confined_;
-  std::optional<Placement> placement_;
-  std::vector<std::unique_ptr<Worker>> workers_;
-  decltype(Findings::figures) figures_;
-  std::vector<std::string> warnings_;
+  std::deque<Worker> workers_;
+  Findings findings_;
 };
 
 /// Runs a job of the C interface in the caller's context, or in one of its own.

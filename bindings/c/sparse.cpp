@@ -5,6 +5,7 @@
 #include "bindings/c/settings.hpp"
 #include "bindings/c/stacks.hpp"
 #include "bindings/c/thread.hpp"
+#include "jobs/solve/assess.hpp"
 #include "ooc/io/input/compressed.hpp"
 #include "solver/sparse/cg.hpp"
 
@@ -53,28 +54,6 @@ double cg_device_bytes(const MatrixInfo& matrix, Index entries) {
   return vectors * n * number + copies * (listed > 0 ? listed : n * n * (number + 4));
 }
 
-void report_cg(Session& session, const CgResult& result) {
-  Index failed = 0;
-  Index iterations = 0;
-  double residual = 0;
-  double scaled = 0;
-  for (const CgColumn& column : result.columns) {
-    failed += column.end != CgEnd::converged ? 1 : 0;
-    iterations = std::max(iterations, column.iterations);
-    if (!(column.residual <= residual) && !std::isnan(residual)) residual = column.residual;
-    scaled = std::max(scaled, column.scaled_residual);
-  }
-  session.require_passed({true, result.tolerance, residual});
-  session.note("failed", static_cast<double>(failed));
-  session.note("iterations", static_cast<double>(iterations));
-  if (failed == 0) return;
-  throw Error(ExitCode::check,
-              fmt::format("{} of {} systems did not converge: the residual is {:.2g} after {} iterations, and {:.2g} "
-                          "with each row divided by its diagonal entry",
-                          failed, result.columns.size(), residual, iterations, scaled),
-              "allow more iterations or a larger tolerance, or try another preconditioner");
-}
-
 }  // namespace
 
 extern "C" {
@@ -102,12 +81,12 @@ int eigenstream_sparse_solve(eigenstream_context* context, const eigenstream_ana
                  {fmt::format("sparse solve of the pattern {:x}", analysis->pattern_digest),
                   options,
                   {{"values", values}, {"b", b}},
-                  {{"x", x}}},
+                  {{"x", &required(x, "x")}}},
                  status);
     const auto systems = job.input(values, "values", false);
     const auto sides = job.input(b, "b", false);
-    const batch::Options chosen{.type = given.working_type(job.natural_type(), true), .mixed = given.mixed()};
-    const batch::Output solutions = job.output(&required(x, "x"), "x", *chosen.type, sides.shape);
+    const batch::Options chosen = batch_options(given, job.natural_type(), true);
+    const batch::Output solutions = job.output("x", *chosen.type, sides.shape);
     const auto plan = [&](const Machine& machine) {
       batch::StackShape share = sides.input.view.shape;
       share.count = ceil_div(share.count, machine.workers);
@@ -126,8 +105,9 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
                    const char* options, eigenstream_array* x) {
   return job_status(context, [&](Session& session) {
     const JobOptions given(options, with_file_options("preconditioner|storage|precision|tolerance|max-iterations"));
-    session.confine({});
-    const ReadOptions reading = session.reading();
+    Call call(session);
+    call.find_workers();
+    const ReadOptions reading = call.reading();
     std::unique_ptr<Source> matrix;
     std::unique_ptr<Source> sides;
     std::unique_ptr<Source> start;
@@ -138,41 +118,29 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
                                      {"a", a},
                                      {"b", b},
                                      {"initial", initial}},
-                          .outputs = {{"x", x}},
+                          .outputs = {{"x", &required(x, "x")}},
                           .keeps_rejected = true};
-    Call call(session.processes(), terms, [&] {
+    call.accept(terms, [&] {
       matrix = starts != nullptr ? open_compressed(starts, cols, a) : open_matrix(a, "a", given.describe_file(reading));
       sides = open_matrix(b, "b", reading);
       if (initial != nullptr) start = open_matrix(initial, "initial", reading);
     });
     ScalarType natural = common_type(matrix->info().type, sides->info().type);
     if (start) natural = common_type(natural, start->info().type);
-    CgOptions chosen{.type = given.working_type(natural, true),
-                     .mixed = given.mixed(),
-                     .storage = given.choice<Storage>("storage", storage_names),
-                     .tolerance = given.number("tolerance"),
-                     .max_iterations = given.count("max-iterations")};
-    if (given.has("preconditioner")) {
-      chosen.preconditioner = given.choice<Preconditioner>("preconditioner", preconditioner_names);
-    }
+    const CgOptions chosen = cg_options(given, natural);
     check_cg(matrix->info(), sides->info(), start ? &start->info() : nullptr, chosen);
 
     std::vector shape{sides->info().rows, sides->info().cols};
     if (b->dimensions != 2 && shape[1] == 1) shape.pop_back();
-    Result solution(&required(x, "x"), "x", session.processes());
+    Result& solution = call.result("x");
     solution.open(session.processes(), {Element::of(chosen.type), shape, Order::column_major});
     const PlanForBudget plan = adaptable(cg_device_bytes(matrix->info(), starts != nullptr ? a->shape[0] : 0));
-    session.equip({matrix.get()}, solution.in_file(),
-                  [&](const Machine& machine) { return plan(machine.worker.device_bytes); });
-    CgResult result;
-    session.run({}, [&](Context& engine, int local_index) {
-      CgResult mine = solve_cg(engine, *matrix, *sides, start.get(), *solution.sink(), chosen);
-      if (local_index == 0) result = std::move(mine);
-    });
-    call.commit({&solution}, std::ranges::all_of(result.columns, [](const CgColumn& column) {
-                  return column.end == CgEnd::converged;
-                }));
-    report_cg(session, result);
+    call.make_room_to_read(matrix->info());
+    call.run([&](const Machine& machine) { return Plan{.demand = plan(machine.worker.device_bytes)}; },
+             [&](Context& engine, int /*local_index*/) {
+               return assess(solve_cg(engine, *matrix, *sides, start.get(), *solution.sink(), chosen), chosen,
+                             "the last iterate");
+             });
   });
 }
 

@@ -2,15 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "jobs/solve/assess.hpp"
+#include "jobs/solve/options.hpp"
+
 namespace eigenstream::library {
-namespace {
-
-CallTerms with_status(CallTerms terms, const eigenstream_array* status) {
-  terms.outputs.push_back({"status", status});
-  return terms;
-}
-
-}  // namespace
 
 batch::StackView stack_view(const Strided& array, const std::string& name) {
   const ScalarType type = array.element.scalar();
@@ -28,10 +23,10 @@ batch::StackView stack_view(const Strided& array, const std::string& name) {
   return {array.data, type, {count, rows, cols}, strides, array.gpu ? batch::Place::device : batch::Place::host};
 }
 
-BatchJob::BatchJob(Session& session, CallTerms terms, eigenstream_array* status)
-    : session_(session),
-      call_(session.processes(), with_status(std::move(terms), status)),
-      status_(status, "status", session.processes()) {}
+BatchJob::BatchJob(Session& session, CallTerms terms, eigenstream_array* status) : session_(session), call_(session) {
+  terms.outputs.push_back({"status", status});
+  call_.accept(terms);
+}
 
 void BatchJob::note_place(const Strided& array) {
   if (!array.gpu) return;
@@ -63,10 +58,9 @@ BatchJob::Operand BatchJob::input(const eigenstream_array* array, const std::str
   return operand;
 }
 
-batch::Output BatchJob::output(eigenstream_array* target, const std::string& name, ScalarType type,
-                               const std::vector<Index>& shape) {
-  if (target == nullptr) return {};
-  Result& result = results_.emplace_back(target, name, session_.processes());
+batch::Output BatchJob::output(const std::string& name, ScalarType type, const std::vector<Index>& shape) {
+  Result& result = call_.result(name);
+  if (!result.wanted()) return {};
   result.open(session_.processes(),
               {Element::of(type), shape, Order::row_major, results_on_gpu_ ? gpu_ : std::nullopt});
   if (result.in_file()) return result.writer();
@@ -77,31 +71,20 @@ batch::Output BatchJob::output(eigenstream_array* target, const std::string& nam
 void BatchJob::run(const std::function<Demand(const Machine&)>& plan,
                    const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve) {
   const Index count = count_.value_or(0);
-  status_.open(session_.processes(), {{'i', 1}, {count}});
+  Result& status = call_.result("status");
+  status.open(session_.processes(), {{'i', 1}, {count}});
   batch::StatusOutput statuses;
-  if (status_.in_file()) {
-    statuses = status_.writer();
-  } else if (status_.wanted()) {
-    const Strided& memory = status_.memory();
+  if (status.in_file()) {
+    statuses = status.writer();
+  } else if (status.wanted()) {
+    const Strided& memory = status.memory();
     if (memory.gpu || !memory.dense()) throw usage_error("status is not contiguous host memory");
     statuses = std::span(reinterpret_cast<batch::Status*>(memory.data), count);
   }
 
-  session_.confine(gpu_);
-  session_.equip({}, false, plan);
-  batch::Summary summary;
-  session_.run({}, [&](Context& context, int local_index) {
-    batch::Summary mine = solve(context, statuses);
-    if (local_index == 0) summary = std::move(mine);
-  });
-  std::vector<Result*> all;
-  for (Result& result : results_) all.push_back(&result);
-  all.push_back(&status_);
-  call_.commit(all);
-  session_.require_passed({true, summary.bound, summary.residual, summary.orthogonality});
-  session_.note("failed", static_cast<double>(summary.failed));
-  session_.note("redone", static_cast<double>(summary.redone));
-  if (summary.failed > 0) throw Error(ExitCode::check, batch::describe_failures(summary));
+  call_.find_workers(gpu_);
+  call_.run([&](const Machine& machine) { return Plan{.demand = plan(machine)}; },
+            [&](Context& context, int /*local_index*/) { return assess(solve(context, statuses)); });
 }
 
 }  // namespace eigenstream::library

@@ -5,7 +5,6 @@
 
 #include "batch/dense/batch.hpp"
 #include "bindings/c/call.hpp"
-#include "bindings/c/session.hpp"
 
 namespace eigenstream::library {
 
@@ -27,11 +26,10 @@ class BatchJob {
   /// The narrowest that holds all the inputs.
   ScalarType natural_type() const { return type_; }
 
-  /// Empty for a null target.
-  batch::Output output(eigenstream_array* target, const std::string& name, ScalarType type,
-                       const std::vector<Index>& shape);
+  /// One of the terms' outputs; empty if it is not wanted.
+  batch::Output output(const std::string& name, ScalarType type, const std::vector<Index>& shape);
 
-  /// Collective. Runs `solve` on every worker, commits the results, and then throws if any item has failed.
+  /// Collective. Runs `solve` on every worker, publishes the results, and then throws if any item has failed.
   void run(const std::function<Demand(const Machine&)>& plan,
            const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve);
 
@@ -40,13 +38,11 @@ class BatchJob {
 
   Session& session_;
   Call call_;
-  Result status_;
   std::optional<Index> count_;
   ScalarType type_ = ScalarType::float32;
   std::optional<int> gpu_;
   bool results_on_gpu_ = false;
   std::deque<batch::StackFile> files_;
-  std::deque<Result> results_;
 };
 
 }  // namespace eigenstream::library

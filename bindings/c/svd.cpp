@@ -2,12 +2,9 @@
 #include <fmt/core.h>
 
 #include "bindings/c/call.hpp"
-#include "bindings/c/dense.hpp"
-#include "bindings/c/thread.hpp"
+#include "bindings/c/settings.hpp"
 #include "ooc/io/input/columns.hpp"
 #include "ooc/io/input/weights.hpp"
-#include "solver/load/field.hpp"
-#include "solver/verify/verify.hpp"
 
 namespace eigenstream::library {
 namespace {
@@ -24,14 +21,7 @@ struct SvdArguments {
   eigenstream_array* explained = nullptr;
 };
 
-std::unique_ptr<Source> open_svd_input(const SvdArguments& arguments, const JobOptions& given, ReadOptions reading) {
-  reading = given.describe_file(std::move(reading));
-  reading.hints.flatten = given.choice<bool>("flatten", "no|yes");
-  reading.hints.snapshot_axis = given.integer("snapshot-axis");
-  reading.hints.variable = given.text("variable");
-  if (reading.hints.flatten && reading.hints.snapshot_axis) {
-    throw usage_error("flatten and snapshot-axis exclude one another", "keep one");
-  }
+std::unique_ptr<Source> open_svd_input(const SvdArguments& arguments, const ReadOptions& reading) {
   if (arguments.count == 1) return open_matrix(arguments.inputs, "a", reading);
   std::vector<std::string> names;
   for (const eigenstream_array& input : std::span(arguments.inputs, arguments.count)) {
@@ -39,18 +29,6 @@ std::unique_ptr<Source> open_svd_input(const SvdArguments& arguments, const JobO
     names.emplace_back(input.path);
   }
   return open_columns(names, reading);
-}
-
-void store_mean(Result& result, Communicator& processes, const Source& mean, ScalarType type) {
-  constexpr Index piece_rows = 65536;
-  result.open(processes, {Element::of(type), {mean.info().rows}, Order::column_major});
-  if (processes.rank() != 0) return;
-  std::vector<std::byte> memory(std::min(piece_rows, mean.info().rows) * size_of(type));
-  for (const Range rows : split({0, mean.info().rows}, piece_rows)) {
-    const AnyView piece(memory.data(), rows.size(), 1, rows.size(), type);
-    mean.read(rows.begin, 0, piece);
-    result.sink()->write(rows.begin, 0, piece);
-  }
 }
 
 void svd_job(Session& session, const SvdArguments& arguments) {
@@ -61,66 +39,41 @@ void svd_job(Session& session, const SvdArguments& arguments) {
   if (arguments.count < 1) throw usage_error("there is no input");
   if (arguments.mean != nullptr && !given.has("center"))
     throw usage_error("mean is asked for", "give the option center");
-  session.confine({});
-  Communicator& processes = session.processes();
-  const ReadOptions reading = session.reading();
-
+  given.require_common_method();
+  Call call(session);
+  call.find_workers();
   CallTerms terms{fmt::format("svd of {} input(s)", arguments.count),
                   arguments.options,
                   {{"weights", arguments.weights}},
                   {{"u", arguments.u},
-                   {"s", arguments.s},
                    {"vh", arguments.vh},
                    {"mean", arguments.mean},
-                   {"explained", arguments.explained}}};
+                   {"explained", arguments.explained},
+                   {"s", &required(arguments.s, "s")}}};
   for (const auto& input : std::span(&required(arguments.inputs, "a"), arguments.count))
     terms.inputs.push_back({"a", &input});
   std::unique_ptr<Source> input;
   std::vector<double> weights;
-  Call call(processes, terms, [&] {
-    input = open_svd_input(arguments, given, reading);
+  call.accept(terms, [&] {
+    input = open_svd_input(arguments, given.describe_file(call.reading()));
     if (arguments.weights == nullptr) return;
-    ReadOptions flat = reading;
+    ReadOptions flat = call.reading();
     flat.hints.flatten = true;
     weights = row_weights(*open_matrix(arguments.weights, "weights", flat), input->info());
   });
-  Result u(arguments.u, "u", processes);
-  Result s(&required(arguments.s, "s"), "s", processes);
-  Result vh(arguments.vh, "vh", processes);
-  Result mean(arguments.mean, "mean", processes);
-  Result explained(arguments.explained, "explained", processes);
-  const MatrixInfo& whole = input->info();
-  const SvdOptions options{.type = given.working_type(whole.type),
-                           .left = u.wanted(),
-                           .right = vh.wanted(),
-                           .largest = given.count("largest"),
-                           .method = method_in(given),
-                           .verify = given.choice<Verify>("verify", "probe|full|none"),
-                           .limits = {given.number("tolerance"), given.count("max-iterations")}};
-  FieldOptions composition{.weights = weights, .threads = reading.threads};
-  if (given.has("center")) composition.center = given.choice<CenteredSource::Center>("center", "rows|columns");
-  const CallersThread restored;
-  omp_set_num_threads(reading.threads);
-  Field field(processes, *input, composition);
+  SvdOptions options = svd_options(given, input->info().type);
+  options.left = arguments.u != nullptr;
+  options.right = arguments.vh != nullptr;
 
-  const Source& matrix = field.matrix();
-  const SolverResult result = run_svd(session, matrix, options, u.in_file() || vh.in_file(), [&](Index count) {
-    u.open(processes, {Element::of(options.type), {whole.rows, count}, Order::column_major});
-    vh.open(processes, {Element::of(options.type), {count, whole.cols}, Order::row_major});
-    return SvdSinks{field.left_vectors(u.sink()), vh.sink()};
+  SvdProblem problem(*input, options, FieldOptions{given.choice("center", center_choices), weights});
+  call.make_room_to_read(input->info());
+  const bool writes_files = call.result("u").in_file() || call.result("vh").in_file();
+  call.run(call.planner(problem, writes_files), [&](Context& context, int local_index) {
+    const Results results = call.results(context.workers(), local_index);
+    Outcome outcome = problem.solve(context, results);
+    results.store_values("explained", outcome.spectrum.value().explained, ScalarType::float64);
+    return outcome;
   });
-  session.note("missing_rows", static_cast<double>(field.mask().left_out()));
-  if (options.verify == Verify::full && (u.wanted() || vh.wanted())) {
-    const auto left = field.mask().kept_rows(u.read_back(reading));
-    const auto right = vh.read_back(reading);
-    check_in_full(session, [&](Context& context) {
-      return verify_svd(context, {matrix, result.values, left.get(), right.get(), options.type, result.check.bound});
-    });
-  }
-  s.store(result.values, options.type);
-  explained.store(explained_variance(result.values, result.frobenius), ScalarType::float64);
-  if (mean.wanted()) store_mean(mean, processes, *field.mean(), options.type);
-  call.commit({&u, &vh, &mean, &explained, &s});
 }
 
 }  // namespace

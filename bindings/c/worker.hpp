@@ -1,37 +1,29 @@
-// One worker, kept from job to job while the team around it is made anew, and the progress that it reports.
+// One worker's engine, which can be kept from job to job while the team and the observer around it are made anew.
 #pragma once
 
-#include <chrono>
 #include <optional>
+#include <utility>
 
-#include "bindings/c/session.hpp"
 #include "ooc/tiles/context.hpp"
+#include "solver/eig.hpp"
 
 namespace eigenstream::library {
 
 class Worker final : private Communicator, private Observer {
  public:
-  /// The one that `speaks` runs on the caller's thread.
-  Worker(Session& session, bool speaks) : session_(session), speaks_(speaks) {}
-  ~Worker() override;
-
   /// A job has a fresh engine on the kept equipment, unless the last one holds a factor and has the same budgets.
-  void start_job(const Resources& resources);
+  void start_job(const Resources& resources, Equipment& equipment);
   void drop_engine();
-  void release_device();
-  Index held_bytes() const { return equipment_.device_bytes(); }
 
   const Resources& resources() const { return resources_; }
 
-  void run(Communicator& team, const std::vector<StageEstimate>& stages, const std::function<void(Context&)>& work);
+  void run(Equipment& equipment, Communicator& team, Observer& observer, const std::function<void(Context&)>& work);
 
+  /// The place for the factor of the overlap matrix of this name, which is emptied if it held another's.
   std::shared_ptr<OverlapFactor>& kept_factor(const std::string& name) {
     if (std::exchange(factor_name_, name) != name) factor_.reset();
     return factor_;
   }
-
-  /// The engine's peaks, and the bytes moved since the last call.
-  Usage take_usage();
 
  private:
   int rank() const override { return rank_; }
@@ -45,23 +37,17 @@ class Worker final : private Communicator, private Observer {
   }
   [[noreturn]] void fail(std::exception_ptr error) override;
 
-  void stage_started(const std::string& stage) override { report(stage, true); }
-  void advanced(const std::string& stage, double fraction) override;
-  void report(const std::string& stage, bool is_news);
+  void stage_started(const std::string& stage) override { observer_->stage_started(stage); }
+  void stage_finished(const std::string& stage, double seconds) override { observer_->stage_finished(stage, seconds); }
+  void advanced(const std::string& stage, double fraction) override { observer_->advanced(stage, fraction); }
 
-  Session& session_;
   Resources resources_;
-  bool speaks_;
   Communicator* team_ = nullptr;
   int rank_ = 0;
   int size_ = 1;
+  Observer silent_;
+  Observer* observer_ = &silent_;
 
-  const std::vector<StageEstimate>* stages_ = nullptr;
-  std::map<std::string, double> done_;
-  std::chrono::steady_clock::time_point last_report_;
-
-  Usage taken_;
-  Equipment equipment_;
   std::optional<Context> context_;
   std::string factor_name_;
   std::shared_ptr<OverlapFactor> factor_;  ///< in the context's tiles

@@ -1,6 +1,5 @@
 // The routines with ScaLAPACK's argument lists.
-#include "bindings/c/arrays.hpp"
-#include "bindings/c/dense.hpp"
+#include "bindings/c/call.hpp"
 #include "bindings/scalapack/scalapack_call.hpp"
 #include "eigenstream_scalapack.h"
 #include "ooc/core/words.hpp"
@@ -90,6 +89,21 @@ std::optional<Index> indefinite_minor(std::string_view message) {
   return parse_count(take_word(message)).value_or(0) + 1;
 }
 
+/// Returns the values. The vectors go to the sink of their name, and the only check is the solver's own.
+template <class Dense>
+std::vector<double> solve_in_place(Session& session, Dense problem, const std::map<std::string, Sink*>& sinks) {
+  const Results results{
+      .open = [&](const std::string& name, const Results::Form& /*form*/) -> Sink& { return *sinks.at(name); },
+      .store = [](const std::string& /*name*/, const Source& /*column*/, ScalarType /*type*/) {}};
+  Call call(session);
+  call.find_workers();
+  return call
+      .run(call.planner(problem, false),
+           [&](Context& context, int /*local_index*/) { return problem.solve(context, results); })
+      .spectrum.value()
+      .values;
+}
+
 int eig_info(const EigCall& given) {
   ScalapackCall call;
   const int n_at = given.a.argument - 1;
@@ -111,16 +125,16 @@ int eig_info(const EigCall& given) {
     if (options.subset.kind == Subset::Kind::index) z.cols = options.subset.indices.size();
     if (options.subset.kind == Subset::Kind::interval) z.cols = 1;
   }
-  SolverResult result;
+  std::vector<double> values;
   const int info = call.run(given.type, matrices, [&](Session& session, std::span<Window* const> windows) {
-    result = run_eig(session, {*windows[0], given.b ? windows[1] : nullptr, options},
-                     [&](Communicator& /*workers*/, Index /*count*/) -> Sink& { return *windows.back(); });
+    values = solve_in_place(session, Eigenproblem(*windows[0], given.b ? windows[1] : nullptr, options),
+                            {{"vectors", windows.back()}});
   });
-  if (info == 0) store_as(result.values, given.w, real_type_of(given.type));
+  if (info == 0) store_as(values, given.w, real_type_of(given.type));
   if (!given.expert) return info;
 
   const Expert& expert = *given.expert;
-  *expert.m = info == 0 ? narrow(result.values.size()) : 0;
+  *expert.m = info == 0 ? narrow(values.size()) : 0;
   if (options.vectors) *expert.nz = *expert.m;
   if (info == 0 && options.vectors) clear_diagnostics(given, expert);
   const auto minor = info > 0 && given.b ? indefinite_minor(last_findings().message) : std::nullopt;
@@ -171,14 +185,13 @@ int svd_info(ScalarType type, char jobu, char jobvt, const Submatrix& a, void* s
   std::vector matrices{a};
   if (options.left) matrices.push_back(u);
   if (options.right) matrices.push_back(vt);
-  SolverResult result;
+  std::vector<double> values;
   const int info = call.run(type, matrices, [&](Session& session, std::span<Window* const> windows) {
     Transposing right(*windows.back());
-    result = run_svd(session, *windows[0], options, false, [&](Index /*count*/) {
-      return SvdSinks{options.left ? windows[1] : nullptr, options.right ? &right : nullptr};
-    });
+    values = solve_in_place(session, SvdProblem(*windows[0], options, std::nullopt),
+                            {{"u", options.left ? windows[1] : nullptr}, {"vh", &right}});
   });
-  if (info == 0) store_as(result.values, s, real_type_of(type));
+  if (info == 0) store_as(values, s, real_type_of(type));
   return info;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "jobs/batch/results.hpp"
+#include "jobs/command/problem.hpp"
 #include "jobs/report/report.hpp"
 
 namespace eigenstream {

@@ -11,16 +11,12 @@ namespace {
 constexpr Option batch_method{Group::problem,
                               "method",
                               Option::Kind::choice,
-                              "auto|direct|portable|vendor",
+                              batch_method_choices.names(),
                               "direct is the project's kernels; portable is their plainest form; vendor is LAPACK or "
                               "cuSOLVER; auto chooses by the items' size",
                               "auto"};
-constexpr Option batch_check{Group::accuracy,
-                             "verify",
-                             Option::Kind::choice,
-                             "probe|full|none",
-                             "The check of every item: probe tests one mixture of its columns, full each of them",
-                             "probe"};
+constexpr Option batch_check =
+    check_option("The check of every item: probe tests one mixture of its columns, full each of them");
 constexpr Option batch_shape{Group::reading, "shape", Option::Kind::text, "COUNTxNxM",
                              "The size of a raw or Fortran file's stack"};
 constexpr Option batch_values_only{Group::problem, "values-only", Option::Kind::flag, "", "Compute no vectors"};
@@ -28,31 +24,31 @@ constexpr Option batch_values_only{Group::problem, "values-only", Option::Kind::
 constexpr Option batch_svd_options[] = {batch_values_only, batch_method,        batch_shape,
                                         count_axis_option, array_format_option, batch_check};
 
-constexpr Option batch_eig_options[] = {
-    batch_values_only,
-    {Group::problem, "triangle", Option::Kind::choice, "lower|upper", "Use this triangle of each item alone"},
+constexpr Option batch_eig_options[] = {batch_values_only,
+                                        {Group::problem, "triangle", Option::Kind::choice,
+                                         triangle_choices<Part>.names(), "Use this triangle of each item alone"},
+                                        batch_method,
+                                        batch_shape,
+                                        count_axis_option,
+                                        array_format_option,
+                                        batch_check};
+
+constexpr Option batch_solve_options[] = {
     batch_method,
     batch_shape,
     count_axis_option,
     array_format_option,
+    {Group::accuracy, "precision", Option::Kind::choice, mixed_precision_choices.names(),
+     "The working precision; mixed factors in single and refines to double "
+     "(default: the inputs'; double for integers)"},
     batch_check};
-
-constexpr Option batch_solve_options[] = {batch_method,
-                                          batch_shape,
-                                          count_axis_option,
-                                          array_format_option,
-                                          {Group::accuracy, "precision", Option::Kind::choice, "single|double|mixed",
-                                           "The working precision; mixed factors in single and refines to double "
-                                           "(default: the inputs'; double for integers)"},
-                                          batch_check};
 
 constexpr Option batch_multiply_options[] = {
     {Group::results, "output", Option::Kind::path, "DIR", "The directory for the results, or - for standard output"},
     {Group::reading, "shape", Option::Kind::text, "NxM", "The size of one raw frame"},
     count_axis_option,
     array_format_option,
-    {Group::accuracy, "verify", Option::Kind::choice, "probe|full|none",
-     "The result check: probe tests one column of each product, full all of them", "probe"}};
+    check_option("The result check: probe tests one column of each product, full all of them")};
 
 }  // namespace
 

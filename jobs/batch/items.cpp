@@ -7,18 +7,16 @@
 #include "jobs/command/commands.hpp"
 #include "jobs/command/reading.hpp"
 #include "jobs/command/result_directory.hpp"
-#include "jobs/solve/values.hpp"
-#include "ooc/core/words.hpp"
+#include "jobs/solve/assess.hpp"
 
 namespace eigenstream {
 namespace {
 
-// In the order of the enumerations.
-constexpr std::string_view batch_problem_names = "batch svd|batch eig|batch solve|batch inverse";
-constexpr std::string_view batch_method_names = "auto|direct|portable|vendor";
-
 batch::Problem batch_problem(const Arguments& arguments) {
-  return static_cast<batch::Problem>(parse_choice(arguments.command().name, batch_problem_names));
+  using enum batch::Problem;
+  static constexpr Choices<batch::Problem> problems{
+      {"batch svd", svd}, {"batch eig", eig}, {"batch solve", solve}, {"batch inverse", inverse}};
+  return problems.parse(arguments.command().name);
 }
 
 std::vector<std::string> batch_arrays(const Arguments& arguments) {
@@ -58,13 +56,7 @@ class BatchProblem final : public ItemsProblem {
     if (b_) info_.decoded = info_.decoded + b_->info().decoded;
     if (b_ && info_.row_labels.empty()) info_.row_labels = b_->labels();
     warnings_ = warn_of_pages(reading.front().hints, {&a_, b_ ? &*b_ : nullptr});
-    options_ = {.type = batch_type(arguments, info_.type, b_ ? b_->info().type : info_.type),
-                .vectors = !arguments.has("values-only"),
-                .mixed = arguments.text("precision") == "mixed",
-                .verify = batch_verify(arguments),
-                .method = static_cast<batch::Method>(parse_choice(arguments.text("method"), batch_method_names))};
-    if (arguments.has("triangle"))
-      options_.triangle = arguments.text("triangle") == "lower" ? Part::lower : Part::upper;
+    options_ = batch_options(arguments, common_type(info_.type, b_ ? b_->info().type : info_.type), true);
     for (const std::string& file : batch_arrays(arguments)) arrays_.push_back(describe_result(file));
     copies_ = {arguments, reading.front(), arrays_};
   }
@@ -75,7 +67,7 @@ class BatchProblem final : public ItemsProblem {
   Plan plan(const Machine& machine, const StopOptions& /*stop*/, const CheckpointNumbers& /*resume*/) override {
     const batch::Estimate estimate = batch::estimate(problem_, a_, sides(), options_, machine.worker, machine.workers);
     Plan plan{.subject = fmt::format("a stack of {} x {} x {}", a_.count(), a_.rows(), a_.cols()),
-              .method = std::string(split_at(batch_method_names, '|').at(static_cast<std::size_t>(estimate.method))),
+              .method = std::string(batch_method_choices.name_of(estimate.method)),
               .type = estimate.type,
               .streamed = estimate.chunk * machine.workers < a_.count(),
               .blocking = {{"chunk", estimate.chunk}},
@@ -171,27 +163,9 @@ class BatchProblem final : public ItemsProblem {
 }  // namespace
 
 Outcome batch_outcome(const batch::Summary& summary) {
-  std::vector<Index> named;
-  for (const batch::Failure& failure : summary.first_failures) named.push_back(failure.item);
-  Outcome outcome{
-      .check = {.bound = summary.bound, .residual = summary.residual, .orthogonality = summary.orthogonality},
-      .rows = {{"items", fmt::format("{} good, {} failed", summary.count - summary.failed, summary.failed)}},
-      .details = {{"items.count", summary.count}, {"items.failed", summary.failed}, {"items.first_failed", named}}};
-  if (summary.failed > 0) {
-    outcome.failure =
-        describe_failures(summary) + "; their results are NaN, status.npy marks them, and the rest are good";
-  }
+  Outcome outcome = assess(summary);
+  if (summary.failed > 0) outcome.failure += "; their results are NaN, status.npy marks them, and the rest are good";
   return outcome;
-}
-
-ScalarType batch_type(const Arguments& arguments, ScalarType first, ScalarType second) {
-  const bool single =
-      arguments.has("precision") ? arguments.text("precision") == "single" : is_single(first) && is_single(second);
-  return make_scalar_type(is_complex_type(first) || is_complex_type(second), single);
-}
-
-batch::Verify batch_verify(const Arguments& arguments) {
-  return static_cast<batch::Verify>(parse_choice(arguments.text("verify"), arguments.option("verify").value));
 }
 
 void time_batch(Plan& plan, const Machine& machine, double flops, double arithmetic_seconds) {

@@ -11,7 +11,6 @@
 #include "jobs/report/console.hpp"
 #include "jobs/report/summary.hpp"
 #include "jobs/solve/values.hpp"
-#include "jobs/solve/venue.hpp"
 #include "ooc/algebra/accuracy.hpp"
 
 namespace eigenstream {
@@ -57,8 +56,8 @@ class MultiplyProblem final : public ItemsProblem {
       : fixed_(open_source(arguments.operands().front(), reading.first)),
         frames_(std::make_unique<Frames>(arguments.operands().back(), reading.second)),
         info_(fixed_->info()),
-        type_(batch_type(arguments, info_.type, frames_->type())),
-        verify_(batch_verify(arguments)),
+        type_(working_type(arguments, common_type(info_.type, frames_->type()))),
+        verify_(verify_choices<batch::Verify>.parse(arguments.text("verify"))),
         warnings_(warn_of_pages(reading.second.hints, {frames_->stack()})),
         copies_(arguments, reading.first, {product(frames_->count().value_or(0))}) {
     if (frames_->stack() != nullptr) info_.decoded = info_.decoded + frames_->stack()->info().decoded;
@@ -270,27 +269,29 @@ void run_multiply(const Arguments& arguments, Communicator& processes) {
   // Products must leave in their order, so one device makes them all.
   if (processes.rank() != 0) return;
   SelfCommunicator self;
-  const std::filesystem::path scratch = arguments.text("scratch");
-  Placement placement = place_workers(self, resource_request(arguments, scratch));
-  placement.workers.resize(1);
+  Placement placement = place_workers(self, resource_request(arguments, arguments.text("scratch")));
   for (const auto& note : placement.notes) log_line(note);
-  ReadOptions reading = reading_for(arguments, placement.workers.front(), scratch);
+  placement.smallest = placement.workers.front();
+  placement.workers.resize(1);
+  placement.total_workers = 1;
+  ReadOptions reading = reading_for(arguments, placement.smallest);
   reading.log = log_line;
   MultiplyProblem problem(arguments, multiply_reading(arguments, reading));
   for (const auto& warning : problem.warnings()) log_line("warning: " + warning);
-  Observer silent;
-  Resources& worker = placement.workers.front() = beside_reader(problem.matrix(), placement.workers.front());
   Venue venue;
-  venue.equip(self, placement, [&](Index bytes) {
-    Machine machine{.worker = worker};
-    machine.worker.device_bytes = bytes;
-    return problem.plan(machine, StopOptions{}, {}).device_demand();
-  });
-  Context context(worker, self, silent, venue.equipment(0));
-  const Outcome outcome = problem.answer_all(context, write_product_to_pipe);
+  Job job(self, venue, {.patience = console_caller(self).patience});
+  job.place(placement);
+  job.make_room_to_read(problem.matrix());
+  std::string truncation;
+  const Outcome& outcome = job.run([&](const Machine& machine) { return problem.plan(machine, {}, {}); },
+                                   [&](Context& context, int /*local_index*/) {
+                                     Outcome answered = problem.answer_all(context, write_product_to_pipe);
+                                     truncation = std::exchange(answered.failure, "");
+                                     return answered;
+                                   });
   for (const auto& [label, text] : outcome.rows) log_line(fmt::format("{}: {}", label, text));
   log_line("check: " + describe_check(outcome.check));
-  if (!outcome.failure.empty()) throw usage_error(outcome.failure);
+  if (!truncation.empty()) throw usage_error(truncation);
 }
 
 }  // namespace eigenstream

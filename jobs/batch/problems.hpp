@@ -8,7 +8,7 @@
 
 namespace eigenstream {
 
-constexpr Option count_axis_option{Group::reading, "count-axis", Option::Kind::choice, "first|last",
+constexpr Option count_axis_option{Group::reading, "count-axis", Option::Kind::choice, count_last_choices.names(),
                                    "The axis that counts the items of the inputs (default: first; last in a MAT file)"};
 
 class ItemsProblem : public AuditedProblem {
@@ -30,11 +30,6 @@ void run_multiply(const Arguments& arguments, Communicator& processes);
 
 /// The items' counts, the check, and the failure if an item failed.
 Outcome batch_outcome(const batch::Summary& summary);
-
-/// The working type that --precision asks for.
-ScalarType batch_type(const Arguments& arguments, ScalarType first, ScalarType second);
-
-batch::Verify batch_verify(const Arguments& arguments);
 
 /// The plan's time: the slowest of the arithmetic, the link and the disk, which work side by side.
 void time_batch(Plan& plan, const Machine& machine, double flops, double arithmetic_seconds);

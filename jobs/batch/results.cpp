@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "jobs/solve/values.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/io/dense.hpp"
 #include "ooc/io/export/print.hpp"
@@ -14,7 +13,7 @@ namespace {
 constexpr const char* hdf5_copy = "result.h5";
 
 ResultFormat copy_format(const Arguments& arguments) {
-  return static_cast<ResultFormat>(parse_choice(arguments.text("output-format"), result_format_names));
+  return result_format_choices.parse(arguments.text("output-format"));
 }
 
 std::string text_copy(std::filesystem::path file, ResultFormat format) {

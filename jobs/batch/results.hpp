@@ -5,7 +5,7 @@
 #include "jobs/command/arguments.hpp"
 #include "ooc/comm/communicator.hpp"
 #include "ooc/io/export/export.hpp"
-#include "solver/plan/checkpoints.hpp"
+#include "solver/state/checkpoints.hpp"
 
 namespace eigenstream {
 

@@ -18,8 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 Format output_format(const Arguments& arguments) {
-  if (arguments.has("output-format"))
-    return static_cast<Format>(parse_choice(arguments.text("output-format"), format_names));
+  if (arguments.has("output-format")) return format_choices.parse(arguments.text("output-format"));
   if (const auto format = format_for_name(arguments.text("output"))) return *format;
   throw usage_error(
       fmt::format("the name {} does not say what format to write", arguments.text("output")),
@@ -37,9 +36,8 @@ void convert_input(const Arguments& arguments, Communicator& processes) {
   SelfCommunicator alone;
   InputWatch watch(alone, record_input_files([&] { source = open_source(input, reading); }), reading.threads);
   const MatrixInfo& matrix = source->info();
-  const bool single = arguments.has("precision") ? arguments.text("precision") == "single"
-                                                 : is_single(matrix.type) || format == Format::gcta;
-  const ScalarType type = make_scalar_type(is_complex_type(matrix.type), single);
+  const bool single = is_single(matrix.type) || format == Format::gcta;
+  const ScalarType type = working_type(arguments, make_scalar_type(is_complex_type(matrix.type), single));
 
   const std::vector<fs::path> outputs = files_replaced(file, format, matrix);
   protect_inputs(watch.files(), outputs);

@@ -92,7 +92,9 @@ void apply(const Entry& entry, Arguments& arguments) {
   }
   const Option* option = find_option(arguments.command(), entry.key);
   if (option != nullptr && option->kind == Option::Kind::flag) {
-    const bool on = parse_choice(to_lower(entry.value.value_or("true")), "true|false|yes|no|on|off|1|0") % 2 == 0;
+    static constexpr Choices<bool> answers{{"true", true}, {"false", false}, {"yes", true}, {"no", false},
+                                           {"on", true},   {"off", false},   {"1", true},   {"0", false}};
+    const bool on = answers.parse(to_lower(entry.value.value_or("true")));
     if (on) arguments.set(entry.key);
     return;
   }

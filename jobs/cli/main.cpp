@@ -8,6 +8,7 @@
 #include "jobs/command/job_key.hpp"
 #include "jobs/command/stopping.hpp"
 #include "jobs/report/console.hpp"
+#include "jobs/report/report.hpp"
 #include "mpi/world.hpp"
 #include "ooc/comm/team.hpp"
 #include "ooc/core/resources.hpp"
@@ -56,6 +57,20 @@ int exit_code_of_failure(bool speaks) {
 }
 
 }  // namespace
+
+std::span<const Command> commands() {
+  static const std::vector<Command> table = [] {
+    std::vector<Command> all{eig_command(), svd_command()};
+    for (const auto& family : {batch_commands(), sparse_commands()})
+      all.insert(all.end(), family.begin(), family.end());
+    all.insert(all.end(),
+               {run_command(), sbatch_command(), serve_command(), submit_command(), status_command(), cancel_command(),
+                inspect_command(), verify_command(), convert_command(), generate_command(), devices_command()});
+    return all;
+  }();
+  return table;
+}
+
 }  // namespace eigenstream
 
 int main(int argc, char** argv) {

@@ -9,11 +9,11 @@
 #include "jobs/command/disk.hpp"
 #include "jobs/command/machine.hpp"
 #include "jobs/command/reading.hpp"
-#include "jobs/dense/svd.hpp"
+#include "jobs/command/run_job.hpp"
 #include "jobs/report/console.hpp"
+#include "jobs/report/progress_bar.hpp"
 #include "jobs/report/summary.hpp"
-#include "jobs/solve/spectral.hpp"
-#include "jobs/solve/venue.hpp"
+#include "jobs/solve/dense.hpp"
 #include "ooc/comm/team.hpp"
 #include "ooc/io/binary/npy.hpp"
 #include "ooc/io/file.hpp"
@@ -103,11 +103,12 @@ struct Archive {
 CheckResult verify_stored_eig(Context& context, const Archive& archive, const Source* overlap) {
   const StoredReport& report = archive.report;
   const auto values = read_values(archive.directory / "values.npy", report.value_count, false);
-  const auto vectors = archive.open_if(!archive.original.has("values-only"), "vectors.npy");
-  const Arguments& original = archive.original;
+  const EigOptions options = eig_options(archive.original, archive.matrix, overlap);
+  const auto vectors = archive.open_if(options.vectors, "vectors.npy");
+  const Subset::Kind end = options.subset.kind;
   using enum Subset::Kind;
   return verify_eig(context, {.matrix = archive.matrix,
-                              .triangle = triangle_of(original),
+                              .triangle = options.triangle,
                               .values = values,
                               .vectors = vectors.get(),
                               .type = archive.type(),
@@ -115,30 +116,29 @@ CheckResult verify_stored_eig(Context& context, const Archive& archive, const So
                               .tolerance = report.tolerance,
                               .overlap = overlap,
                               .passes = report.passes,
-                              .overlap_threshold = report.left_out > 0 ? threshold_of(original) : std::nullopt,
-                              .end = original.has("largest")    ? largest
-                                     : original.has("smallest") ? smallest
-                                                                : all});
+                              .overlap_threshold = report.left_out > 0 ? options.overlap_threshold : std::nullopt,
+                              .end = end == largest || end == smallest ? end : all});
 }
 
 CheckResult verify_stored_svd(Context& context, const Archive& archive, std::span<const double> weights) {
   const auto values = read_values(archive.directory / "s.npy", archive.report.value_count, true);
   const Field field(context.workers(), archive.matrix,
-                    field_options(archive.original, weights, context.resources().threads));
-  const auto u = field.mask().kept_rows(archive.open_if(wants_vectors(archive.original, "left"), "u.npy"));
-  const auto vh = archive.open_if(wants_vectors(archive.original, "right"), "vh.npy");
+                    {archive.original.choice("center", center_choices), weights, context.resources().threads});
+  const SvdOptions options = svd_options(archive.original, archive.type());
+  const auto u = field.mask().kept_rows(archive.open_if(options.left, "u.npy"));
+  const auto vh = archive.open_if(options.right, "vh.npy");
   return verify_svd(context,
                     {field.matrix(), values, u.get(), vh.get(), archive.type(), archive.report.tolerance, true});
 }
 
 Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, const Arguments& original,
-                        Placement placement, ReadOptions reading, Communicator& processes) {
+                        const Placement& placement, ReadOptions reading, Communicator& processes) {
   const fs::path directory = arguments.operands().front();
   if (report.value_count == 0)
     throw usage_error(directory.string() + " holds no eigenvalues, so there is nothing to check");
   std::unique_ptr<Source> overlap;
   if (report.job.contains("--overlap")) {
-    reading.host_bytes /= 2;
+    reading = reading_of_each(reading, true);
     overlap = open_source(
         arguments.has("overlap") ? arguments.text("overlap") : still_there(original.text("overlap"), "--overlap"),
         reading);
@@ -156,19 +156,19 @@ Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, 
   const auto rows = static_cast<double>(matrix->info().rows);
   const auto cols = static_cast<double>(matrix->info().cols);
   const double entries = rows * cols * (overlap ? 2 : 1) + 2 * (rows + cols) * static_cast<double>(report.value_count);
+  const PlanForBudget demand = adaptable(entries * (is_complex_type(archive.type()) ? 16 : 8));
+  const auto plan = [&](const Machine& machine) {
+    return Plan{.stages = {{stage::verify, 0, 1}}, .demand = demand(machine.worker.device_bytes)};
+  };
   Venue venue;
-  venue.equip(processes, placement, adaptable(entries * (is_complex_type(archive.type()) ? 16 : 8)));
-
+  Job job(processes, venue, console_caller(processes));
+  job.place(placement);
   CheckResult result;
-  run_team(processes, narrow(placement.workers.size()), [&](Communicator& workers, int local_index) {
-    Observer silent;
-    std::optional<Progress> progress;
-    if (workers.rank() == 0) progress.emplace(std::vector<StageEstimate>{{stage::verify, 0, 1}}, ProgressListener());
-    Context context(placement.workers[local_index], workers, progress ? *progress : silent,
-                    venue.equipment(local_index));
+  job.run(plan, [&](Context& context, int local_index) {
     const CheckResult found = report.job.at("command") == "svd" ? verify_stored_svd(context, archive, weights)
                                                                 : verify_stored_eig(context, archive, overlap.get());
     if (local_index == 0) result = found;
+    return Outcome{};
   });
   return {.check = result,
           .fault = result.cause.empty() ? "it is not a solution for " + matrix->info().name : result.cause};
@@ -186,17 +186,16 @@ Verdict verify_arrays(const Arguments& arguments, const StoredReport& report, Ar
   for (const std::string& input : inputs) original.add_operand(input);
   const auto problem = original.command().open(original, reading);
 
-  std::optional<Progress> progress;
-  if (processes.rank() == 0) progress.emplace(std::vector<StageEstimate>{{stage::verify, 0, 1}}, ProgressListener());
+  Progress progress({{stage::verify, 0, 1}}, processes.rank() == 0 ? progress_bar() : nullptr);
   Audit audit{arguments.operands().front(), report, processes, 0, 0, [&](double fraction) {
-                if (progress) progress->advanced(stage::verify, fraction);
+                progress.advanced(stage::verify, fraction);
               }};
   for (const Resources& worker : placement.workers) {
     audit.host_bytes += beside_reader(problem->matrix(), worker).host_bytes;
     audit.threads += worker.threads;
   }
   omp_set_num_threads(audit.threads);
-  if (progress) progress->stage_started(stage::verify);
+  progress.stage_started(stage::verify);
   return dynamic_cast<const AuditedProblem&>(*problem).verify(audit);
 }
 
@@ -207,7 +206,7 @@ void verify_directory(const Arguments& arguments, Communicator& processes) {
   // The directory is only read: it may be an archive, or someone else's.
   const fs::path scratch = arguments.has("scratch") ? fs::path(arguments.text("scratch")) : fs::temp_directory_path();
   const Placement placement = place_workers(processes, resource_request(arguments, scratch));
-  const ReadOptions reading = reading_for(original, placement.smallest, scratch);
+  const ReadOptions reading = reading_for(original, placement.smallest);
 
   const std::string& command = report.job.at("command");
   const Verdict verdict = command == "eig" || command == "svd"

@@ -42,11 +42,7 @@ const Option& Arguments::option(std::string_view name) const {
 
 void Arguments::set(std::string_view name, const std::string& value) {
   const Option& known = option(name);
-  try {
-    check_value(known, value);
-  } catch (const Error& error) {
-    throw usage_error(fmt::format("--{}: {}", name, error.what()));
-  }
+  naming(spelled(name), [&] { check_value(known, value); });
   if (has(name) && known.kind != Option::Kind::texts) {
     throw usage_error(fmt::format("--{} is given twice", name), "keep one");
   }
@@ -107,8 +103,7 @@ void Arguments::inherit(const Arguments& outer) {
 }
 
 std::string Arguments::text(std::string_view name) const {
-  const auto found = values_.find(name);
-  return found != values_.end() ? found->second : std::string(option(name).fallback);
+  return std::string(has(name) ? word(name, "") : option(name).fallback);
 }
 
 std::vector<std::string> Arguments::texts(std::string_view name) const {

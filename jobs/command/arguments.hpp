@@ -2,22 +2,21 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "jobs/command/options.hpp"
-#include "ooc/core/scalar.hpp"
+#include "jobs/solve/options.hpp"
 
 namespace eigenstream {
 
 struct Command;
 
-class Arguments {
+class Arguments : public GivenOptions {
  public:
-  explicit Arguments(const Command& command) : command_(&command) {}
+  explicit Arguments(const Command& command) : GivenOptions("--"), command_(&command) {}
 
   const Command& command() const { return *command_; }
   const std::vector<std::string>& operands() const { return operands_; }
@@ -47,9 +46,6 @@ class Arguments {
   /// Takes over the options of `outer` that this command knows and was not given.
   void inherit(const Arguments& outer);
 
-  /// Whether the option was given.
-  bool has(std::string_view name) const { return values_.contains(name); }
-
   /// The given value, else the table's default, else empty.
   std::string text(std::string_view name) const;
 
@@ -69,7 +65,6 @@ class Arguments {
   const Command* command_;
   std::vector<std::string> operands_;
   std::vector<std::string> wrapped_;
-  std::multimap<std::string, std::string, std::less<>> values_;
 };
 
 /// `words` begins with the command's name.

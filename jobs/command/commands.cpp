@@ -38,19 +38,6 @@ Exit codes:
 
 }  // namespace
 
-std::span<const Command> commands() {
-  static const std::vector<Command> table = [] {
-    std::vector<Command> all{eig_command(), svd_command()};
-    for (const auto& family : {batch_commands(), sparse_commands()})
-      all.insert(all.end(), family.begin(), family.end());
-    all.insert(all.end(),
-               {run_command(), sbatch_command(), serve_command(), submit_command(), status_command(), cancel_command(),
-                inspect_command(), verify_command(), convert_command(), generate_command(), devices_command()});
-    return all;
-  }();
-  return table;
-}
-
 const Command& find_command(std::span<const std::string> words) { return find_command(name_in(words)); }
 
 const Command& find_solving_command(std::span<const std::string> words) { return find_solving_command(name_in(words)); }
@@ -109,7 +96,5 @@ std::string help_for(std::span<const std::string> words) {
       commands(), [&](const Command& command) { return command.name.starts_with(words.front() + ' '); });
   return family && (words.size() == 1 || words[1].starts_with('-')) ? general_help() : help_of(find_command(words));
 }
-
-std::string_view version() { return EIGENSTREAM_VERSION; }
 
 }  // namespace eigenstream

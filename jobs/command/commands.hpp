@@ -1,4 +1,4 @@
-// The table of commands. Each is defined in a file of its own name, and the small clients of a spool in one.
+// What a command is, and how one is found by its name.
 #pragma once
 
 #include <memory>
@@ -53,6 +53,7 @@ Command submit_command();
 Command status_command();
 Command cancel_command();
 
+/// main.cpp lists them, so that this folder depends on none.
 std::span<const Command> commands();
 
 /// Throws a usage error that suggests the nearest name.
@@ -78,8 +79,5 @@ std::string general_help();
 
 /// Of the command that the words begin with. For the first word of a family alone, it is the list of commands.
 std::string help_for(std::span<const std::string> words);
-
-/// The project's version: "0.1.0".
-std::string_view version();
 
 }  // namespace eigenstream

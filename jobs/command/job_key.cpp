@@ -158,18 +158,18 @@ std::vector<InputFile> JobInputs::files() const {
   return all;
 }
 
-InputWatch& JobInputs::watch(Communicator& processes, int threads) {
-  InputWatch& started = watch_.emplace(processes, files_, threads);
+InputWatch& JobInputs::watch(Job& job, Communicator& processes) {
+  watch_ = &job.watch(files_, job.placement().smallest.threads);
   // The files are the same, and so must be what each is for.
   std::vector<Digest> numbers;
   for (std::uint64_t k = 0; k < files_.size(); ++k) numbers.push_back({k, 0});
   require_same_job(processes, {{"the digest of the input files' order and names", digest_by_roles(numbers)}});
-  return started;
+  return *watch_;
 }
 
 JobIdentity JobInputs::identity(Communicator& ranks, bool speaks) {
   JobIdentity whole = identity_;
-  if (!files_.empty()) whole[identity_entry::contents] = digest_by_roles(watch().digests(ranks, speaks));
+  if (!files_.empty()) whole[identity_entry::contents] = digest_by_roles(watch_->digests(ranks, speaks));
   return whole;
 }
 

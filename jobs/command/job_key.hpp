@@ -4,8 +4,7 @@
 #include <optional>
 
 #include "jobs/command/arguments.hpp"
-#include "ooc/checkpoint/job_identity.hpp"
-#include "ooc/io/input/input_watch.hpp"
+#include "jobs/solve/job.hpp"
 
 namespace eigenstream {
 
@@ -22,9 +21,8 @@ class JobInputs {
   /// With the --input-list, whose contents are no part of the job.
   std::vector<InputFile> files() const;
 
-  /// Collective. The rest needs it.
-  InputWatch& watch(Communicator& processes, int threads);
-  InputWatch& watch() { return watch_.value(); }
+  /// Collective. Has `job` watch the files, which identity() needs.
+  InputWatch& watch(Job& job, Communicator& processes);
 
   /// Without the contents, which takes no time.
   const JobIdentity& stamped_identity() const { return identity_; }
@@ -45,7 +43,7 @@ class JobInputs {
   std::vector<InputFile> files_;
   std::optional<InputFile> list_;
   std::vector<Role> roles_;
-  std::optional<InputWatch> watch_;
+  InputWatch* watch_ = nullptr;
 };
 
 }  // namespace eigenstream

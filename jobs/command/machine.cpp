@@ -2,7 +2,7 @@
 
 #include "jobs/solve/values.hpp"
 #include "mpi/shares.hpp"
-#include "ooc/core/error.hpp"
+#include "ooc/core/words.hpp"
 
 namespace eigenstream {
 namespace {
@@ -13,16 +13,12 @@ constexpr int assumed_threads = 8;
 }  // namespace
 
 ResourceRequest resource_request(const Arguments& arguments, const std::filesystem::path& scratch) {
-  ResourceRequest request{.device_bytes = arguments.integer("device-memory"),
-                          .host_bytes = arguments.integer("host-memory"),
-                          .scratch = scratch,
-                          .emulated_fp64 = arguments.text("fp64") == "emulated"};
-  const std::string device = arguments.text("device");
-  if (device != "auto") request.device = device == "cuda" ? DeviceKind::cuda : DeviceKind::cpu;
-  if (device == "auto" && arguments.has("method") && arguments.text("method") == "scalapack")
-    request.device = DeviceKind::cpu;
-  if (arguments.has("gpus")) request.gpus = parse_ids(arguments.text("gpus"));
-  if (const auto threads = arguments.integer("threads")) request.threads = narrow(*threads);
+  ResourceRequest request;
+  for (const std::string_view name : split_at(setting_names, '|')) {
+    if (arguments.has(name)) apply_setting(request, name, arguments.text(name));
+  }
+  request.scratch = scratch;
+  if (!request.device && arguments.word("method", "") == "scalapack") request.device = DeviceKind::cpu;
   return request;
 }
 
@@ -77,18 +73,12 @@ Placement place_on_cluster(const Arguments& arguments, const ResourceRequest& re
           .device_name = gpus > 0 ? "GPU" : "CPU"};
 }
 
-Machine machine_to_plan_for(const Arguments& arguments, const Placement& placement) {
-  const auto given = [&](std::string_view name, double (*parse)(std::string_view)) {
-    return arguments.has(name) ? parse(arguments.text(name)) : 0;
-  };
+Machine machine_to_plan_for(const Arguments& arguments) {
   constexpr double tera = 1e12;
-  return {.worker = placement.smallest,
-          .workers = placement.total_workers,
-          .gemm_flops = given("device-tflops", parse_positive) * tera,
-          .link_bytes = given("link-speed", parse_rate),
-          .disk_bytes = given("disk-speed", parse_rate),
-          .network_bytes = given("network-speed", parse_rate),
-          .workers_per_card = placement.workers_per_card,
+  return {.gemm_flops = arguments.parsed("device-tflops", parse_positive).value_or(0) * tera,
+          .link_bytes = arguments.parsed("link-speed", parse_rate).value_or(0),
+          .disk_bytes = arguments.parsed("disk-speed", parse_rate).value_or(0),
+          .network_bytes = arguments.parsed("network-speed", parse_rate).value_or(0),
           .writes_files = true};
 }
 

@@ -16,6 +16,7 @@ bool describes_cluster(const Arguments& arguments);
 /// Each rank has one device, and the budgets that it would take there. Never looks at this machine.
 Placement place_on_cluster(const Arguments& arguments, const ResourceRequest& request);
 
-Machine machine_to_plan_for(const Arguments& arguments, const Placement& placement);
+/// Its rates, as far as they are given.
+Machine machine_to_plan_for(const Arguments& arguments);
 
 }  // namespace eigenstream

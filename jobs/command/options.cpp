@@ -2,7 +2,7 @@
 
 #include "jobs/solve/values.hpp"
 #include "ooc/core/error.hpp"
-#include "ooc/io/export/export.hpp"
+#include "ooc/io/input/open.hpp"
 
 namespace eigenstream {
 namespace {
@@ -18,17 +18,20 @@ constexpr Option options[] = {
 
     {Group::file, "output", path, "FILE", "The file to write"},
     {Group::file, "force", flag, "", "Replace FILE if it exists"},
-    {Group::file, "precision", choice, "single|double", "Of the numbers in FILE (default: the input's)"},
+    {Group::file, "precision", choice, precision_choices.names(), "Of the numbers in FILE (default: the input's)"},
     {Group::file, "output-format", choice, written_format_names, "The format of FILE (default: from its name)"},
 
-    {Group::reading, "input-format", choice, format_names, "The format of INPUT (default: from its contents and name)"},
+    {Group::reading, "input-format", choice, format_choices.names(),
+     "The format of INPUT (default: from its contents and name)"},
     {Group::reading, "shape", text, "NxM", "The size of a raw or Fortran file's matrix"},
     {Group::reading, "dtype", text, "TYPE", "Its numbers, as NumPy names them: float32, complex128, '>f8'"},
-    {Group::reading, "order", choice, "C|F", "Row by row, or column by column (default: C, and F for Fortran)"},
+    {Group::reading, "order", choice, order_choices.names(),
+     "Row by row, or column by column (default: C, and F for Fortran)"},
     {Group::reading, "offset", whole, "BYTES", "What to skip at the start of such a file"},
-    {Group::reading, "packed", choice, "lower|upper", "A raw, Fortran or text file holds only this triangle"},
-    {Group::reading, "delimiter", choice, "comma|semicolon|tab|space|pipe", "Between the cells of a text file"},
-    {Group::reading, "decimal", choice, "point|comma", "Its decimal mark"},
+    {Group::reading, "packed", choice, triangle_choices<Part>.names(),
+     "A raw, Fortran or text file holds only this triangle"},
+    {Group::reading, "delimiter", choice, delimiter_choices.names(), "Between the cells of a text file"},
+    {Group::reading, "decimal", choice, decimal_choices.names(), "Its decimal mark"},
     {Group::reading, "header-lines", whole, "N", "The lines before its first row"},
     {Group::reading, "label-columns", whole, "N", "The cells before each row's first number"},
 
@@ -45,12 +48,11 @@ constexpr Option options[] = {
      "The relative residual at which an iteration stops (default: 1e-8, or 1e-4 in single precision)"},
     {Group::iteration, "max-iterations", count, "N", "Give up, with exit code 3, after this many"},
 
-    {Group::accuracy, "precision", choice, "single|double",
+    {Group::accuracy, "precision", choice, precision_choices.names(),
      "The working precision (default: the input's; double for text and integers)"},
-    {Group::accuracy, "verify", choice, "probe|full|none",
-     "The result check: probe estimates every vector's error from random probes; full computes it", "probe"},
+    check_option("The result check: probe estimates every vector's error from random probes; full computes it"),
 
-    {Group::resources, "device", choice, "auto|cuda|cpu", "What to compute on; auto takes a GPU if there is one",
+    {Group::resources, "device", choice, device_choices.names(), "What to compute on; auto takes a GPU if there is one",
      "auto"},
     {Group::resources, "gpus", ids, "0,1",
      "This rank's devices; a repeated id, or a list with --device cpu, makes several logical devices (default: the "
@@ -59,7 +61,7 @@ constexpr Option options[] = {
      "Hard cap per device, on the CPU too (default: most of what is free)"},
     {Group::resources, "host-memory", size, "SIZE",
      "Hard cap per rank for matrix data; the rest goes to scratch (default: from free RAM and the cgroup's limit)"},
-    {Group::resources, "fp64", choice, "native|emulated",
+    {Group::resources, "fp64", choice, emulation_choices.names(),
      "How a GPU multiplies large double-precision matrices; emulated is for cards that are slow at doubles", "native"},
     {Group::resources, "threads", count, "N", "Host threads per rank (default: the affinity mask)"},
     {Group::resources, "scratch", path, "DIR", "Where tiles spill (default: inside the output directory)"},

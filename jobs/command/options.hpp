@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "jobs/solve/choices.hpp"
+
 namespace eigenstream {
 
 /// A command takes whole groups of options, and its help lists them group by group.
@@ -55,6 +57,11 @@ struct Option {
   std::string_view help;
   std::string_view fallback;  ///< the default, where it is a fixed value
 };
+
+/// --verify, with a command's own words for it.
+constexpr Option check_option(std::string_view help) {
+  return {Group::accuracy, "verify", Option::Kind::choice, verify_choices<Verify>.names(), help, "probe"};
+}
 
 /// The rows that commands share. Those that state a problem stand with their command.
 std::span<const Option> option_table();

@@ -9,11 +9,8 @@
 
 namespace eigenstream {
 
-/// Throws a usage error for a shape or a type that cannot be parsed.
-Hints hints_of(const Arguments& arguments);
-
 /// For a command that computes on the input, and so gives it only a part of the host budget.
-ReadOptions reading_for(const Arguments& arguments, const Resources& worker, const std::filesystem::path& scratch);
+ReadOptions reading_for(const Arguments& arguments, const Resources& worker);
 
 /// For the inputs of one job, of which the first is the largest. The options that describe a file go to the first input
 /// whose format takes them.

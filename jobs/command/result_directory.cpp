@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <deque>
 #include <set>
 
 #include "jobs/command/commands.hpp"
@@ -45,6 +46,16 @@ std::vector<std::string> usual_companions(const std::string& name) {
 Index allocated_bytes(const fs::path& file) {
   struct stat status{};
   return stat(file.c_str(), &status) == 0 ? Index{status.st_blocks} * S_BLKSIZE : 0;
+}
+
+NpySink start_vector_file(const fs::path& path, const Results::Form& form) {
+  try {
+    if (form.resume.phase == Phase::vectors || form.resume.written > 0)
+      return {path, form.rows, form.cols, form.type, NpySink::Start::attach, form.transposed};
+  } catch (const Error&) {
+    fs::remove(partial_path(path));
+  }
+  return {path, form.rows, form.cols, form.type, NpySink::Start::fresh, form.transposed};
 }
 
 }  // namespace
@@ -228,6 +239,27 @@ void ResultDirectory::remove_partial_files() const {
 void ResultDirectory::remove_empty_scratch() const {
   std::error_code in_use;
   if (fs::is_directory(fs::symlink_status(path_ / scratch_name))) fs::remove(path_ / scratch_name, in_use);
+}
+
+NpySink open_vector_file(Communicator& workers, const fs::path& path, const Results::Form& form) {
+  std::optional<NpySink> started;
+  if (workers.rank() == 0) started.emplace(start_vector_file(path, form));
+  workers.barrier();
+  if (!started) started.emplace(path, form.rows, form.cols, form.type, NpySink::Start::attach, form.transposed);
+  if (workers.size() > 1) started->share();
+  return std::move(*started);
+}
+
+Results results_in(const fs::path& directory, Communicator& workers) {
+  const auto file = [directory](const std::string& name) { return directory / (name + ".npy"); };
+  const auto sinks = std::make_shared<std::deque<NpySink>>();
+  const auto open = [=, &workers](const std::string& name, const Results::Form& form) -> Sink& {
+    return sinks->emplace_back(open_vector_file(workers, file(name), form));
+  };
+  const auto store = [=, &workers](const std::string& name, const Source& column, ScalarType type) {
+    if (workers.rank() == 0) write_npy_column(partial_path(file(name)), column, type);
+  };
+  return {open, store, [=](const std::string& name) { return open_npy(partial_path(file(name))); }};
 }
 
 }  // namespace eigenstream

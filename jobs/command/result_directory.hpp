@@ -8,7 +8,10 @@
 
 #include "jobs/command/arguments.hpp"
 #include "jobs/report/report.hpp"
+#include "jobs/solve/dense.hpp"
 #include "ooc/checkpoint/lock.hpp"
+#include "ooc/checkpoint/store.hpp"
+#include "ooc/io/binary/npy.hpp"
 #include "ooc/io/input_files.hpp"
 
 namespace eigenstream {
@@ -70,5 +73,12 @@ class ResultDirectory {
   std::vector<std::string> names_;
   std::vector<std::filesystem::path> earlier_;  ///< the files of the result that this job replaces
 };
+
+/// Collective. A file of vectors that every worker writes to. The solver compares those that it finds there with its
+/// checkpoint, and makes them again if they differ.
+NpySink open_vector_file(Communicator& workers, const std::filesystem::path& path, const Results::Form& form);
+
+/// One worker's. Each array is a .npy file of its name, which stays partial.
+Results results_in(const std::filesystem::path& directory, Communicator& workers);
 
 }  // namespace eigenstream

@@ -3,11 +3,12 @@
 
 #include "jobs/command/arguments.hpp"
 #include "jobs/report/report.hpp"
-#include "ooc/comm/communicator.hpp"
+#include "jobs/solve/job.hpp"
 
 namespace eigenstream {
 
-class Venue;
+/// The user at the console, to whom rank 0 shows the progress and why a job waits. `listener` hears of both too.
+Caller console_caller(const Communicator& processes, const ProgressListener& listener = {});
 
 /// `none` for a dry run, and for a job whose result is there already.
 enum class Work : std::uint8_t { none, done };

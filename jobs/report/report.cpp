@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "jobs/command/commands.hpp"
-
 namespace eigenstream {
 namespace {
 
@@ -83,6 +81,8 @@ std::vector<Pass> passes_in(const Json& json, const StoredReport& stored) {
 }
 
 }  // namespace
+
+std::string_view version() { return EIGENSTREAM_VERSION; }
 
 std::string_view status_of(ExitCode code) {
   if (code == ExitCode::ok) return "ok";

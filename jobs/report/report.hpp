@@ -1,43 +1,12 @@
-// What a run planned, used and found, and report.json, which keeps it.
+// report.json, which keeps what a run planned, used and found.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "jobs/command/problem.hpp"
-#include "jobs/solve/progress.hpp"
-#include "ooc/checkpoint/job_identity.hpp"
-#include "ooc/core/error.hpp"
+#include "jobs/solve/record.hpp"
 
 namespace eigenstream {
 
-using JobKey = JobIdentity;
-
-/// Sizes by name.
-using FileList = std::map<std::string, Index>;
-
-struct Report {
-  std::string command;
-  JobKey job;
-  MatrixInfo matrix;
-  Machine machine;
-  std::string device_name;
-  int ranks = 1;
-  int nodes = 1;
-  Plan plan;
-
-  ExitCode code = ExitCode::interrupted;  ///< until the run ends otherwise
-  std::string error;
-  bool resumed = false;
-  double seconds = 0;
-  std::vector<StageTime> stages;
-  Usage usage;  ///< memory is the largest over devices or ranks; bytes are summed
-  std::optional<Outcome> outcome;
-  FileList files;
-  bool beside_earlier = false;  ///< it is rejected, and so is named report.rejected.json: the earlier result stays
-};
+/// The project's version: "0.1.0".
+std::string_view version();
 
 /// "ok", "interrupted" or "failed".
 std::string_view status_of(ExitCode code);

@@ -4,7 +4,6 @@
 
 #include <numeric>
 
-#include "jobs/command/commands.hpp"
 #include "jobs/report/summary.hpp"
 #include "jobs/solve/values.hpp"
 #include "ooc/core/units.hpp"

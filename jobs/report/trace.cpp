@@ -9,9 +9,6 @@
 namespace eigenstream {
 namespace {
 
-/// For each worker: 32 MB in memory and about 50 MB of the file. Past it, only stages are kept.
-constexpr Index most_spans = 500'000;
-
 /// In the order of Track.
 constexpr std::array track_names{"stages", "host", "compute", "upload", "download", "disk"};
 
@@ -41,14 +38,6 @@ std::string worker_events(Index worker, int rank, const std::vector<TracedSpan>&
 }
 
 }  // namespace
-
-void Tracer::traced(const Span& span) noexcept {
-  if (std::ssize(*spans_) >= most_spans && span.track != Track::stages) return;
-  const auto since_zero = [&](auto moment) { return std::chrono::nanoseconds(moment - zero_).count(); };
-  TracedSpan& kept = spans_->emplace_back();
-  kept = {{}, span.track, since_zero(span.begin), since_zero(std::max(span.begin, span.end)), span.bytes};
-  std::copy_n(span.name.begin(), std::min(span.name.size(), kept.name.size() - 1), kept.name.begin());
-}
 
 void write_trace(Communicator& processes, std::vector<std::vector<TracedSpan>> workers,
                  const std::filesystem::path& file) {

@@ -10,6 +10,7 @@
 #include "jobs/command/disk.hpp"
 #include "jobs/solve/values.hpp"
 #include "ooc/checkpoint/lock.hpp"
+#include "ooc/core/choices.hpp"
 #include "ooc/core/words.hpp"
 
 namespace eigenstream {
@@ -23,7 +24,11 @@ constexpr std::string_view format_prefix = "format-";
 constexpr const char* format_folder = "format-1";
 constexpr int status_format_version = 1;
 
-constexpr std::string_view state_names = "queued|running|ok|failed|cancelled";
+constexpr Choices<SpoolJob::State> state_choices{{"queued", SpoolJob::State::queued},
+                                                 {"running", SpoolJob::State::running},
+                                                 {"ok", SpoolJob::State::ok},
+                                                 {"failed", SpoolJob::State::failed},
+                                                 {"cancelled", SpoolJob::State::cancelled}};
 
 bool is_mine(const fs::path& path) {
   struct stat status{};
@@ -89,7 +94,7 @@ std::optional<SpoolJob> read_job(const fs::path& path, Index id, bool ended) {
     const Json json = Json::parse(*text);
     SpoolJob job{id, json.at("priority").get<Index>(), json.at("arguments").get<std::vector<std::string>>()};
     if (!ended) return job.words.empty() ? throw usage_error("it has no arguments") : job;
-    job.state = static_cast<SpoolJob::State>(parse_choice(json.at("state").get<std::string>(), state_names));
+    job.state = state_choices.parse(json.at("state").get<std::string>());
     job.code = static_cast<ExitCode>(json.at("exit_code").get<int>());
     job.seconds = json.at("seconds").get<double>();
     job.error = json.value("error", "");
@@ -104,9 +109,7 @@ std::optional<SpoolJob> read_job(const fs::path& path, Index id, bool ended) {
 
 }  // namespace
 
-std::string_view name_of(SpoolJob::State state) {
-  return split_at(state_names, '|').at(static_cast<std::size_t>(state));
-}
+std::string_view name_of(SpoolJob::State state) { return state_choices.name_of(state); }
 
 Spool::Spool(fs::path path, Open how) : path_(std::move(path)), root_(path_ / format_folder) {
   refresh_path(root_);

@@ -1,34 +1,19 @@
 #include "jobs/solve/progress.hpp"
 
-#include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#include "jobs/report/console.hpp"
-#include "jobs/solve/values.hpp"
+#include <algorithm>
+#include <utility>
 
 namespace eigenstream {
 namespace {
 
-constexpr double seconds_between_bars = 0.1;
-constexpr double seconds_between_lines = 15;
-constexpr std::size_t bar_width = 20;
-
 /// The plan's pace counts for as much as this fraction of the job, so that the first moments do not swing the estimate.
 constexpr double trust_in_plan = 0.02;
 
-constexpr std::string_view erase_line = "\r\033[K";
-
-/// A line that wraps cannot be drawn over.
-std::size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
 }  // namespace
 
-Progress::Progress(const std::vector<StageEstimate>& estimates, ProgressListener listener)
-    : listener_(std::move(listener)), terminal_(isatty(STDERR_FILENO) != 0) {
+Progress::Progress(const std::vector<StageEstimate>& estimates, ProgressListener listener,
+                   std::vector<TracedSpan>* spans)
+    : listener_(std::move(listener)), spans_(spans) {
   follow(estimates);
 }
 
@@ -37,10 +22,6 @@ void Progress::follow(const std::vector<StageEstimate>& estimates) {
   for (Stage& stage : stages_) stage.estimate = stage.done = 0;
   for (const auto& estimate : estimates) find(estimate.name).estimate += estimate.seconds;
   plan_start_ = clock_.seconds();
-}
-
-Progress::~Progress() {
-  if (terminal_) log_verbatim(erase_line);
 }
 
 Progress::Stage& Progress::find(const std::string& name) {
@@ -67,9 +48,12 @@ void Progress::advanced(const std::string& stage, double fraction) {
   update(stage, false);
 }
 
-void Progress::note(const std::string& line) const {
-  if (terminal_) log_verbatim(erase_line);
-  log_line(line);
+void Progress::traced(const Span& span) noexcept {
+  if (std::ssize(*spans_) >= most_spans && span.track != Track::stages) return;
+  const auto since_zero = [&](auto moment) { return std::chrono::nanoseconds(moment - zero_).count(); };
+  TracedSpan& kept = spans_->emplace_back();
+  kept = {{}, span.track, since_zero(span.begin), since_zero(std::max(span.begin, span.end)), span.bytes};
+  std::copy_n(span.name.begin(), std::min(span.name.size(), kept.name.size() - 1), kept.name.begin());
 }
 
 std::vector<StageTime> Progress::times() const {
@@ -81,29 +65,17 @@ std::vector<StageTime> Progress::times() const {
 }
 
 void Progress::update(const std::string& stage, bool is_news) {
-  double total = std::numeric_limits<double>::min();
+  if (!listener_) return;
+  double total = 0;
   double done = 0;
   for (const Stage& each : stages_) {
     total += each.estimate;
     done += each.estimate * each.done;
   }
-  const double now = clock_.seconds();
-  const double pace = (now - plan_start_ + trust_in_plan * total) / (done + trust_in_plan * total);
-  const ProgressState state{stage, done / total, pace * (total - done)};
-  if (is_news || now - last_shown_ >= (terminal_ ? seconds_between_bars : seconds_between_lines)) {
-    last_shown_ = now;
-    show(state);
-  }
-  if (listener_) listener_(state);
-}
-
-void Progress::show(const ProgressState& state) const {
-  const std::string line = fmt::format("{:3.0f}%  about {} left, {} elapsed: {}", std::floor(100 * state.fraction),
-                                       format_seconds(state.seconds_left), format_seconds(last_shown_), state.stage);
-  if (!terminal_) return log_line(line);
-  const std::string filled(static_cast<std::size_t>(state.fraction * bar_width), '#');
-  const std::string bar = fmt::format("[{:.<{}}] {}", filled, bar_width, line);
-  log_verbatim(fmt::format("{}{}", erase_line, bar.substr(0, terminal_width() - 1)));
+  // Work without estimates tells only how far its stage is.
+  if (total == 0) return listener_({stage, find(stage).done, 0, is_news});
+  const double pace = (clock_.seconds() - plan_start_ + trust_in_plan * total) / (done + trust_in_plan * total);
+  listener_({stage, done / total, pace * (total - done), is_news});
 }
 
 }  // namespace eigenstream

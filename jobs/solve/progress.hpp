@@ -1,6 +1,7 @@
-// Progress with the time remaining: a bar on a terminal, plain lines in a log. Also keeps the stages' times.
+// Follows a worker through the stages of its plan: how far it is, how long each took, and on request every span.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <functional>
 #include <string>
@@ -27,27 +28,38 @@ struct ProgressState {
   std::string stage;
   double fraction = 0;  ///< of the whole job
   double seconds_left = 0;
+  bool is_news = false;  ///< the stage has just started for the first time
 };
 
 /// Hears of every step. It may throw to end the job.
 using ProgressListener = std::function<void(const ProgressState&)>;
 
+/// A span in a form that can be sent between ranks.
+struct TracedSpan {
+  std::array<char, 39> name{};  ///< ends in a null
+  Track track = Track::stages;
+  Index begin = 0;  ///< nanoseconds since the worker started
+  Index end = 0;
+  Index bytes = 0;
+};
+
+/// For each worker: 32 MB in memory and about 50 MB of the file. Past it, only stages are kept.
+constexpr Index most_spans = 500'000;
+
 class Progress final : public Observer {
  public:
-  Progress(const std::vector<StageEstimate>& estimates, ProgressListener listener);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() override;
+  /// With no `spans` it traces nothing. Workers that trace make theirs at the same moment, which is their common zero.
+  Progress(const std::vector<StageEstimate>& estimates, ProgressListener listener,
+           std::vector<TracedSpan>* spans = nullptr);
 
   void stage_started(const std::string& stage) override;
   void stage_finished(const std::string& stage, double seconds) override;
   void advanced(const std::string& stage, double fraction) override;
+  bool traces() const override { return spans_ != nullptr; }
+  void traced(const Span& span) noexcept override;
 
   /// Starts again from nothing with another plan, and keeps the times so far.
   void follow(const std::vector<StageEstimate>& estimates);
-
-  /// Logs a line without garbling the bar.
-  void note(const std::string& line) const;
 
   /// Of the stages that have started, summed over slabs.
   std::vector<StageTime> times() const;
@@ -63,13 +75,12 @@ class Progress final : public Observer {
 
   Stage& find(const std::string& name);
   void update(const std::string& stage, bool is_news);
-  void show(const ProgressState& state) const;
 
   std::vector<Stage> stages_;
   ProgressListener listener_;
   Stopwatch clock_;
-  bool terminal_;
-  double last_shown_ = 0;
+  std::vector<TracedSpan>* spans_;
+  std::chrono::steady_clock::time_point zero_ = std::chrono::steady_clock::now();
   double plan_start_ = 0;
 };
 

@@ -2,54 +2,49 @@
 
 #include <fmt/core.h>
 
-#include "jobs/command/stopping.hpp"
-#include "jobs/report/console.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
+#include "ooc/tiles/context.hpp"
 
 namespace eigenstream {
-namespace {
 
-constexpr int minutes_to_wait_for_room = 10;
-
-}  // namespace
-
-void Venue::equip(Communicator& processes, Placement& placement, const PlanForBudget& plan,
-                  const std::function<void()>& waiting) {
+void Venue::equip(Communicator& processes, Placement& placement, const PlanForBudget& plan, const Patience& patience) {
   const int workers = narrow(placement.workers.size());
   equipment_.resize(workers);
-  const auto prepare = [&](int local_index, Index bytes) {
+  const auto equip_one = [&](int local_index, Index bytes) {
     placement.workers[local_index].device_bytes = bytes;
-    equipment(local_index)->prepare(placement.workers[local_index]);
+    prepare(local_index, placement.workers[local_index]);
   };
-  const auto release = [&] {
-    for (int i = 0; i < workers; ++i) equipment(i)->release();
-  };
-  const auto wait = [&, announce = processes.rank() == 0](Index room) mutable {
-    if (std::exchange(announce, false)) {
-      log_line(fmt::format("other jobs leave {} of the GPU, so this one waits for more, for up to {} minutes",
-                           format_bytes(room), minutes_to_wait_for_room));
-    }
-    if (stop_signal() != 0) {
-      throw Error(ExitCode::interrupted, "stopped by a signal before the work began", "run the same command again");
-    }
-    waiting();
+  const auto release_all = [&] {
+    for (int i = 0; i < workers; ++i) release(i);
   };
   const Index bytes = claim_devices(processes, placement,
                                     {.plan = plan,
-                                     .equip = prepare,
-                                     .release = release,
+                                     .equip = equip_one,
+                                     .release = release_all,
                                      .held = equipment(0)->device_bytes(),
-                                     .patience = 60.0 * minutes_to_wait_for_room,
-                                     .waiting = wait});
+                                     .patience = patience.seconds,
+                                     .waiting = patience.waiting});
   // The card may have emptied since it was measured.
   placement.smallest.device_bytes = std::max(placement.smallest.device_bytes, bytes);
+}
+
+void Venue::with_engine(int local_index, const Resources& worker, Communicator& team, Observer& observer,
+                        const std::function<void(Context&)>& work) {
+  Context context(worker, team, observer, equipment(local_index));
+  work(context);
+}
+
+void Venue::free_equipment() {
+  for (int i = 0; i < std::ssize(equipment_); ++i) release(i);
+  equipment_.clear();
 }
 
 Placement Workshop::place(Communicator& processes, const ResourceRequest& request) {
   ResourceRequest wanted = request;
   wanted.scratch.clear();
-  if (request_ != wanted) {
+  // A request that one rank alone has changed makes all of them place their workers again.
+  if (processes.max(request_ != wanted ? 1 : 0) > 0) {
     clear();
     placement_ = place_workers(processes, wanted);
     leave_out_reserve(wanted);

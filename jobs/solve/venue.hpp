@@ -4,9 +4,19 @@
 #include <deque>
 
 #include "mpi/claim.hpp"
+#include "ooc/core/observer.hpp"
 #include "ooc/device/equipment.hpp"
 
 namespace eigenstream {
+
+class Context;
+
+/// How long a job waits for room on a card that others have filled.
+struct Patience {
+  double seconds = 0;
+  /// Called now and then meanwhile, with the budget that there is room for. It may throw to end the job.
+  std::function<void(Index room)> waiting = [](Index /*room*/) {};
+};
 
 /// This one serves a single job.
 class Venue {
@@ -19,16 +29,21 @@ class Venue {
   }
 
   /// Collective. Plans, takes the device memory that the plan needs, and makes that the budget of the placement's
-  /// workers. `waiting` is called now and then while the card is too full, and may throw to end the job.
-  void equip(
-      Communicator& processes, Placement& placement, const PlanForBudget& plan,
-      const std::function<void()>& waiting = [] {});
+  /// workers.
+  void equip(Communicator& processes, Placement& placement, const PlanForBudget& plan, const Patience& patience);
 
   /// Of a worker that has been equipped.
   virtual Equipment* equipment(int local_index) { return &equipment_.at(local_index); }
 
+  /// Runs `work` on the engine of such a worker, on this thread.
+  virtual void with_engine(int local_index, const Resources& worker, Communicator& team, Observer& observer,
+                           const std::function<void(Context&)>& work);
+
+  void free_equipment();
+
  protected:
-  void free_equipment() { equipment_.clear(); }
+  virtual void prepare(int local_index, const Resources& worker) { equipment(local_index)->prepare(worker); }
+  virtual void release(int local_index) { equipment(local_index)->release(); }
 
  private:
   std::deque<Equipment> equipment_;
@@ -36,7 +51,7 @@ class Venue {
 
 /// Jobs that ask for the same resources get the same placement, and the same devices and pinned memory until one needs
 /// more. The placement has to be kept with them: what they hold no longer counts as free.
-class Workshop final : public Venue {
+class Workshop : public Venue {
  public:
   Placement place(Communicator& processes, const ResourceRequest& request) override;
 

@@ -12,13 +12,8 @@ Command sparse_solve_command();
 constexpr const char* solution_name = "x.npy";
 
 constexpr Option precision_option{
-    Group::accuracy, "precision", Option::Kind::choice, "single|double|mixed",
+    Group::accuracy, "precision", Option::Kind::choice, mixed_precision_choices.names(),
     "The working precision; mixed works in single toward a result in double (default: the inputs'; double for text)"};
-constexpr Option verify_option{Group::accuracy,
-                               "verify",
-                               Option::Kind::choice,
-                               "probe|full|none",
-                               "Makes no difference here: every true residual is computed",
-                               "probe"};
+constexpr Option verify_option = check_option("Makes no difference here: every true residual is computed");
 
 }  // namespace eigenstream::sparse

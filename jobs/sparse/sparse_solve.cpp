@@ -59,7 +59,7 @@ class SparseSolveProblem final : public ItemsProblem {
     if (count() == 1 && rhs_.count() != 1) rhs_.as_one_item();
     check_value_count(values().info(), std::ssize(systems_.pattern.places));
     check_right_sides({rhs_.count(), rhs_.rows(), rhs_.cols()}, info_.rows, count());
-    type_ = batch_type(arguments, values().info().type, rhs_.info().type);
+    type_ = working_type(arguments, common_type(values().info().type, rhs_.info().type), true);
     const bool counted = rhs_.shape().front() == count();
     if (counted && stack != nullptr && stack->shape().front() == count()) info_.row_labels = stack->labels();
     if (info_.row_labels.empty()) info_.row_labels = rhs_.labels();

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "ooc/io/layout.hpp"
@@ -12,12 +11,6 @@
 namespace eigenstream {
 
 enum class Format : std::uint8_t { npy, mtx, raw, fortran, gcta, plink, hdf5, mat, text, netcdf, npz, triplets };
-
-/// In the order of the enumeration.
-constexpr std::string_view format_names = "npy|mtx|raw|fortran|gcta|plink|hdf5|mat|text|netcdf|npz|triplets";
-
-/// Those at its start, which can be written too.
-constexpr std::string_view written_format_names = format_names.substr(0, format_names.find("|netcdf"));
 
 /// Whatever is left empty is found from the file, or asked for.
 struct Hints {

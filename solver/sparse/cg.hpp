@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "ooc/checkpoint/manifest.hpp"
+#include "ooc/core/choices.hpp"
 #include "ooc/core/resources.hpp"
 #include "ooc/io/source.hpp"
 
@@ -19,9 +19,16 @@ class Pauser;
 enum class Storage : std::uint8_t { automatic, csr, ell, sell, hyb };
 enum class Preconditioner : std::uint8_t { none, jacobi, block_jacobi, chebyshev, ic0 };
 
-// In the order of the enumerations.
-constexpr std::string_view storage_names = "auto|csr|ell|sell|hyb";
-constexpr std::string_view preconditioner_names = "none|jacobi|block-jacobi|chebyshev|ic0";
+inline constexpr Choices<Storage> storage_choices{{"auto", Storage::automatic},
+                                                  {"csr", Storage::csr},
+                                                  {"ell", Storage::ell},
+                                                  {"sell", Storage::sell},
+                                                  {"hyb", Storage::hyb}};
+inline constexpr Choices<Preconditioner> preconditioner_choices{{"none", Preconditioner::none},
+                                                                {"jacobi", Preconditioner::jacobi},
+                                                                {"block-jacobi", Preconditioner::block_jacobi},
+                                                                {"chebyshev", Preconditioner::chebyshev},
+                                                                {"ic0", Preconditioner::ic0}};
 
 /// A few stiff rows, such as those of a penalty, can make up nearly all of ‖b‖ and hide the others' errors. So with D
 /// the diagonal, ‖D⁻¹r‖₂ / ‖D⁻¹b‖₂ must be within this many tolerances too.

@@ -65,8 +65,7 @@ std::unique_ptr<TiledRows> choose_storage(StripMaker& maker, const CgVectors& ve
     candidates.push_back(size_up(maker, storage, type, result.entries));
   }
   if (const std::string& why_not = candidates.front().trial.why_not; wanted > Storage::csr && !why_not.empty()) {
-    throw usage_error(fmt::format("the format {} does not suit {}: {}",
-                                  split_at(storage_names, '|').at(static_cast<std::size_t>(wanted)),
+    throw usage_error(fmt::format("the format {} does not suit {}: {}", storage_choices.name_of(wanted),
                                   maker.survey().source.info().name, why_not),
                       "use --storage auto");
   }

@@ -7,14 +7,16 @@
 #include <string>
 #include <vector>
 
+#include "ooc/core/choices.hpp"
 #include "ooc/io/export/write.hpp"
 
 namespace eigenstream {
 
 enum class ResultFormat : std::uint8_t { npy, hdf5, mtx, text, gcta, gemma };
 
-/// In the order of the enumeration.
-constexpr std::string_view result_format_names = "npy|hdf5|mtx|text|gcta|gemma";
+inline constexpr Choices<ResultFormat> result_format_choices{
+    {"npy", ResultFormat::npy},   {"hdf5", ResultFormat::hdf5}, {"mtx", ResultFormat::mtx},
+    {"text", ResultFormat::text}, {"gcta", ResultFormat::gcta}, {"gemma", ResultFormat::gemma}};
 
 /// Throws a usage error if the format's readers would take some of the eigenpairs for all of them.
 void require_format_for_subset(ResultFormat format);

@@ -167,7 +167,7 @@ InputName split_input_name(const std::string& input) {
   return {input};
 }
 
-std::string_view format_name(Format format) { return split_at(format_names, '|').at(static_cast<std::size_t>(format)); }
+std::string_view format_name(Format format) { return format_choices.name_of(format); }
 
 Format format_of(const std::string& input, const Hints& hints) {
   const auto [path, dataset] = split_input_name(input);

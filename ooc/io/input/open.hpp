@@ -4,10 +4,20 @@
 #include <memory>
 #include <string>
 
+#include "ooc/core/choices.hpp"
 #include "ooc/io/read_options.hpp"
 #include "ooc/io/source.hpp"
 
 namespace eigenstream {
+
+inline constexpr Choices<Format> format_choices{
+    {"npy", Format::npy},   {"mtx", Format::mtx},       {"raw", Format::raw},   {"fortran", Format::fortran},
+    {"gcta", Format::gcta}, {"plink", Format::plink},   {"hdf5", Format::hdf5}, {"mat", Format::mat},
+    {"text", Format::text}, {"netcdf", Format::netcdf}, {"npz", Format::npz},   {"triplets", Format::triplets}};
+
+/// Those at the start, which can be written too.
+constexpr std::string_view written_format_names =
+    format_choices.names().substr(0, format_choices.names().find("|netcdf"));
 
 /// Takes "FILE:/dataset" apart, unless a file has that whole name.
 InputName split_input_name(const std::string& input);

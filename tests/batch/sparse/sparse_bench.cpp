@@ -200,8 +200,7 @@ void compare_cg(Context& context, StageTimes& stages, int side) {
     }
     for (const StorageTrial& trial : result.trials) {
       if (trial.seconds == 0) continue;
-      fmt::print("  a product in {:<24}{:10.3f} ms\n",
-                 split_at(storage_names, '|').at(static_cast<std::size_t>(trial.storage)), 1e3 * trial.seconds);
+      fmt::print("  a product in {:<24}{:10.3f} ms\n", storage_choices.name_of(trial.storage), 1e3 * trial.seconds);
     }
     fmt::print("  {:<37}{:10.3f} ms; residual {:.3e}\n", "eigenstream, an iteration", 1e3 * ours, column.residual);
     run_if_cuda(context.compute(), [&](auto& gpu) {

@@ -1,0 +1,133 @@
+#include "jobs/solve/dense.hpp"
+
+#include <fmt/core.h>
+
+#include "jobs/solve/assess.hpp"
+#include "ooc/tiles/context.hpp"
+#include "solver/check/check.hpp"
+#include "solver/state/checkpoints.hpp"
+#include "solver/verify/verify.hpp"
+
+namespace eigenstream {
+
+void Results::store_values(const std::string& name, const std::vector<double>& values, ScalarType type) const {
+  const Index count = std::ssize(values);
+  store(name, MemorySource(View<const double>{values.data(), count, 1, count}), real_type_of(type));
+}
+
+Eigenproblem::Eigenproblem(const Source& a, const Source* b, const EigOptions& options)
+    : a_(a), b_(b), info_(a.info()), options_(options) {
+  options_.generalized = b != nullptr;
+  if (b == nullptr) return;
+  if (info_.rows == info_.cols) require_overlap_for(info_, b->info(), options_.type);
+  info_.decoded = info_.decoded + b->info().decoded;
+}
+
+Plan Eigenproblem::plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume) {
+  options_.resume = resume;
+  plan_ = stoppable_plan(options_.method, may_stop, [&] { return plan_eig(info_, options_, machine); });
+  return job_plan(plan_, options_.type);
+}
+
+Outcome Eigenproblem::solve(Context& context, const Results& results, Checkpoints* checkpoints,
+                            std::shared_ptr<OverlapFactor>* kept) const {
+  if (checkpoints != nullptr) checkpoints->read_vectors = [&] { return results.read_back("vectors"); };
+  Sink* vectors = nullptr;
+  const auto open_vectors = [&](Index count) -> Sink& {
+    vectors = &results.open("vectors", {info_.rows, count, options_.type, false, options_.resume});
+    return *vectors;
+  };
+  std::optional<Overlap> overlap;
+  if (b_ != nullptr) overlap.emplace(*b_, kept != nullptr ? std::move(*kept) : nullptr, kept != nullptr);
+  SolverResult result =
+      solve_eig(context, a_, open_vectors, options_, plan_, checkpoints, overlap ? &*overlap : nullptr);
+  if (overlap && kept != nullptr) *kept = overlap->factor;
+  overlap.reset();
+  if (vectors != nullptr) vectors->flush();
+  context.workers().barrier();
+
+  if (options_.verify == Verify::full && vectors != nullptr && !result.values.empty() && result.check.passed) {
+    const auto written = results.read_back("vectors");
+    result.check = verify_eig(context, claim_of(a_, b_, options_, result, written.get()));
+    if (b_ != nullptr && !result.check.passed) explain_pencil_failure(result.check, result.condition(), options_.type);
+  }
+  results.store_values("values", result.values, options_.type);
+  return assess(std::move(result), options_.generalized);
+}
+
+Plan SvdProblem::plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume) {
+  options_.resume = resume;
+  may_stop_ = may_stop;
+  machine_ = machine;
+  plan_ = plan_for(input_.info(), machine);
+  return job_plan(plan_, options_.type);
+}
+
+SolverPlan SvdProblem::plan_for(const MatrixInfo& solved, const Machine& machine) const {
+  SvdOptions options = options_;
+  return stoppable_plan(options.method, may_stop_, [&] { return plan_svd(solved, options, machine); });
+}
+
+/// Collective. Only a run reads which rows are missing, and it then plans again within what its workers have taken.
+SolverPlan SvdProblem::plan_again(Context& context, const MatrixInfo& solved) const {
+  const auto least = [&](Index mine) { return std::llround(-context.workers().max(-static_cast<double>(mine))); };
+  Machine held = machine_;
+  held.worker.device_bytes = least(context.resources().device_bytes);
+  held.worker.host_bytes = least(context.resources().host_bytes);
+  return plan_for(solved, held);
+}
+
+Outcome SvdProblem::solve(Context& context, const Results& results, Checkpoints* checkpoints) const {
+  if (!composition_) return decompose(context, nullptr, plan_, results, checkpoints);
+  FieldOptions composition = *composition_;
+  composition.threads = context.resources().threads;
+  Field field(context.workers(), input_, composition);
+  const Index left_out = field.mask().left_out();
+  const SolverPlan plan = left_out == 0 ? plan_ : plan_again(context, field.matrix().info());
+  if (left_out > 0 && checkpoints != nullptr && context.workers().rank() == 0) checkpoints->replanned(plan);
+
+  Outcome outcome = decompose(context, &field, plan, results, checkpoints);
+  if (const Source* mean = field.mean()) results.store("mean", *mean, options_.type);
+  outcome.details.push_back({"input.missing_rows", left_out});
+  outcome.figures["missing_rows"] = static_cast<double>(left_out);
+  if (left_out > 0) {
+    outcome.rows.emplace_back(
+        "left out", fmt::format("{} of {} rows, which are missing in every column", left_out, input_.info().rows));
+  }
+  return outcome;
+}
+
+Outcome SvdProblem::decompose(Context& context, Field* field, const SolverPlan& plan, const Results& results,
+                              Checkpoints* checkpoints) const {
+  const Source& matrix = field != nullptr ? field->matrix() : input_;
+  const auto read_u = [&] {
+    return field != nullptr ? field->mask().kept_rows(results.read_back("u")) : results.read_back("u");
+  };
+  const auto read_vh = [&] { return results.read_back("vh"); };
+  if (checkpoints != nullptr) {
+    checkpoints->read_vectors = read_u;
+    checkpoints->read_vh = read_vh;
+  }
+  const Index count = count_for(matrix.info());
+  const ScalarType type = options_.type;
+  Sink* u = options_.left ? &results.open("u", {input_.info().rows, count, type, false, options_.resume}) : nullptr;
+  Sink* vh = options_.right ? &results.open("vh", {input_.info().cols, count, type, true, options_.resume}) : nullptr;
+  SolverResult result =
+      solve_svd(context, matrix, {field != nullptr ? field->left_vectors(u) : u, vh}, options_, plan, checkpoints);
+  if (u != nullptr) u->flush();
+  if (vh != nullptr) vh->flush();
+  context.workers().barrier();
+
+  if (options_.verify == Verify::full && (options_.left || options_.right) && result.check.passed) {
+    const auto left = options_.left ? read_u() : nullptr;
+    const auto right = options_.right ? read_vh() : nullptr;
+    result.check = verify_svd(context, {matrix, result.values, left.get(), right.get(), type, result.check.bound});
+  }
+  results.store_values("s", result.values, type);
+  auto explained = explained_variance(result.values, result.frobenius);
+  Outcome outcome = assess(std::move(result));
+  add_explained(outcome, std::move(explained));
+  return outcome;
+}
+
+}  // namespace eigenstream

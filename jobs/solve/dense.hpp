@@ -1,0 +1,97 @@
+// The eigenproblem and the SVD as jobs: from any sources, through the solver and the full check, to any results.
+#pragma once
+
+#include "jobs/solve/record.hpp"
+#include "ooc/io/input/open.hpp"
+#include "solver/load/field.hpp"
+#include "solver/svd.hpp"
+
+namespace eigenstream {
+
+/// One worker's way to the arrays of the result, by their names: "values", "vectors", "u", "s", "vh" and "mean".
+struct Results {
+  struct Form {
+    Index rows = 0;
+    Index cols = 0;
+    ScalarType type = ScalarType::float64;
+    bool transposed = false;  ///< the array is the transpose of what the sink is given
+    ResumePoint resume;
+  };
+
+  /// Collective. The sink lasts as long as the solve.
+  std::function<Sink&(const std::string& name, const Form&)> open;
+  /// Collective.
+  std::function<void(const std::string& name, const Source& column, ScalarType)> store;
+  /// What all workers have written, for checkpoints and for the full check, which calls it collectively.
+  std::function<std::unique_ptr<Source>(const std::string& name)> read_back;
+
+  /// In the real type of that precision.
+  void store_values(const std::string& name, const std::vector<double>& values, ScalarType type) const;
+};
+
+/// Whether the run may have to stop within so many seconds, which the vendor's one call cannot do.
+using MayStop = std::function<bool(double seconds)>;
+
+/// The two inputs of a generalized problem share what one may hold in memory.
+inline ReadOptions reading_of_each(ReadOptions reading, bool generalized) {
+  if (generalized) reading.host_bytes /= 2;
+  return reading;
+}
+
+/// Shared by a process's workers. The sources must outlive it.
+class Eigenproblem {
+ public:
+  /// `b` may be null.
+  Eigenproblem(const Source& a, const Source* b, const EigOptions& options);
+
+  /// Of a, with what the readers of both need.
+  const MatrixInfo& matrix() const { return info_; }
+  const EigOptions& options() const { return options_; }
+
+  /// solve() follows the last plan made.
+  Plan plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume = {});
+  /// By that plan; an upper bound for an interval.
+  Index vector_count() const { return options_.vectors ? plan_.vector_count : 0; }
+
+  /// Collective. Given a place for b's factor, it uses the one that is there and leaves it there.
+  Outcome solve(Context& context, const Results& results, Checkpoints* checkpoints = nullptr,
+                std::shared_ptr<OverlapFactor>* kept = nullptr) const;
+
+ private:
+  const Source& a_;
+  const Source* b_;
+  MatrixInfo info_;
+  EigOptions options_;
+  SolverPlan plan_;
+};
+
+/// As Eigenproblem, for the Field that the input is with `composition`.
+class SvdProblem {
+ public:
+  /// Without a composition the input is taken as it stands, and a missing row is an error.
+  SvdProblem(const Source& input, const SvdOptions& options, const std::optional<FieldOptions>& composition)
+      : input_(input), options_(options), composition_(composition) {}
+
+  const SvdOptions& options() const { return options_; }
+  Index count_for(const MatrixInfo& solved) const {
+    return options_.largest.value_or(std::min(solved.rows, solved.cols));
+  }
+
+  Plan plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume = {});
+  Outcome solve(Context& context, const Results& results, Checkpoints* checkpoints = nullptr) const;
+
+ private:
+  SolverPlan plan_for(const MatrixInfo& solved, const Machine& machine) const;
+  SolverPlan plan_again(Context& context, const MatrixInfo& solved) const;
+  Outcome decompose(Context& context, Field* field, const SolverPlan& plan, const Results& results,
+                    Checkpoints* checkpoints) const;
+
+  const Source& input_;
+  SvdOptions options_;
+  std::optional<FieldOptions> composition_;
+  MayStop may_stop_;
+  Machine machine_;
+  SolverPlan plan_;
+};
+
+}  // namespace eigenstream
