@@ -44,6 +44,9 @@ inline void check(int status) {
   if (status != EIGENSTREAM_OK) throw MachineError(eigenstream_message());
 }
 
+/// Of this thread's last job, such as "residual" or "failed". NaN if it has none.
+inline double figure(const std::string& name) { return eigenstream_figure(name.c_str()); }
+
 template <class T>
 constexpr int type_of() {
   constexpr bool complex = std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
@@ -89,6 +92,13 @@ class Array {
   /// Says that the data are in a GPU's memory.
   Array on_gpu() && {
     array_.memory = EIGENSTREAM_CUDA;
+    return std::move(*this);
+  }
+  /// Says how many entries lie between neighbours along each axis.
+  Array strides(std::int64_t first, std::int64_t second = 0, std::int64_t third = 0) && {
+    array_.strides[0] = first;
+    array_.strides[1] = second;
+    array_.strides[2] = third;
     return std::move(*this);
   }
   /// Says that only this triangle is to be read.

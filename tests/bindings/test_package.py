@@ -75,6 +75,8 @@ def test_the_deb_serves_the_command_line_and_three_languages(tmp_path):
     ]
     output("cc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", HERE / "c_interface.c", *flags, "-o", "checks")
     assert output("./checks") == ""
+    output("c++", "-std=c++17", "-Wall", "-Wextra", "-Werror", HERE / "cpp_interface.cpp", *flags, "-o", "checks")
+    assert output("./checks") == ""
 
 
 def test_a_scalapack_program_switches_by_one_name():
