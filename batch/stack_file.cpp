@@ -5,9 +5,9 @@
 #include <atomic>
 #include <cstring>
 
-#include "ooc/algebra/cpu/vector_width.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
+#include "ooc/core/vector_width.hpp"
 #include "ooc/device/device.hpp"
 #include "ooc/io/dense.hpp"
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <numbers>
 
-#include "ooc/algebra/cpu/vector_width.hpp"
+#include "ooc/core/vector_width.hpp"
 
 namespace eigenstream {
 namespace {

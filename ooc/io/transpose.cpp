@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "ooc/algebra/cpu/vector_width.hpp"
+#include "ooc/core/vector_width.hpp"
 
 namespace eigenstream {
 namespace {

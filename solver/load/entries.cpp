@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "ooc/algebra/cpu/vector_width.hpp"
 #include "ooc/core/error.hpp"
+#include "ooc/core/vector_width.hpp"
 
 namespace eigenstream {
 namespace {

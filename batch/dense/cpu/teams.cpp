@@ -5,7 +5,7 @@
 #include "batch/dense/cpu/lapack.hpp"
 #include "batch/dense/cpu/packs.hpp"
 #include "batch/dense/kernels.hpp"
-#include "ooc/algebra/cpu/vector_width.hpp"
+#include "ooc/core/vector_width.hpp"
 
 namespace eigenstream::batch {
 namespace {

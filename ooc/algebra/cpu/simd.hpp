@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "ooc/algebra/cpu/vector_width.hpp"
+#include "ooc/core/vector_width.hpp"
 #include "ooc/core/view.hpp"
 
 #define EIGENSTREAM_INLINE [[gnu::always_inline]] inline
