@@ -9,11 +9,11 @@ batch::Options options_for(const char* text, const BatchJob& job, bool may_mix) 
   return batch_options(JobOptions(text, "method|precision|verify"), job.natural_type(), may_mix);
 }
 
-std::function<Demand(const Machine&)> batch_plan(batch::Problem problem, const batch::Options& options,
-                                                 const batch::Input& a, const batch::Input& b = {}) {
+Job::Planner batch_plan(batch::Problem problem, const batch::Options& options, const batch::Input& a,
+                        const batch::Input& b = {}) {
   return [=](const Machine& machine) {
     const batch::Estimate estimate = batch::estimate(problem, a, b, options, machine.worker, machine.workers);
-    return Demand::of_buffers(estimate.usage.device_peak, estimate.seconds);
+    return Plan{.usage = estimate.usage, .seconds = estimate.seconds};
   };
 }
 
@@ -35,9 +35,10 @@ int eigenstream_batch_svd(eigenstream_context* context, const eigenstream_array*
     const batch::Output left = job.output("u", *chosen.type, {count, rows, k});
     const batch::Output values = job.output("s", real_type_of(*chosen.type), {count, k});
     const batch::Output right = job.output("vh", *chosen.type, {count, k, cols});
-    job.run(batch_plan(batch::Problem::svd, chosen, stack), [&](Context& engine, const batch::StatusOutput& statuses) {
-      return batch::svd(engine, stack, {left, values, right, statuses}, chosen);
-    });
+    job.run_items(batch_plan(batch::Problem::svd, chosen, stack),
+                  [&](Context& engine, const batch::StatusOutput& statuses) {
+                    return batch::svd(engine, stack, {left, values, right, statuses}, chosen);
+                  });
   });
 }
 
@@ -53,10 +54,10 @@ int eigenstream_batch_eig(eigenstream_context* context, const eigenstream_array*
     chosen.triangle = triangle_of(*a);
     const batch::Output spectra = job.output("values", real_type_of(*chosen.type), {stack.shape[0], stack.shape[1]});
     const batch::Output bases = job.output("vectors", *chosen.type, stack.shape);
-    job.run(batch_plan(batch::Problem::eig, chosen, stack.input),
-            [&](Context& engine, const batch::StatusOutput& statuses) {
-              return batch::eig(engine, stack.input, {spectra, bases, statuses}, chosen);
-            });
+    job.run_items(batch_plan(batch::Problem::eig, chosen, stack.input),
+                  [&](Context& engine, const batch::StatusOutput& statuses) {
+                    return batch::eig(engine, stack.input, {spectra, bases, statuses}, chosen);
+                  });
   });
 }
 
@@ -68,10 +69,10 @@ int eigenstream_batch_solve(eigenstream_context* context, const eigenstream_arra
     const auto sides = job.input(b, "b", false);
     const batch::Options chosen = options_for(options, job, true);
     const batch::Output solutions = job.output("x", *chosen.type, sides.shape);
-    job.run(batch_plan(batch::Problem::solve, chosen, stack.input, sides.input),
-            [&](Context& engine, const batch::StatusOutput& statuses) {
-              return batch::solve(engine, stack.input, sides.input, {solutions, statuses}, chosen);
-            });
+    job.run_items(batch_plan(batch::Problem::solve, chosen, stack.input, sides.input),
+                  [&](Context& engine, const batch::StatusOutput& statuses) {
+                    return batch::solve(engine, stack.input, sides.input, {solutions, statuses}, chosen);
+                  });
   });
 }
 
@@ -82,10 +83,10 @@ int eigenstream_batch_inverse(eigenstream_context* context, const eigenstream_ar
     const auto stack = job.input(a, "a");
     const batch::Options chosen = options_for(options, job, true);
     const batch::Output inverses = job.output("inverse", *chosen.type, stack.shape);
-    job.run(batch_plan(batch::Problem::inverse, chosen, stack.input),
-            [&](Context& engine, const batch::StatusOutput& statuses) {
-              return batch::inverse(engine, stack.input, {inverses, statuses}, chosen);
-            });
+    job.run_items(batch_plan(batch::Problem::inverse, chosen, stack.input),
+                  [&](Context& engine, const batch::StatusOutput& statuses) {
+                    return batch::inverse(engine, stack.input, {inverses, statuses}, chosen);
+                  });
   });
 }
 

@@ -24,7 +24,7 @@ struct CallTerms {
   bool keeps_rejected = false;  ///< a result that fails its check is written too
 };
 
-class Call final : public Job {
+class Call : public Job {
  public:
   explicit Call(Session& session) : Job(session.processes(), session, session.caller()), session_(session) {}
 
@@ -47,12 +47,14 @@ class Call final : public Job {
     return [&problem, this](const Machine& machine) { return problem.plan(machine, may_stop()); };
   }
 
+ protected:
+  Session& session_;
+
  private:
   MayStop may_stop() const;
   void publish() override;
   void note_figures();
 
-  Session& session_;
   std::deque<Result> results_;
   bool keeps_rejected_ = false;
 };

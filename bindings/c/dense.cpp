@@ -1,8 +1,10 @@
-// The eigenproblem of the C interface.
+// The eigenproblem and the SVD of the C interface.
 #include <fmt/core.h>
 
 #include "bindings/c/call.hpp"
 #include "bindings/c/settings.hpp"
+#include "ooc/io/input/columns.hpp"
+#include "ooc/io/input/weights.hpp"
 
 namespace eigenstream::library {
 namespace {
@@ -30,41 +32,14 @@ std::string describe_subset(const Subset& subset) {
   return fmt::format("the {} {}", subset.count, subset.kind == smallest ? "smallest" : "largest");
 }
 
-void eig_job(Session& session, const eigenstream_array* a, const eigenstream_array* b, const eigenstream_subset* subset,
-             const char* text, eigenstream_array* values, eigenstream_array* vectors) {
-  const JobOptions given(
-      text, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id|overlap-threshold"));
-  given.require_common_method();
-  Call call(session);
-  call.find_workers();
-  std::unique_ptr<Source> matrix;
-  std::unique_ptr<Source> overlap;
-  const CallTerms terms{.job = "eig of " + describe_subset(subset_from(subset)),
-                        .options = text,
-                        .inputs = {{"a", a}, {"b", b}},
-                        .outputs = {{"vectors", vectors}, {"values", &required(values, "values")}}};
-  call.accept(terms, [&] {
-    const ReadOptions reading = reading_of_each(call.reading(), b != nullptr);
-    matrix = open_matrix(a, "a", given.describe_file(reading));
-    if (b != nullptr) overlap = open_matrix(b, "b", reading);
-  });
-  if (b != nullptr && b->triangle != a->triangle) throw usage_error("a and b must be read from the same triangle");
-
-  EigOptions options = eig_options(given, *matrix, overlap.get());
-  options.vectors = vectors != nullptr;
-  options.subset = subset_from(subset);
-  if (const Part half = triangle_of(*a); half != Part::whole)
-    options.triangle = half == Part::lower ? Triangle::lower : Triangle::upper;
-  const auto id = given.whole("overlap-id");
-  const std::string factor_name = id && overlap ? fmt::format("{} {} {}", *id, overlap->info().rows, a->triangle) : "";
-
-  Eigenproblem problem(*matrix, overlap.get(), options);
-  call.make_room_to_read(problem.matrix());
-  call.run(call.planner(problem, call.result("vectors").in_file()), [&](Context& context, int local_index) {
-    auto& kept = session.worker(local_index).kept_factor(factor_name);
-    return problem.solve(context, call.results(context.workers(), local_index), nullptr,
-                         factor_name.empty() ? nullptr : &kept);
-  });
+std::unique_ptr<Source> open_blocks(std::span<const eigenstream_array> blocks, const ReadOptions& reading) {
+  if (blocks.size() == 1) return open_matrix(blocks.data(), "a", reading);
+  std::vector<std::string> names;
+  for (const eigenstream_array& block : blocks) {
+    if (block.path == nullptr) throw usage_error("one of several inputs is in memory", "give each as a file");
+    names.emplace_back(block.path);
+  }
+  return open_columns(names, reading);
 }
 
 }  // namespace
@@ -74,7 +49,91 @@ extern "C" {
 int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
                     const eigenstream_subset* subset, const char* options, eigenstream_array* values,
                     eigenstream_array* vectors) {
-  return job_status(context, [&](Session& session) { eig_job(session, a, b, subset, options, values, vectors); });
+  return job_status(context, [&](Session& session) {
+    const JobOptions given(
+        options, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id|overlap-threshold"));
+    given.require_common_method();
+    Call call(session);
+    call.find_workers();
+    std::unique_ptr<Source> matrix;
+    std::unique_ptr<Source> overlap;
+    const CallTerms terms{.job = "eig of " + describe_subset(subset_from(subset)),
+                          .options = options,
+                          .inputs = {{"a", a}, {"b", b}},
+                          .outputs = {{"vectors", vectors}, {"values", &required(values, "values")}}};
+    call.accept(terms, [&] {
+      const ReadOptions reading = reading_of_each(call.reading(), b != nullptr);
+      matrix = open_matrix(a, "a", given.describe_file(reading));
+      if (b != nullptr) overlap = open_matrix(b, "b", reading);
+    });
+    if (b != nullptr && b->triangle != a->triangle) throw usage_error("a and b must be read from the same triangle");
+
+    EigOptions chosen = eig_options(given, *matrix, overlap.get());
+    chosen.vectors = vectors != nullptr;
+    chosen.subset = subset_from(subset);
+    if (const Part half = triangle_of(*a); half != Part::whole)
+      chosen.triangle = half == Part::lower ? Triangle::lower : Triangle::upper;
+    const auto id = given.whole("overlap-id");
+    const std::string factor_name =
+        id && overlap ? fmt::format("{} {} {}", *id, overlap->info().rows, a->triangle) : "";
+
+    Eigenproblem problem(*matrix, overlap.get(), chosen);
+    call.make_room_to_read(problem.matrix());
+    call.run(call.planner(problem, call.result("vectors").in_file()), [&](Context& context, int local_index) {
+      auto& kept = session.worker(local_index).kept_factor(factor_name);
+      return problem.solve(context, call.results(context.workers(), local_index), nullptr,
+                           factor_name.empty() ? nullptr : &kept);
+    });
+  });
+}
+
+int eigenstream_svd(eigenstream_context* context, const eigenstream_array* a, const char* options, eigenstream_array* u,
+                    eigenstream_array* s, eigenstream_array* vh) {
+  return eigenstream_svd_field(context, a, 1, nullptr, options, u, s, vh, nullptr, nullptr);
+}
+
+int eigenstream_svd_field(eigenstream_context* context, const eigenstream_array* inputs, int64_t count,
+                          const eigenstream_array* weights, const char* options, eigenstream_array* u,
+                          eigenstream_array* s, eigenstream_array* vh, eigenstream_array* mean,
+                          eigenstream_array* explained) {
+  return job_status(context, [&](Session& session) {
+    const JobOptions given(
+        options, with_file_options(
+                     "largest|method|precision|verify|tolerance|max-iterations|center|snapshot-axis|variable|flatten"));
+    if (count < 1) throw usage_error("there is no input");
+    if (mean != nullptr && !given.has("center")) throw usage_error("mean is asked for", "give the option center");
+    given.require_common_method();
+    Call call(session);
+    call.find_workers();
+    CallTerms terms{fmt::format("svd of {} input(s)", count),
+                    options,
+                    {{"weights", weights}},
+                    {{"u", u}, {"vh", vh}, {"mean", mean}, {"explained", explained}, {"s", &required(s, "s")}}};
+    const std::span blocks(&required(inputs, "a"), count);
+    for (const auto& block : blocks) terms.inputs.push_back({"a", &block});
+    std::unique_ptr<Source> input;
+    std::vector<double> factors;
+    call.accept(terms, [&] {
+      input = open_blocks(blocks, given.describe_file(call.reading()));
+      if (weights == nullptr) return;
+      ReadOptions flat = call.reading();
+      flat.hints.flatten = true;
+      factors = row_weights(*open_matrix(weights, "weights", flat), input->info());
+    });
+    SvdOptions chosen = svd_options(given, input->info().type);
+    chosen.left = u != nullptr;
+    chosen.right = vh != nullptr;
+
+    SvdProblem problem(*input, chosen, FieldOptions{given.choice("center", center_choices), factors});
+    call.make_room_to_read(input->info());
+    const bool writes_files = call.result("u").in_file() || call.result("vh").in_file();
+    call.run(call.planner(problem, writes_files), [&](Context& context, int local_index) {
+      const Results results = call.results(context.workers(), local_index);
+      Outcome outcome = problem.solve(context, results);
+      results.store_values("explained", outcome.spectrum.value().explained, ScalarType::float64);
+      return outcome;
+    });
+  });
 }
 
 }  // extern "C"

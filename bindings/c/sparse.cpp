@@ -92,9 +92,9 @@ int eigenstream_sparse_solve(eigenstream_context* context, const eigenstream_ana
       share.count = ceil_div(share.count, machine.workers);
       const SparsePlan sizes =
           plan_sparse(shared, share, *chosen.type, chosen.mixed, machine.worker, arena_bytes(machine.worker));
-      return Demand::of_buffers(sizes.device_bytes, 0);
+      return Plan{.usage = {.device_peak = sizes.device_bytes}};
     };
-    job.run(plan, [&](Context& engine, const batch::StatusOutput& statuses) {
+    job.run_items(plan, [&](Context& engine, const batch::StatusOutput& statuses) {
       return solve_sparse(engine, shared, systems.input, sides.input, {solutions, statuses}, chosen);
     });
   });

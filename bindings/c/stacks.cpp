@@ -23,9 +23,9 @@ batch::StackView stack_view(const Strided& array, const std::string& name) {
   return {array.data, type, {count, rows, cols}, strides, array.gpu ? batch::Place::device : batch::Place::host};
 }
 
-BatchJob::BatchJob(Session& session, CallTerms terms, eigenstream_array* status) : session_(session), call_(session) {
+BatchJob::BatchJob(Session& session, CallTerms terms, eigenstream_array* status) : Call(session) {
   terms.outputs.push_back({"status", status});
-  call_.accept(terms);
+  accept(terms);
 }
 
 void BatchJob::note_place(const Strided& array) {
@@ -59,20 +59,19 @@ BatchJob::Operand BatchJob::input(const eigenstream_array* array, const std::str
 }
 
 batch::Output BatchJob::output(const std::string& name, ScalarType type, const std::vector<Index>& shape) {
-  Result& result = call_.result(name);
-  if (!result.wanted()) return {};
-  result.open(session_.processes(),
-              {Element::of(type), shape, Order::row_major, results_on_gpu_ ? gpu_ : std::nullopt});
-  if (result.in_file()) return result.writer();
-  note_place(result.memory());
-  return stack_view(result.memory(), name);
+  Result& array = result(name);
+  if (!array.wanted()) return {};
+  array.open(processes_, {Element::of(type), shape, Order::row_major, results_on_gpu_ ? gpu_ : std::nullopt});
+  if (array.in_file()) return array.writer();
+  note_place(array.memory());
+  return stack_view(array.memory(), name);
 }
 
-void BatchJob::run(const std::function<Demand(const Machine&)>& plan,
-                   const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve) {
+void BatchJob::run_items(const Planner& estimate,
+                         const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve) {
   const Index count = count_.value_or(0);
-  Result& status = call_.result("status");
-  status.open(session_.processes(), {{'i', 1}, {count}});
+  Result& status = result("status");
+  status.open(processes_, {{'i', 1}, {count}});
   batch::StatusOutput statuses;
   if (status.in_file()) {
     statuses = status.writer();
@@ -82,9 +81,8 @@ void BatchJob::run(const std::function<Demand(const Machine&)>& plan,
     statuses = std::span(reinterpret_cast<batch::Status*>(memory.data), count);
   }
 
-  call_.find_workers(gpu_);
-  call_.run([&](const Machine& machine) { return Plan{.demand = plan(machine)}; },
-            [&](Context& context, int /*local_index*/) { return assess(solve(context, statuses)); });
+  find_workers(gpu_);
+  run(estimate, [&](Context& context, int /*local_index*/) { return assess(solve(context, statuses)); });
 }
 
 }  // namespace eigenstream::library

@@ -11,7 +11,7 @@ namespace eigenstream::library {
 /// Throws a usage error unless it is of one of the four scalar types.
 batch::StackView stack_view(const Strided& array, const std::string& name);
 
-class BatchJob {
+class BatchJob final : private Call {
  public:
   /// Collective. `terms` leave out the status.
   BatchJob(Session& session, CallTerms terms, eigenstream_array* status);
@@ -30,14 +30,12 @@ class BatchJob {
   batch::Output output(const std::string& name, ScalarType type, const std::vector<Index>& shape);
 
   /// Collective. Runs `solve` on every worker, publishes the results, and then throws if any item has failed.
-  void run(const std::function<Demand(const Machine&)>& plan,
-           const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve);
+  void run_items(const Planner& estimate,
+                 const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve);
 
  private:
   void note_place(const Strided& array);
 
-  Session& session_;
-  Call call_;
   std::optional<Index> count_;
   ScalarType type_ = ScalarType::float32;
   std::optional<int> gpu_;

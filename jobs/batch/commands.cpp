@@ -2,7 +2,6 @@
 #include "jobs/command/commands.hpp"
 
 #include "jobs/batch/problems.hpp"
-#include "jobs/command/reading.hpp"
 #include "jobs/command/run_job.hpp"
 
 namespace eigenstream {
@@ -99,13 +98,11 @@ std::vector<Command> batch_commands() {
        .open = open_multiply,
        .result_names = [](const Arguments& arguments) { return with_copies(arguments, {product_file}); }}};
   for (Command& command : rows) {
-    command.groups = {Group::results,   Group::problem,  Group::reading, Group::accuracy,
-                      Group::resources, Group::planning, Group::cluster};
-    command.check = [](const Arguments& arguments) { hints_of(arguments); };
-    if (command.run != nullptr) continue;
-    command.run = run_job;
-    command.open = open_batch;
-    command.result_names = batch_results;
+    if (command.open == nullptr) {
+      command.open = open_batch;
+      command.result_names = batch_results;
+    }
+    command = solving(std::move(command), false);
   }
   return rows;
 }

@@ -60,12 +60,11 @@ int exit_code_of_failure(bool speaks) {
 
 std::span<const Command> commands() {
   static const std::vector<Command> table = [] {
-    std::vector<Command> all{eig_command(), svd_command()};
-    for (const auto& family : {batch_commands(), sparse_commands()})
-      all.insert(all.end(), family.begin(), family.end());
-    all.insert(all.end(),
-               {run_command(), sbatch_command(), serve_command(), submit_command(), status_command(), cancel_command(),
-                inspect_command(), verify_command(), convert_command(), generate_command(), devices_command()});
+    std::vector<Command> all = batch_commands();
+    all.insert(all.begin(), {eig_command(), svd_command()});
+    all.insert(all.end(), {sparse::sparse_solve_command(), sparse::cg_command(), run_command(), sbatch_command(),
+                           serve_command(), submit_command(), status_command(), cancel_command(), inspect_command(),
+                           verify_command(), convert_command(), generate_command(), devices_command()});
     return all;
   }();
   return table;

@@ -63,6 +63,7 @@ void Arguments::check_complete() const {
     throw usage_error("the output (-o) is missing", usage);
   }
   if (command_->wraps_job && wrapped_.empty()) throw usage_error("the job is missing", usage);
+  hints_of(*this);
   if (command_->check != nullptr) command_->check(*this);
 }
 

@@ -40,7 +40,6 @@ struct Command {
 Command eig_command();
 Command svd_command();
 std::vector<Command> batch_commands();
-std::vector<Command> sparse_commands();
 Command inspect_command();
 Command verify_command();
 Command convert_command();
@@ -52,6 +51,10 @@ Command serve_command();
 Command submit_command();
 Command status_command();
 Command cancel_command();
+namespace sparse {
+Command sparse_solve_command();
+Command cg_command();
+}  // namespace sparse
 
 /// main.cpp lists them, so that this folder depends on none.
 std::span<const Command> commands();

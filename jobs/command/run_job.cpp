@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "jobs/command/commands.hpp"
 #include "jobs/command/job_key.hpp"
 #include "jobs/command/machine.hpp"
 #include "jobs/command/problem.hpp"
@@ -237,6 +236,14 @@ Caller console_caller(const Communicator& processes, const ProgressListener& lis
   return {
       .patience = {60.0 * minutes_to_wait_for_room, waiting},
       .listener = [listener](int rank, int /*local_index*/) { return rank == 0 ? progress_bar(listener) : nullptr; }};
+}
+
+Command solving(Command command, bool iterates) {
+  using enum Group;
+  command.groups = {results, problem, iteration, reading, accuracy, resources, planning, cluster};
+  if (!iterates) std::erase(command.groups, iteration);
+  if (command.run == nullptr) command.run = run_job;
+  return command;
 }
 
 Report plan_job(const Arguments& arguments, Communicator& processes, Venue* venue) {

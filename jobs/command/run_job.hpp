@@ -1,7 +1,7 @@
 // Runs one solving command from its arguments to its report, on any number of ranks.
 #pragma once
 
-#include "jobs/command/arguments.hpp"
+#include "jobs/command/commands.hpp"
 #include "jobs/report/report.hpp"
 #include "jobs/solve/job.hpp"
 
@@ -19,6 +19,9 @@ Work execute_job(const Arguments& arguments, Communicator& processes, const Prog
                  Venue* venue = nullptr);
 
 inline void run_job(const Arguments& arguments, Communicator& processes) { execute_job(arguments, processes); }
+
+/// `command` with the options that all solving commands take, and with run_job unless it has a way of its own.
+Command solving(Command command, bool iterates);
 
 /// Collective. The part of the report that is known before the run. Prints and writes nothing.
 Report plan_job(const Arguments& arguments, Communicator& processes, Venue* venue = nullptr);

@@ -1,5 +1,4 @@
 // The eig command: its options, its inputs, and its result in other formats.
-#include "jobs/command/commands.hpp"
 #include "jobs/command/problem.hpp"
 #include "jobs/command/result_directory.hpp"
 #include "jobs/command/run_job.hpp"
@@ -96,31 +95,29 @@ void check_eig(const Arguments& arguments) {
   if (subset_of(arguments).kind != Subset::Kind::all) require_format_for_subset(result_format(arguments));
   if (arguments.has("overlap-threshold") && !arguments.has("overlap"))
     throw usage_error("--overlap-threshold applies to an overlap matrix", "give --overlap too");
-  hints_of(arguments);
 }
 
 }  // namespace
 
 Command eig_command() {
-  return {.name = "eig",
-          .operands = {"INPUT"},
-          .groups = {Group::results, Group::problem, Group::iteration, Group::reading, Group::accuracy,
-                     Group::resources, Group::planning, Group::cluster},
-          .options = eig_option_rows,
-          .summary = "Eigenvalues and eigenvectors of a symmetric or Hermitian matrix",
-          .details =
-              "INPUT is a matrix file or gallery:NAME:N[:SEED]. DIR gets values.npy (ascending), vectors.npy (one\n"
-              "eigenvector per column) and report.json. It runs alone, or under mpirun or srun --mpi=pmix.\n",
-          .examples =
-              "  eigenstream eig matrix.npy -o result\n"
-              "  eigenstream eig stiffness.mtx -o modes --overlap mass.mtx --smallest 20\n"
-              "  eigenstream eig gallery:goe:4000 -o result --device-memory 32MiB\n"
-              "  eigenstream eig gallery:goe:300000 --dry-run --nodes 4 --gpus-per-node 4 \\\n"
-              "      --gpu-memory 80GB --node-memory 512GiB\n",
-          .run = run_job,
-          .check = check_eig,
-          .open = open_eig,
-          .result_names = eig_results};
+  Command command{
+      .name = "eig",
+      .operands = {"INPUT"},
+      .options = eig_option_rows,
+      .summary = "Eigenvalues and eigenvectors of a symmetric or Hermitian matrix",
+      .details =
+          "INPUT is a matrix file or gallery:NAME:N[:SEED]. DIR gets values.npy (ascending), vectors.npy (one\n"
+          "eigenvector per column) and report.json. It runs alone, or under mpirun or srun --mpi=pmix.\n",
+      .examples =
+          "  eigenstream eig matrix.npy -o result\n"
+          "  eigenstream eig stiffness.mtx -o modes --overlap mass.mtx --smallest 20\n"
+          "  eigenstream eig gallery:goe:4000 -o result --device-memory 32MiB\n"
+          "  eigenstream eig gallery:goe:300000 --dry-run --nodes 4 --gpus-per-node 4 \\\n"
+          "      --gpu-memory 80GB --node-memory 512GiB\n",
+      .check = check_eig,
+      .open = open_eig,
+      .result_names = eig_results};
+  return solving(std::move(command), true);
 }
 
 }  // namespace eigenstream

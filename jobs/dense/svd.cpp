@@ -1,5 +1,4 @@
 // The svd command: its options, its inputs, and its result in other formats.
-#include "jobs/command/commands.hpp"
 #include "jobs/command/problem.hpp"
 #include "jobs/command/result_directory.hpp"
 #include "jobs/command/run_job.hpp"
@@ -132,7 +131,6 @@ std::vector<std::string> svd_results(const Arguments& arguments) {
 }
 
 void check_svd(const Arguments& arguments) {
-  hints_of(arguments);
   if (arguments.has("values-only") && arguments.has("vectors")) {
     throw usage_error("--values-only and --vectors exclude one another", "keep one");
   }
@@ -145,11 +143,9 @@ std::unique_ptr<Problem> open_svd(const Arguments& arguments, const ReadOptions&
 }  // namespace
 
 Command svd_command() {
-  return {
+  Command command{
       .name = "svd",
       .operands = {"INPUT..."},
-      .groups = {Group::results, Group::problem, Group::iteration, Group::reading, Group::accuracy, Group::resources,
-                 Group::planning, Group::cluster},
       .options = svd_option_rows,
       .summary = "The thin singular value decomposition of a matrix of any shape",
       .details =
@@ -161,10 +157,10 @@ Command svd_command() {
           "  eigenstream svd snapshot_*.npy -o modes --flatten --center rows --largest 50\n"
           "  eigenstream svd sst_*.nc -o modes --variable sst --snapshot-axis 0 --center rows --weights w.npy\n"
           "  eigenstream svd gallery:gaussian:100000x200 -o result --device-memory 64MiB\n",
-      .run = run_job,
       .check = check_svd,
       .open = open_svd,
       .result_names = svd_results};
+  return solving(std::move(command), true);
 }
 
 }  // namespace eigenstream

@@ -127,11 +127,9 @@ class CgProblem final : public AuditedProblem {
 }  // namespace
 
 Command cg_command() {
-  return {
+  Command command{
       .name = "cg",
       .operands = {"MATRIX", "RHS"},
-      .groups = {Group::results, Group::problem, Group::iteration, Group::accuracy, Group::reading, Group::resources,
-                 Group::planning, Group::cluster},
       .options = cg_option_rows,
       .summary = "Solve a large sparse positive definite system by conjugate gradients",
       .details =
@@ -141,16 +139,12 @@ Command cg_command() {
       .examples =
           "  eigenstream cg stiffness.mtx load.npy -o displacement\n"
           "  eigenstream cg model.mat:/K model.mat:/f -o result --preconditioner ic0 --precision mixed\n",
-      .run = run_job,
-      .check =
-          [](const Arguments& arguments) {
-            cg_options(arguments, ScalarType::float64);
-            hints_of(arguments);
-          },
+      .check = [](const Arguments& arguments) { cg_options(arguments, ScalarType::float64); },
       .open = [](const Arguments& arguments, const ReadOptions& reading) -> std::unique_ptr<Problem> {
         return std::make_unique<CgProblem>(arguments, reading);
       },
       .result_names = [](const Arguments& arguments) { return with_copies(arguments, {solution_name}); }};
+  return solving(std::move(command), true);
 }
 
 }  // namespace eigenstream::sparse

@@ -1,13 +1,10 @@
-// The commands for sparse systems, and what they have in common.
+// What the commands for sparse systems have in common.
 #pragma once
 
 #include "jobs/command/commands.hpp"
 #include "jobs/command/problem.hpp"
 
 namespace eigenstream::sparse {
-
-Command cg_command();
-Command sparse_solve_command();
 
 constexpr const char* solution_name = "x.npy";
 

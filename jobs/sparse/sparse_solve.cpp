@@ -197,32 +197,30 @@ class SparseSolveProblem final : public ItemsProblem {
 }  // namespace
 
 Command sparse_solve_command() {
-  return {.name = "batch sparse-solve",
-          .operands = {"PATTERN.mtx", "VALUES", "RHS"},
-          .groups = {Group::results, Group::problem, Group::reading, Group::accuracy, Group::resources, Group::planning,
-                     Group::cluster},
-          .options = sparse_solve_options,
-          .summary = "Solve many sparse systems that have one pattern",
-          .details =
-              "VALUES is an array (count, entries) in the order of the pattern file's entries, or a directory\n"
-              "with a Matrix Market file for each system. RHS is an array (count, n) or (count, n, k). DIR gets\n"
-              "x.npy, shaped like RHS, and status.npy, with 0 for each good system. A singular one spoils no other.\n",
-          .examples =
-              "  eigenstream batch sparse-solve jacobian.mtx values.npy mismatch.npy -o steps\n"
-              "  eigenstream batch sparse-solve base.mtx outages/ mismatch.npy -o steps --missing-as-zero\n",
-          .run = run_job,
-          .check = [](const Arguments& arguments) { hints_of(arguments); },
-          .open = [](const Arguments& arguments, const ReadOptions& reading) -> std::unique_ptr<Problem> {
-            return std::make_unique<SparseSolveProblem>(
-                arguments, share_reading({arguments.operands().at(1), arguments.operands().at(2)}, reading),
-                reading.host_bytes * reader_share);
-          },
-          .result_names =
-              [](const Arguments& arguments) {
-                auto names = with_copies(arguments, {solution_name, status_file});
-                if (has_system_files(arguments)) names.emplace_back(systems_name);
-                return names;
-              }};
+  Command command{
+      .name = "batch sparse-solve",
+      .operands = {"PATTERN.mtx", "VALUES", "RHS"},
+      .options = sparse_solve_options,
+      .summary = "Solve many sparse systems that have one pattern",
+      .details =
+          "VALUES is an array (count, entries) in the order of the pattern file's entries, or a directory\n"
+          "with a Matrix Market file for each system. RHS is an array (count, n) or (count, n, k). DIR gets\n"
+          "x.npy, shaped like RHS, and status.npy, with 0 for each good system. A singular one spoils no other.\n",
+      .examples =
+          "  eigenstream batch sparse-solve jacobian.mtx values.npy mismatch.npy -o steps\n"
+          "  eigenstream batch sparse-solve base.mtx outages/ mismatch.npy -o steps --missing-as-zero\n",
+      .open = [](const Arguments& arguments, const ReadOptions& reading) -> std::unique_ptr<Problem> {
+        return std::make_unique<SparseSolveProblem>(
+            arguments, share_reading({arguments.operands().at(1), arguments.operands().at(2)}, reading),
+            reading.host_bytes * reader_share);
+      },
+      .result_names =
+          [](const Arguments& arguments) {
+            auto names = with_copies(arguments, {solution_name, status_file});
+            if (has_system_files(arguments)) names.emplace_back(systems_name);
+            return names;
+          }};
+  return solving(std::move(command), false);
 }
 
 }  // namespace eigenstream::sparse
