@@ -56,7 +56,8 @@ def test_svd_takes_inputs_from_lines_a_list_and_an_earlier_job():
     run("run", "jobs.ini", "--device", DEVICE)
     for out, blocks in (("first", STACK[:2]), ("second", [STACK[1], np.load("first/u.npy")])):
         np.testing.assert_allclose(np.load(f"{out}/s.npy"), np.linalg.svd(np.hstack(blocks))[1], atol=1e-13)
-    assert Path("second/report.html").read_text().count("<circle") == 6
+    spectrum, explained = Path("second/report.html").read_text().split("Explained variance")
+    assert (spectrum.count("<circle"), explained.count("<circle")) == (6, 12)
 
 
 def test_cg_is_served_and_its_time_follows_the_size_of_its_files():
