@@ -35,9 +35,10 @@ struct Blocking {
   /// With an overlap matrix, the columns in a block of its factor. For an SVD, the rows in a block of the tall QR,
   /// which are at least twice its columns; 0 does without that QR.
   Index panel = 0;
-  Index width = 0;        ///< iterative: vectors multiplied in one pass
-  Index basis = 0;        ///< iterative: vectors kept; at least twice `width`, or all that there are
-  Index panels_held = 1;  ///< of the wide band's width, whose updates reach the dense matrix together
+  Index width = 0;         ///< iterative: vectors multiplied in one pass
+  Index basis = 0;         ///< iterative: vectors kept; at least twice `width`, or all that there are
+  Index panels_held = 1;   ///< of the wide band's width, whose updates reach the dense matrix together
+  Index halves_bytes = 0;  ///< for the operands of single-precision products, split into half-precision parts
 
   /// Both bands are 1, and nothing is chased.
   bool one_stage() const { return band == 1; }

@@ -2,6 +2,7 @@
 
 #include "ooc/algebra/blas.hpp"
 #include "ooc/algebra/cuda/libraries.hpp"
+#include "ooc/algebra/cuda/split_product.hpp"
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/io/random.hpp"
 #include "ooc/tiles/transfer.hpp"
@@ -32,11 +33,14 @@ void AnyMatrix::sum_over(Communicator& workers) {
   dispatch(type_, [&]<Scalar T>() { workers.sum(view().as<T>().data, rows_ * cols_); });
 }
 
-void gemm(Queue& queue, Op op_a, Op op_b, double alpha, AnyConstView a, AnyConstView b, double beta, AnyView c) {
+void gemm(Queue& queue, Op op_a, Op op_b, double alpha, AnyConstView a, AnyConstView b, double beta, AnyView c,
+          std::span<std::byte> halves) {
   if (c.empty()) return;
   const Product product{op_a, op_b, alpha, a, b, beta, c};
-  if (product.inner() > 0) return queue.multiply(product);
-  if (beta == 0) fill_zero(queue, c);
+  if (product.inner() == 0) return beta == 0 ? fill_zero(queue, c) : void();
+  bool done = false;
+  if (!halves.empty()) run_if_cuda(queue, [&](auto& q) { done = cuda::multiply_split(q, product, halves); });
+  if (!done) queue.multiply(product);
 }
 
 void solve_triangular(Queue& queue, Hand hand, Op op, AnyConstView lower, AnyView x) {

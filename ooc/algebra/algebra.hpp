@@ -36,8 +36,10 @@ struct OneMatrix {
   AnyView matrix;
 };
 
-/// c ← alpha·op(a)·op(b) + beta·c. If the inner dimension is zero, beta is 0 or 1.
-void gemm(Queue& queue, Op op_a, Op op_b, double alpha, AnyConstView a, AnyConstView b, double beta, AnyView c);
+/// c ← alpha·op(a)·op(b) + beta·c. If the inner dimension is zero, beta is 0 or 1. With room in `halves`, a
+/// GPU makes a large single-precision product from half-precision ones, so checks give none.
+void gemm(Queue& queue, Op op_a, Op op_b, double alpha, AnyConstView a, AnyConstView b, double beta, AnyView c,
+          std::span<std::byte> halves = {});
 
 enum class Hand : std::uint8_t { left, right };
 

@@ -45,7 +45,7 @@ inline std::vector<StripShape> strip_shapes(Index rows, Index cols, bool lower, 
   const auto blocks = split({0, rows}, tile);
   const auto columns = split({0, cols}, tile);
   for (Index j = grid.col; j < std::ssize(columns); j += grid.cols) {
-    StripShape strip{.cols = columns[j]};
+    StripShape strip{.cols = columns[j], .runs = {}};
     const Index top = lower ? j + (grid.row - j % grid.rows + grid.rows) % grid.rows : grid.row;
     for (Index i = top; i < std::ssize(blocks); i += grid.rows) {
       if (!strip.runs.empty() && strip.runs.back().rows.end == blocks[i].begin) {

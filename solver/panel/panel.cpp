@@ -6,11 +6,36 @@
 namespace eigenstream {
 namespace {
 
+/// Random panels with fewer rows for each column than this are too ill-conditioned for their Gram matrices.
+constexpr Index least_gram_aspect = 4;
+
+struct PanelWork {
+  PanelWork(Layout& layout, Index rows, Index width, ScalarType type)
+      : gram(layout.take(width, width, type)),
+        accepted(layout.take<unsigned>(1, 1).data),
+        exchange(layout.take_bytes(cuda::panel_exchange_bytes(rows, width, 1, size_of(type)))) {}
+
+  AnyView gram;
+  unsigned* accepted;
+  std::span<std::byte> exchange;
+};
+
+template <Scalar T>
+void factor_narrow_panel(Queue& queue, View<T> a, View<T> v, View<T> t, std::span<std::byte> memory) {
+  Layout layout(memory);
+  const PanelWork work(layout, a.rows, a.cols, scalar_type<T>);
+  const auto by_gram_if_possible = [&](auto& q) {
+    cuda::factor_by_gram(q, a, v, t, work.gram.as<T>(), work.accepted);
+    cuda::factor_panels<T>(q, {a}, {v}, {t}, work.exchange, work.accepted);
+  };
+  if (a.rows < least_gram_aspect * narrow_panel || !run_if_cuda(queue, by_gram_if_possible))
+    factor_panels<T>(queue, {a}, {v}, {t}, work.exchange);
+}
+
 /// By halves (Elmroth and Gustavson), so that most of the work is in deep products. V's top and T start as zeros.
 void factor_by_halves(Queue& queue, AnyView a, AnyView v, AnyView t, std::span<std::byte> exchange) {
   if (a.cols <= narrow_panel) {
-    return dispatch(a.type,
-                    [&]<Scalar T>() { factor_panels<T>(queue, {a.as<T>()}, {v.as<T>()}, {t.as<T>()}, exchange); });
+    return dispatch(a.type, [&]<Scalar T>() { factor_narrow_panel(queue, a.as<T>(), v.as<T>(), t.as<T>(), exchange); });
   }
   const Range left{0, round_up(a.cols / 2, narrow_panel)};
   const Range right{left.end, a.cols};
@@ -42,7 +67,7 @@ void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<s
 }
 
 Index panel_work_bytes(Index rows, Index width, ScalarType type) {
-  return cuda::panel_exchange_bytes(rows, std::min(width, narrow_panel), 1, size_of(type));
+  return measure<PanelWork>(rows, std::min(width, narrow_panel), type);
 }
 
 void factor_wide_panel(Queue& queue, AnyView a, AnyView v, AnyView t, std::span<std::byte> work) {

@@ -48,8 +48,15 @@ constexpr Index panel_exchange_bytes(Index rows, Index width, Index count, Index
          2 * count * (ceil_div(rows, panel_rows_per_block) + 1) * width * entry_bytes;
 }
 
+/// Does nothing if the device has a nonzero number at `done`.
 template <Scalar T>
-void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<std::byte> exchange);
+void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<std::byte> exchange,
+                   const unsigned* done = nullptr);
+
+/// Sets `accepted` on the device to whether the panel is conditioned well enough. If not, it is left as it was, and V
+/// and T are rubbish. `small` is as large as T.
+template <Scalar T>
+void factor_by_gram(Queue& queue, View<T> a, View<T> v, View<T> t, View<T> small, unsigned* accepted);
 
 }  // namespace cuda
 }  // namespace eigenstream

@@ -44,6 +44,8 @@ constexpr Ceilings cpu_ceilings{.tile = 256,
                                 .width = 96};
 
 constexpr Index smallest_band = 4;
+/// A smaller matrix has no product that gains from the half-precision units.
+constexpr Index least_split_order = 2048;
 /// The host solves a leaf of this order in the time that a level of the tree takes to launch.
 constexpr Index one_stage_leaf = 32;
 constexpr std::array band_multiples{1, 2, 3, 4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128};
@@ -91,6 +93,9 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Resources
                     .panel = overlap_width(problem, worker)};
   // Every worker corrects each panel by all that are held, which is to stay a small part of its work and memory.
   blocking.panels_held = std::max<Index>(std::min({ceilings.held, n / 32 / problem.workers, columns / 32}) / wide, 1);
+  if (worker.kind == DeviceKind::cuda && is_single(problem.type) && n >= least_split_order)
+    blocking.halves_bytes =
+        std::min(arena / 16, (problem.rows() + std::max(ceilings.slab, wide)) * 3 * 1024 * size_of(problem.type));
   if (problem.resume.phase == Phase::vectors) blocking.leaf = problem.resume.leaf;
   const auto grow = [&](Index Blocking::* size, Index unit, Index limit,
                         std::initializer_list<StageFootprint DirectFootprint::*> stages) {

@@ -89,10 +89,12 @@ void TiledMatrix::gather_columns(Context& context, Range columns, AnyView panel)
   sum_over_workers(context, panel);
 }
 
-void add_hermitian_product(Queue& queue, Range rows, Range cols, AnyConstView block, AnyConstView x, AnyView y) {
-  gemm(queue, Op::plain, Op::plain, 1, block, x.row_range(cols), 1, y.row_range(rows));
+void add_hermitian_product(Queue& queue, Range rows, Range cols, AnyConstView block, AnyConstView x, AnyView y,
+                           std::span<std::byte> halves) {
+  gemm(queue, Op::plain, Op::plain, 1, block, x.row_range(cols), 1, y.row_range(rows), halves);
   const Range below = intersect(rows, {cols.end, rows.end});
-  gemm(queue, Op::adjoint, Op::plain, 1, block.row_range(below - rows.begin), x.row_range(below), 1, y.row_range(cols));
+  gemm(queue, Op::adjoint, Op::plain, 1, block.row_range(below - rows.begin), x.row_range(below), 1, y.row_range(cols),
+       halves);
 }
 
 }  // namespace eigenstream

@@ -57,6 +57,7 @@ struct TiledMatrix {
 };
 
 /// y += what A(rows, cols) and its mirror image give to A·x, where x and y have a row for each row of A.
-void add_hermitian_product(Queue& queue, Range rows, Range cols, AnyConstView block, AnyConstView x, AnyView y);
+void add_hermitian_product(Queue& queue, Range rows, Range cols, AnyConstView block, AnyConstView x, AnyView y,
+                           std::span<std::byte> halves = {});
 
 }  // namespace eigenstream

@@ -17,7 +17,8 @@ struct GeneralBuffers {
         gathered(layout.take(problem.n, 2 * v.cols, problem.type)),
         t(layout.take(v.cols, v.cols, problem.type)),
         small(layout.take(left.cols, v.cols, problem.type)),
-        work(layout.take_bytes(panel_work_bytes(left.rows, v.cols, problem.type))) {}
+        work(layout.take_bytes(panel_work_bytes(left.rows, v.cols, problem.type))),
+        halves(layout.take_bytes(blocking.halves_bytes)) {}
 
   AnyView left;
   AnyView right;
@@ -27,6 +28,7 @@ struct GeneralBuffers {
   AnyView t;         ///< and then S
   AnyView small;
   std::span<std::byte> work;
+  std::span<std::byte> halves;
 };
 
 class GeneralToBand final : public DenseToBand {
@@ -57,7 +59,8 @@ class GeneralToBand final : public DenseToBand {
 
  private:
   void apply_held(Queue& queue, Range rows, Range cols, AnyView block) const override {
-    gemm(queue, Op::plain, Op::adjoint, -1, buffers_.left(rows, held), buffers_.right(cols, held), 1, block);
+    gemm(queue, Op::plain, Op::adjoint, -1, buffers_.left(rows, held), buffers_.right(cols, held), 1, block,
+         buffers_.halves);
   }
 
   /// product −= outer·innerᴴ·x
@@ -74,7 +77,8 @@ class GeneralToBand final : public DenseToBand {
     const AnyView gathered = buffers_.gathered;
     fill_zero(queue, gathered.row_range(beside));
     const auto gather = [&](Queue& q, Range rows, Range cols, AnyView block) {
-      gemm(q, Op::adjoint, Op::plain, 1, block, buffers_.v.row_range(rows), 1, gathered(cols, {0, width}));
+      gemm(q, Op::adjoint, Op::plain, 1, block, buffers_.v.row_range(rows), 1, gathered(cols, {0, width}),
+           buffers_.halves);
       const Range shared = intersect(rows, top);
       if (shared.empty()) return;
       copy_adjoint(q, block.row_range(shared - rows.begin), gathered(cols, shared + (width - top.begin)));
@@ -102,7 +106,7 @@ class GeneralToBand final : public DenseToBand {
     const AnyView product = buffers_.panel.row_range(below);
     fill_zero(queue, product);
     const auto multiply = [&](Queue& q, Range rows, Range cols, AnyView block) {
-      matrix.add_product(q, Op::plain, rows, cols, block, u, buffers_.panel);
+      gemm(q, Op::plain, Op::plain, 1, block, u.row_range(cols), 1, buffers_.panel.row_range(rows), buffers_.halves);
     };
     matrix.sweep(context, {top.end, top.end}, Access::read, multiply, 0.25 * work_share(matrix.cols, top, 3));
     sum_over_workers(context, product);

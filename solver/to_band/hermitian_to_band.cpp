@@ -17,7 +17,8 @@ struct HermitianBuffers {
         y(layout.take(problem.n, v.cols, problem.type)),
         t(layout.take(v.cols, v.cols, problem.type)),
         s(layout.take(v.cols, left.cols, problem.type)),
-        work(layout.take_bytes(panel_work_bytes(problem.n, v.cols, problem.type))) {}
+        work(layout.take_bytes(panel_work_bytes(problem.n, v.cols, problem.type))),
+        halves(layout.take_bytes(blocking.halves_bytes)) {}
 
   AnyView left;
   AnyView right;  ///< some of its rows
@@ -26,6 +27,7 @@ struct HermitianBuffers {
   AnyView t;
   AnyView s;
   std::span<std::byte> work;
+  std::span<std::byte> halves;
 };
 
 class HermitianToBand final : public DenseToBand {
@@ -53,7 +55,7 @@ class HermitianToBand final : public DenseToBand {
       launch(queue, {right.rows, width, held.end / (2 * width)},
              kernels::SwapPanels<T>{swapped.as<T>(), right.as<T>(), width});
     });
-    gemm(queue, Op::plain, Op::adjoint, -1, buffers_.left(rows, held), right, 1, block);
+    gemm(queue, Op::plain, Op::adjoint, -1, buffers_.left(rows, held), right, 1, block, buffers_.halves);
   }
 
   void apply_held(Queue& queue, Range rows, Range cols, AnyView block) const override {
@@ -66,7 +68,7 @@ class HermitianToBand final : public DenseToBand {
     const AnyView y = buffers_.y.row_range(below);
     fill_zero(queue, y);
     const auto multiply = [&](Queue& q, Range rows, Range columns, AnyView block) {
-      add_hermitian_product(q, rows, columns, block, buffers_.v, buffers_.y);
+      add_hermitian_product(q, rows, columns, block, buffers_.v, buffers_.y, buffers_.halves);
     };
     update({cols.end, cols.end}, multiply, work_share(matrix.cols, cols, 3));
     sum_over_workers(context, y);

@@ -1,5 +1,6 @@
 #include "solver/vectors/back_transform.hpp"
 
+#include "ooc/algebra/algebra.hpp"
 #include "ooc/algebra/blas.hpp"
 #include "solver/panel/panel.hpp"
 #include "solver/vectors/reflector_kernels.hpp"
@@ -26,19 +27,41 @@ Index group_width(const ReflectorShape& shape, Index block) {
 
 template <Scalar T>
 struct GroupBuffers {
-  GroupBuffers(Layout& layout, const ReflectorShape& shape, Index group, Index slab, Index links)
+  GroupBuffers(Layout& layout, const ReflectorShape& shape, Index group, Index slab, Index links, Index halves_bytes)
       : v(layout.take<T>(std::min(shape.n, shape.length + group), group, links)),
         gram(layout.take<T>(group, group, links)),
         t(layout.take<T>(group, group, links)),
         product(layout.take<T>(group, slab)),
-        folded(has_chains(shape) ? layout.take<T>(v.first.rows, group, links) : layout.take<T>(group, slab, 1)) {}
+        folded(has_chains(shape) ? layout.take<T>(v.first.rows, group, links) : layout.take<T>(group, slab, 1)),
+        halves(layout.take_bytes(has_chains(shape) ? 0 : halves_bytes)) {}
 
   Stack<T> v;
   Stack<T> gram;
   Stack<T> t;
   View<T> product;  ///< Vᴴ·Z
   Stack<T> folded;  ///< T goes into the smaller operand: V·T for chains, and T·Vᴴ·Z for the tall V of stage 1
+  /// Chains have none: a vector meets so many of their links that the half-precision units would shorten it.
+  std::span<std::byte> halves;
 };
+
+constexpr Index least_joined_by_products = 64;
+
+/// As kernels::JoinTriangles, with the pairs of whole blocks as one batch.
+template <Scalar T>
+void join_by_products(Queue& queue, View<T> gram, View<T> t, Index size) {
+  const Index whole = round_down(t.cols, 2 * size);
+  for (const Range pairs : {Range{0, whole}, Range{whole, t.cols}}) {
+    const Range first = Range{0, size} + pairs.begin;
+    const Range second = intersect(first + size, pairs);
+    if (second.empty()) continue;
+    const auto blocks = [&](View<T> a, Range rows, Range cols) {
+      return Stack<T>{a(rows, cols), 2 * size * (a.ld + 1), ceil_div(pairs.size(), 2 * size)};
+    };
+    const Stack<T> half = blocks(gram, first, second - size);
+    gemm<T>(queue, Op::plain, Op::plain, 1, blocks(gram, first, second), blocks(t, second, second), 0, half);
+    gemm<T>(queue, Op::plain, Op::plain, -1, blocks(t, first, first), half, 0, blocks(t, first, second));
+  }
+}
 
 template <Scalar T>
 void form_triangles(Queue& queue, const StoredReflectors<T>& stored, Index first_link, Stack<T> v, Stack<T> gram,
@@ -47,6 +70,10 @@ void form_triangles(Queue& queue, const StoredReflectors<T>& stored, Index first
   gemm<T>(queue, Op::adjoint, Op::plain, 1, v, v, 0, gram);
   launch(queue, {width, width, t.count}, kernels::StartTriangles<T>{stored, first_link, t});
   for (Index size = 1; size < width; size *= 2) {
+    if (t.count == 1 && size >= least_joined_by_products) {
+      join_by_products(queue, gram.first, t.first, size);
+      continue;
+    }
     for (const bool second_pass : {false, true}) {
       launch(queue, {size, ceil_div(width, 2 * size) * size, t.count},
              kernels::JoinTriangles<T>{gram, t, size, second_pass});
@@ -56,7 +83,8 @@ void form_triangles(Queue& queue, const StoredReflectors<T>& stored, Index first
 
 /// Links go from the top down: a later sweep's reflector overlaps only links at or below its own in earlier sweeps.
 template <Scalar T>
-void apply_group(Queue& queue, const StoredReflectors<T>& stored, View<T> slab, const GroupBuffers<T>& buffers) {
+void apply_group(Queue& queue, const StoredReflectors<T>& stored, View<T> slab, const GroupBuffers<T>& buffers,
+                 KeptTriangles& kept) {
   const ReflectorShape& shape = stored.shape;
   const Index width = stored.cols.size();
   const Index height = std::min(buffers.v.first.rows, shape.n - shape.pivot(stored.cols.begin, 0));
@@ -64,30 +92,35 @@ void apply_group(Queue& queue, const StoredReflectors<T>& stored, View<T> slab, 
   for (const Range links : split({0, stored.links()}, buffers.v.count)) {
     const Range batch{0, links.size()};
     const Stack<T> v = buffers.v.corner(height, width).items(batch);
-    const Stack<T> t = buffers.t.corner(width, width).items(batch);
+    const bool keeps = !has_chains(shape) && stored.cols.end <= kept.side_by_side.cols;
+    const Stack<T> t = keeps ? Stack<T>{kept.side_by_side({0, width}, stored.cols).template as<T>()}
+                             : buffers.t.corner(width, width).items(batch);
     const Stack<T> u = buffers.folded.corner(height, width).items(batch);
     launch(queue, {height, width, v.count}, kernels::ExpandReflectors<T>{stored, links.begin, v});
-    form_triangles(queue, stored, links.begin, v, buffers.gram.corner(width, width).items(batch), t);
+    if (!keeps || !kept.formed)
+      form_triangles(queue, stored, links.begin, v, buffers.gram.corner(width, width).items(batch), t);
     if (has_chains(shape)) gemm<T>(queue, Op::plain, Op::plain, 1, v, t, 0, u);
 
     for (Index k = 0; k < v.count; ++k) {
       const Index top = shape.pivot(stored.cols.begin, links.begin + k);
       const View<T> z = slab.row_range({top, shape.end(stored.cols.end - 1, links.begin + k)});
-      gemm<T>(queue, Op::adjoint, Op::plain, 1, v[k].corner(z.rows, width), z, 0, product);
+      gemm(queue, Op::adjoint, Op::plain, 1, AnyView(v[k].corner(z.rows, width)), AnyView(z), 0, product,
+           buffers.halves);
       if (has_chains(shape)) {
         gemm<T>(queue, Op::plain, Op::plain, -1, u[k].corner(z.rows, width), product, 1, z);
       } else {
         const View<T> weighted = buffers.folded[0].corner(width, slab.cols);
         gemm<T>(queue, Op::plain, Op::plain, 1, t[k], product, 0, weighted);
-        gemm<T>(queue, Op::plain, Op::plain, -1, v[k].corner(z.rows, width), weighted, 1, z);
+        gemm(queue, Op::plain, Op::plain, -1, AnyView(v[k].corner(z.rows, width)), AnyView(weighted), 1, z,
+             buffers.halves);
       }
     }
   }
 }
 
 template <Scalar T>
-void apply_block(Queue& queue, const StoredReflectors<T>& stored, Index block, View<T> slab,
-                 std::span<std::byte> scratch) {
+void apply_block(Queue& queue, const StoredReflectors<T>& stored, const Blocking& blocking, View<T> slab,
+                 std::span<std::byte> scratch, KeptTriangles& kept) {
   if (slab.empty()) return;
   if (queue.kind() == DeviceKind::cpu && stored.shape.shift == 1 && has_chains(stored.shape)) {
     return queue.run_on_host([=] { cpu::apply_chains_fused(stored, slab); });
@@ -99,36 +132,38 @@ void apply_block(Queue& queue, const StoredReflectors<T>& stored, Index block, V
       run_if_cuda(queue, [&](auto& q) { cuda::apply_thin_chains(q, stored, slab); }))
     return;
 
-  const Index group = group_width(stored.shape, block);
+  const Index group = group_width(stored.shape, blocking.block);
   Index links = stored.links();
-  while (links > 1 && measure<GroupBuffers<T>>(stored.shape, group, slab.cols, links) > std::ssize(scratch)) {
+  while (links > 1 &&
+         measure<GroupBuffers<T>>(stored.shape, group, slab.cols, links, blocking.halves_bytes) > std::ssize(scratch)) {
     links = ceil_div(links, 2);
   }
   Layout layout(scratch);
-  const GroupBuffers<T> buffers(layout, stored.shape, group, slab.cols, links);
+  const GroupBuffers<T> buffers(layout, stored.shape, group, slab.cols, links, blocking.halves_bytes);
   const auto groups = split(stored.cols, group);
   for (auto cols = groups.rbegin(); cols != groups.rend(); ++cols)
-    apply_group(queue, stored.part(*cols), slab, buffers);
+    apply_group(queue, stored.part(*cols), slab, buffers, kept);
 }
 
 }  // namespace
 
 Index back_transform_bytes(const ReflectorShape& shape, const Blocking& blocking, ScalarType type) {
   return dispatch(type, [&]<Scalar T>() {
-    return measure<GroupBuffers<T>>(shape, group_width(shape, blocking.block), blocking.slab, 1);
+    return measure<GroupBuffers<T>>(shape, group_width(shape, blocking.block), blocking.slab, 1, blocking.halves_bytes);
   });
 }
 
-void apply_reflectors(Context& context, const Reflectors& reflectors, AnyView slab, std::span<std::byte> scratch,
-                      AnyView mailboxes, double share) {
-  const Index block = reflectors.columns.blocks().front().cols.size();
+void apply_reflectors(const Solve& solve, const Reflectors& reflectors, AnyView slab, std::span<std::byte> scratch,
+                      AnyView mailboxes, KeptTriangles& kept, double share) {
   const AnyView rows = slab.row_range({0, reflectors.shape.n});
-  reflectors.columns.stream(
-      context, true, mailboxes, share, [&](Queue& queue, Range /*rows*/, Range cols, AnyView packed) {
-        dispatch(slab.type, [&]<Scalar T>() {
-          apply_block<T>(queue, {reflectors.shape, cols, packed.as<T>()}, block, rows.as<T>(), scratch);
-        });
-      });
+  reflectors.columns.stream(solve.context, true, mailboxes, share,
+                            [&](Queue& queue, Range /*rows*/, Range cols, AnyView packed) {
+                              dispatch(slab.type, [&]<Scalar T>() {
+                                apply_block<T>(queue, {reflectors.shape, cols, packed.as<T>()}, solve.blocking(),
+                                               rows.as<T>(), scratch, kept);
+                              });
+                            });
+  kept.formed = kept.formed || (!has_chains(reflectors.shape) && !slab.empty());
 }
 
 }  // namespace eigenstream

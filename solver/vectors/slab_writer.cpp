@@ -65,11 +65,13 @@ Event SlabWriter::write(const BySide<AnyView>& slabs, Index first, double share)
         buffers.check[side]->check_orthogonality(context_, slabs[side], first, errors);
       check_residuals(slabs, first);
     };
-    // Vectors that leave as they are do so during their check.
-    const bool altered = std::ranges::any_of(job.outputs, &VectorOutput::conjugated);
-    if (altered) check();
+    // The check's small downloads wait behind the slab's, and the next round with them. The last vectors, unless they
+    // are altered for their sink, may leave during their check.
+    const bool check_first =
+        first + leading.cols < job.wanted.end || std::ranges::any_of(job.outputs, &VectorOutput::conjugated);
+    if (check_first) check();
     if (!leading.empty()) sent = send(slabs, first);
-    if (!altered) check();
+    if (!check_first) check();
   };
   context_.stage(stage::check_and_write, [&] { context_.scheduler().run(Task{{}, check_and_send, share}); });
   return sent;

@@ -68,6 +68,9 @@ SlabBuffers::SlabBuffers(Layout& layout, const ProblemSize& problem, const Block
   Index bytes = measure<TreeVectorBuffers>(problem, blocking);
   for (const Side side : problem.sides()) {
     slabs[side] = layout.take(problem.length(side), blocking.slab * blocking.slab_copies, problem.type);
+    // They are worth their room where there are several rounds, and it is small beside a slab's.
+    const bool keeps = problem.vectors > problem.workers * blocking.slab && blocking.slab >= 4 * blocking.block;
+    triangles[side] = {layout.take(blocking.block, keeps ? problem.n : 0, problem.type)};
     longest = std::max(longest, problem.length(side));
     for (const auto& shape : reflector_shapes(problem, blocking, side)) {
       bytes = std::max(bytes, back_transform_bytes(shape, blocking, problem.type));
@@ -88,8 +91,9 @@ void Slab::fill(const Tree& tree) const {
 void Slab::apply(const Rotation& rotation, const char* stage) const {
   const Reflectors& reflectors = (*rotation)[side];
   if (!reflectors.kept()) return;
-  solve.context.stage(
-      stage, [&] { apply_reflectors(solve.context, reflectors, vectors, buffers.scratch, buffers.mailboxes, share); });
+  solve.context.stage(stage, [&] {
+    apply_reflectors(solve, reflectors, vectors, buffers.scratch, buffers.mailboxes, buffers.triangles[side], share);
+  });
 }
 
 void for_each_slab(const Solve& solve, Range wanted, const MakeSlab& make, const TakeSlabs& take) {

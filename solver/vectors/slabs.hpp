@@ -12,6 +12,7 @@ struct SlabBuffers {
   SlabBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking);
 
   BySide<AnyView> slabs;  ///< the copies side by side
+  BySide<KeptTriangles> triangles;
   AnyView mailboxes;
   std::span<std::byte> scratch;  ///< the tree's and then the reflectors'
 };
@@ -24,7 +25,7 @@ struct Slab {
   void apply(const Rotation& rotation, const char* stage) const;
 
   const Solve& solve;
-  const SlabBuffers& buffers;
+  SlabBuffers& buffers;
   Side side;
   Range columns;
   AnyView vectors;

@@ -4,6 +4,7 @@
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/algebra/dense.hpp"
 #include "ooc/io/input/open.hpp"
+#include "solver/eig.hpp"
 #include "solver/verify/verify.hpp"
 #include "tests/bench/solver_bench.hpp"
 
@@ -44,6 +45,7 @@ void run_eig_case(Run& run, Case settings) {
                         settings.take("chunk", b.chunk), settings.take("leaf", b.leaf),
                         settings.take("slab", b.slab),   b.slab_copies};
     options.blocking->panels_held = settings.take("held", b.panels_held);
+    options.blocking->halves_bytes = settings.take("unsplit") != 0 ? 0 : b.halves_bytes;
   }
   const bool minij = settings.take("minij") != 0;
   const bool generated = settings.take("generated") != 0;

@@ -48,10 +48,13 @@ struct StageRig {
     blocking.slab = x.cols();
     const Workspace scratch(context, 4 * back_transform_bytes(reflectors.shape, blocking, x.type()));
     fill_zero(context.compute(), slab.matrix);
-    context.put(x.view(), slab.matrix.row_range({0, x.rows()}));
-    if (reflectors.kept()) apply_reflectors(context, reflectors, slab.matrix, scratch.memory(), {}, 0);
+    const double size =
+        std::exp2(std::ceil(std::log2(std::ranges::max(column_errors(x, x, std::vector<double>(x.cols()))))));
+    context.put(x.times(1 / size).view(), slab.matrix.row_range({0, x.rows()}));
+    KeptTriangles none;
+    if (reflectors.kept()) apply_reflectors(solve, reflectors, slab.matrix, scratch.memory(), {}, none, 0);
     context.get(slab.matrix, result.view());
-    return result;
+    return result.times(size);
   }
 
   /// The largest column of Q·B·Pᴴ − A, over the largest of A and the accuracy bound.

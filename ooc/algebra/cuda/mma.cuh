@@ -1,7 +1,7 @@
-// The double-precision matrix instruction, and asynchronous copies to shared memory.
+// The matrix instructions for double and for half precision, and the asynchronous copies that feed them.
 #pragma once
 
-#include <cuda_pipeline_primitives.h>
+#include <cuda_fp16.h>
 
 namespace eigenstream::cuda {
 
@@ -10,8 +10,8 @@ constexpr bool has_fast_double_mma(int compute_capability) {
   return compute_capability == 80 || compute_capability == 90 || compute_capability == 100;
 }
 
-/// The oldest architecture whose code has the instruction. Code for an older one runs on those cards too.
-constexpr int first_with_double_mma = 80;
+/// The oldest architecture whose code has the instructions. Code for an older one runs on those cards too.
+constexpr int first_with_mma = 80;
 
 /// A warp's 16 × 8 matrix. With g = lane / 4 and t = lane % 4, `at[2h + s]` is row g + 8h of column 2t + s.
 struct Fragment {
@@ -38,5 +38,51 @@ __device__ __forceinline__ void multiply_add(Fragment& c, const Fragment& a, dou
   __trap();
 #endif
 }
+
+/// c += a·B for a 16 × 16 matrix a and a 16 × 8 matrix B, in pairs of halves. The sums are in single precision, but
+/// are cut off toward zero instead of rounded.
+__device__ __forceinline__ void multiply_add(float (&c)[4], uint4 a, uint2 b) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+#else
+  static_cast<void>(c[0] + static_cast<float>(a.x + b.x));
+  __trap();
+#endif
+}
+
+/// Copies `bytes` and then zeros to the 16 bytes at `shared`, an address within shared memory, past the
+/// multiprocessor's own cache.
+__device__ __forceinline__ void copy_async(unsigned shared, const void* from, int bytes = 16) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(from), "r"(bytes) : "memory");
+#else
+  static_cast<void>(static_cast<const char*>(from) + shared + bytes);
+  __trap();
+#endif
+}
+
+/// Waits for all of this thread's copies.
+__device__ __forceinline__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+/// Two numbers as the sums of high and low halves, to 22 bits or better.
+struct SplitPair {
+  template <class Number>
+  __device__ __forceinline__ SplitPair(Number x, Number y) {
+    const __half2 first = __floats2half2_rn(static_cast<float>(x), static_cast<float>(y));
+    const float2 rounded = __half22float2(first);
+    const __half2 second = __floats2half2_rn(static_cast<float>(x - rounded.x), static_cast<float>(y - rounded.y));
+    high = *reinterpret_cast<const unsigned*>(&first);
+    low = *reinterpret_cast<const unsigned*>(&second);
+  }
+
+  unsigned high;
+  unsigned low;
+};
 
 }  // namespace eigenstream::cuda

@@ -21,6 +21,7 @@ struct PanelArguments {
   Stack<T> a;
   Stack<T> v;
   Stack<T> t;
+  const unsigned* done;
   unsigned* arrivals;
   T* exchange;
   int rows_per_block;
@@ -66,6 +67,7 @@ template <Scalar T>
 __global__ void __launch_bounds__(threads, 1) factor_panel_kernel(PanelArguments<T> arguments) {
   extern __shared__ __align__(16) std::byte dynamic[];
   __shared__ PanelShared<T> shared;
+  if (arguments.done != nullptr && *arguments.done != 0) return;
   const int id = static_cast<int>(threadIdx.x);
   const int lane = id % warp_size;
   const int warp = id / warp_size;
@@ -182,7 +184,8 @@ __global__ void __launch_bounds__(threads, 1) factor_panel_kernel(PanelArguments
 }  // namespace
 
 template <Scalar T>
-void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<std::byte> exchange) {
+void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<std::byte> exchange,
+                   const unsigned* done) {
   using namespace panel_kernel_parts;
   const CudaQueue& cuda = CudaQueue::of(queue);
   const Card& card = cuda.card();
@@ -210,6 +213,7 @@ void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<s
     PanelArguments<T> arguments{a.items(items),
                                 v.items(items),
                                 t.items(items),
+                                done,
                                 reinterpret_cast<unsigned*>(exchange.data()),
                                 reinterpret_cast<T*>(exchange.data() + counter_bytes),
                                 narrow(rows_per_block),
@@ -222,7 +226,8 @@ void factor_panels(Queue& queue, Stack<T> a, Stack<T> v, Stack<T> t, std::span<s
   }
 }
 
-#define INSTANTIATE(T) template void factor_panels(Queue&, Stack<T>, Stack<T>, Stack<T>, std::span<std::byte>);
+#define INSTANTIATE(T) \
+  template void factor_panels(Queue&, Stack<T>, Stack<T>, Stack<T>, std::span<std::byte>, const unsigned*);
 EIGENSTREAM_FOR_EACH_SCALAR(INSTANTIATE)
 
 }  // namespace eigenstream::cuda

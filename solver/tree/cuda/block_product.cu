@@ -1,6 +1,8 @@
 // A thread block multiplies one row of blocks by a strip of 128 columns, eight rows of the strip at a step, which
 // arrive through a ring in shared memory. A warp holds the sums of its 32 columns transposed, so that the height of
 // the row of blocks need only be a multiple of eight.
+#include <cuda_pipeline_primitives.h>
+
 #include "ooc/algebra/cuda/mma.cuh"
 #include "ooc/algebra/cuda/warp.cuh"
 #include "ooc/core/error.hpp"
@@ -289,7 +291,7 @@ void multiply_blocks(Queue& queue, const BlockProduct<R>& product) {
   const Card& card = cuda.card();
   // The kernel counts rows in 32 bits.
   static_cast<void>(narrow<int>(std::max(product.vectors.rows, product.expansions.rows)));
-  const bool units = has_fast_double_mma(card.compute_capability) && card.code_architecture >= first_with_double_mma;
+  const bool units = has_fast_double_mma(card.compute_capability) && card.code_architecture >= first_with_mma;
   const auto kernel =
       units ? parts::kernel_for<R, true>(product.tallest) : parts::kernel_for<R, false>(product.tallest);
   const dim3 grid(narrow<unsigned>(product.count * parts::strips_in_group),
