@@ -97,6 +97,12 @@ Format detect(const fs::path& path, const Hints& hints) {
   if (lower_name.ends_with(".grm.gz") || lower_name.ends_with(".grm.sp")) {
     throw usage_error(name + " is one of GCTA's lists of pairs, which is not read", "write it with --make-grm-bin");
   }
+  // With numbers for ids and alleles, this would pass for a table with the pedigree and two columns to a marker.
+  if (lower_name.ends_with(".ped") || lower_name.ends_with(".ped.gz")) {
+    throw usage_error(name + " is a PLINK file of pedigrees and alleles, which is not read",
+                      "make its relationship matrix with plink --make-rel bin, or a table of allele counts with plink "
+                      "--recode A; if it is a plain table, give --input-format text");
+  }
   refuse_other_sparse_text(name, head);
   if (lower_name.ends_with(".mtx") || lower_name.ends_with(".mtx.gz")) return Format::mtx;
   for (const char* banner : {"%matrixmarket", "% matrixmarket matrix"}) {

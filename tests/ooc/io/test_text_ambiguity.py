@@ -122,6 +122,14 @@ def test_refusals_name_the_cause(text, saying):
     assert_refused(save("a.txt", text), saying=saying)
 
 
+def test_plink_pedigree_is_named():
+    rows = np.array([[1, k, 0, 0, 1, 2, 1, 1 + k % 2, 2, 1 + k // 2] for k in range(4)])
+    for name in "a.ped", "A.PED", "a.ped.gz":
+        np.savetxt(name, rows, fmt="%d")
+        assert_refused(name, saying=["PLINK", "--recode A", "--input-format text"])
+    assert_reads("a.ped", rows, "--input-format", "text", "--header-lines", 0, "--label-columns", 0)
+
+
 def test_harwell_boeing_is_named():
     scipy.io.hb_write("a.rua", scipy.sparse.csc_array(S))
     assert_refused("a.rua", saying=["Harwell-Boeing"])
