@@ -16,7 +16,7 @@
 #include <string>
 #include <vector>
 
-#include "mpi/world.hpp"
+#include "mpi/launcher.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
 
@@ -149,7 +149,7 @@ ProcessFacts inspect_process() {
   if (uname(&system) != 0) throw machine_error("cannot read the host's name");
   return {.node = std::hash<std::string>{}(system.nodename),
           .cores = usable_cores(),
-          .unbound_cores = launched_ranks() > 0 ? count_unbound_cores() : 0,
+          .unbound_cores = find_launch() ? count_unbound_cores() : 0,
           .thread_limit = std::max(count_in_environment("OMP_NUM_THREADS").value_or(0), 0),
           .limits = read_limits(),
           .address_bytes = address_space_left()};

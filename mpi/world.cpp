@@ -1,4 +1,4 @@
-// Recognizes launchers by their environment, and starts and ends MPI.
+// Starts and ends MPI.
 #include "mpi/world.hpp"
 
 #include <fmt/core.h>
@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "mpi/launcher.hpp"
 #include "mpi/mpi_communicator.hpp"
 #include "mpi/node.hpp"
 #include "ooc/core/error.hpp"
@@ -37,7 +38,7 @@ void end_mpi() {
 
 void start_mpi_alone() {
   if (mpi_started()) return;
-  if (launched_ranks() == 0 && count_in_environment("SLURM_STEP_NUM_TASKS")) {
+  if (!find_launch() && count_in_environment("SLURM_STEP_NUM_TASKS")) {
     throw usage_error("ScaLAPACK needs MPI, which cannot start under a plain srun", "use srun --mpi=pmix, or mpirun");
   }
   // Otherwise Open MPI starts a daemon, for which it needs ssh.
@@ -46,27 +47,21 @@ void start_mpi_alone() {
   if (std::atexit(end_mpi) != 0) throw machine_error("cannot arrange for MPI to end at exit");
 }
 
-int launched_ranks() {
-  // Open MPI's mpirun; then Hydra (MPICH, Intel MPI) and srun --mpi=pmi2.
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const auto ranks = count_in_environment(name)) return *ranks;
-  }
-  // Slurm sets the task count under every srun, but only --mpi=pmix comes with a server for MPI_Init to talk to.
-  return count_in_environment("PMIX_RANK") ? count_in_environment("SLURM_STEP_NUM_TASKS").value_or(0) : 0;
-}
-
 World::World() {
-  const int announced = launched_ranks();
-  if (announced <= 1) {
+  const Launch launch = find_launch().value_or(Launch{});
+  if (!launch.may_have_others()) {
     processes_ = std::make_unique<SelfCommunicator>();
     return;
   }
   start_mpi();
   started_mpi_ = true;
   processes_ = std::make_unique<MpiCommunicator>(MPI_COMM_WORLD);
-  if (processes_->size() == 1) {
-    throw usage_error(fmt::format("the launcher started {} ranks, but MPI sees this one alone", announced),
-                      "use the mpirun of the MPI library that eigenstream was built with, or srun --mpi=pmix");
+  if (processes_->size() == 1 && launch.ranks > 1) {
+    throw usage_error(
+        fmt::format("the launcher started {}{} ranks, but MPI sees this one alone", launch.exact ? "" : "at least ",
+                    launch.ranks),
+        "use the launcher or the srun --mpi plugin of the MPI library that eigenstream was built with, or set "
+        "EIGENSTREAM_MPI=0 if each process has a job of its own");
   }
 }
 

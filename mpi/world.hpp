@@ -7,10 +7,7 @@
 
 namespace eigenstream {
 
-/// The number of ranks that a launcher's environment announces; 0 when no launcher started this process.
-int launched_ranks();
-
-/// One per program, made first in main() and used from that thread alone. Starts MPI only under a launcher with several
+/// One per program, made first in main() and used from that thread alone. Starts MPI only where there may be several
 /// ranks: MPI_Init is slow, and aborts under a launcher that offers no process management.
 class World {
  public:

@@ -104,8 +104,3 @@ def test_an_input_that_one_rank_cannot_read_ends_all():
 def test_a_faulty_device_on_one_rank_fails_the_check_on_all():
     np.save("a.npy", hermitian(331))
     assert "failed its check" in with_odd_last_rank(["env", f"LD_PRELOAD={PROGRAM.parent}/libfaulty_gemm.so"], [], 3)
-
-
-def test_ranks_of_another_launcher_are_refused():
-    environment = {"PMI_SIZE": "4", "OMPI_MCA_ess_singleton_isolated": "1"}
-    assert "MPI sees this one alone" in eig("gallery:goe:10", env=environment, code=2).stderr

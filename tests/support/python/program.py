@@ -12,7 +12,8 @@ import numpy as np
 PROGRAM = Path(os.environ.get("EIGENSTREAM", Path(__file__).parents[3] / "build/bin/eigenstream")).resolve()
 EXAMPLES = Path(__file__).parents[3] / "jobs/examples"
 DEVICE = os.environ.get("EIGENSTREAM_TEST_DEVICE", "cpu")
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+MPICH = os.environ.get("EIGENSTREAM_TEST_MPI") == "mpich"
+MPIRUN = ["mpiexec.mpich"] if MPICH else ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 TYPES = ["float32", "float64", "complex64", "complex128"]
 
 # Holds neither the matrix nor the vectors of order STREAMED_ORDER. A GPU's libraries take more of the budget.
