@@ -73,7 +73,8 @@ class BatchProblem final : public ItemsProblem {
               .blocking = {{"chunk", estimate.chunk}},
               .usage = estimate.usage,
               .checkpoint_bytes = batch::checkpoint_bytes,
-              .result_bytes = estimate.usage.from_device + copies_.bytes()};
+              .result_bytes = estimate.usage.from_device + copies_.bytes(),
+              .copy_bytes = copies_.bytes()};
     time_batch(plan, machine, estimate.flops, estimate.seconds);
     return plan;
   }
@@ -171,8 +172,7 @@ Outcome batch_outcome(const batch::Summary& summary) {
 void time_batch(Plan& plan, const Machine& machine, double flops, double arithmetic_seconds) {
   const auto bytes = static_cast<double>(plan.usage.to_device + plan.usage.from_device) / machine.workers;
   const Rates rates(machine);
-  plan.seconds =
-      std::max({arithmetic_seconds * machine.workers_per_card, bytes / rates.link, bytes / rates.disk_write});
+  plan.seconds = std::max(arithmetic_seconds * machine.workers_per_card, bytes / rates.link);
   plan.stages = {{batch::stage_name, flops, plan.seconds}};
 }
 

@@ -86,8 +86,9 @@ class MultiplyProblem final : public ItemsProblem {
                   .to_device = (rows * machine.workers + count * frames_->cols()) * matrix().cols * size,
                   .from_device = count * rows * frames_->cols() * size}};
     if (frames_->count()) plan.checkpoint_bytes = batch::checkpoint_bytes;
-    plan.result_bytes = plan.usage.from_device + copies_.bytes();
-    const double usual_rate = machine.worker.kind == DeviceKind::cuda ? 4e13 : 3e10 * machine.worker.threads;
+    plan.copy_bytes = copies_.bytes();
+    plan.result_bytes = plan.usage.from_device + plan.copy_bytes;
+    const double usual_rate = machine.worker.kind == DeviceKind::cuda ? 4e13 : 3e10 * Rates(machine).cores;
     const double rate = machine.gemm_flops > 0 ? machine.gemm_flops : usual_rate;
     time_batch(plan, machine, flops(count), flops(count) / rate / machine.workers);
     return plan;

@@ -110,6 +110,11 @@ void require_same_arguments(Communicator& processes, const Arguments& arguments)
   require_same_job(processes, terms);
 }
 
+Index input_bytes(const JobIdentity& job) {
+  const auto entry = job.find(identity_entry::bytes);
+  return entry == job.end() ? 0 : std::stoll(entry->second);
+}
+
 JobInputs::JobInputs(const Arguments& arguments, const std::function<void()>& open)
     : identity_(identity_by_places(arguments)) {
   std::vector<fs::path> named;

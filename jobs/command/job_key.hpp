@@ -12,6 +12,9 @@ namespace eigenstream {
 /// directories, and for the names of a job's input files, whose contents JobInputs compares.
 void require_same_arguments(Communicator& processes, const Arguments& arguments);
 
+/// The size of all the files that a job reads.
+Index input_bytes(const JobIdentity& job);
+
 /// The files that a job reads, and its identity by them.
 class JobInputs {
  public:

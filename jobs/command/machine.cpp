@@ -3,6 +3,7 @@
 #include "jobs/solve/values.hpp"
 #include "mpi/shares.hpp"
 #include "ooc/core/words.hpp"
+#include "solver/state/stages.hpp"
 
 namespace eigenstream {
 namespace {
@@ -79,7 +80,30 @@ Machine machine_to_plan_for(const Arguments& arguments) {
           .link_bytes = arguments.parsed("link-speed", parse_rate).value_or(0),
           .disk_bytes = arguments.parsed("disk-speed", parse_rate).value_or(0),
           .network_bytes = arguments.parsed("network-speed", parse_rate).value_or(0),
-          .writes_files = true};
+          .writes_files = true,
+          .local_scratch = arguments.has("scratch")};
+}
+
+void count_file_time(Plan& plan, const Machine& machine, Index input_bytes, bool resumed) {
+  if (plan.stages.empty()) return;
+  const Rates rates(machine);
+  const auto lengthen = [&](StageEstimate& estimate, double seconds) {
+    estimate.seconds += std::max(seconds, 0.0);
+    plan.seconds += std::max(seconds, 0.0);
+  };
+  StageEstimate& last = plan.stages.back();
+  if (!resumed) {
+    const auto loads = std::ranges::find_if(plan.stages, [](const StageEstimate& estimate) {
+      return estimate.name == std::string_view(stage::load) || estimate.name == std::string_view(stage::tall_qr);
+    });
+    StageEstimate& reader = loads != plan.stages.end() ? *loads : last;
+    const double reading = static_cast<double>(input_bytes) / rates.file_read;
+    const double writing = static_cast<double>(plan.result_bytes - plan.copy_bytes) / rates.file_write;
+    lengthen(reader, reading - reader.seconds);
+    // A dense solver's plan has its vectors' writing already, which a stream of items does beside its work.
+    lengthen(last, reading + writing - plan.seconds);
+  }
+  lengthen(last, static_cast<double>(plan.copy_bytes) / rates.file_write);
 }
 
 }  // namespace eigenstream

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "jobs/command/arguments.hpp"
+#include "jobs/solve/record.hpp"
 #include "mpi/placement.hpp"
 #include "solver/eig.hpp"
 
@@ -18,5 +19,8 @@ Placement place_on_cluster(const Arguments& arguments, const ResourceRequest& re
 
 /// Its rates, as far as they are given.
 Machine machine_to_plan_for(const Arguments& arguments);
+
+/// Lengthens the stages that read the inputs and write the result, where the file system is slower than their work.
+void count_file_time(Plan& plan, const Machine& machine, Index input_bytes, bool resumed);
 
 }  // namespace eigenstream

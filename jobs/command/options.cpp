@@ -80,7 +80,7 @@ constexpr Option options[] = {
     {Group::cluster, "node-memory", size, "SIZE", "The RAM of one node"},
     {Group::cluster, "device-tflops", number, "X", "A device's double-precision GEMM rate, in TFLOP/s"},
     {Group::cluster, "link-speed", rate, "RATE", "Between host and GPU, such as 25GB/s"},
-    {Group::cluster, "disk-speed", rate, "RATE", "To and from scratch"},
+    {Group::cluster, "disk-speed", rate, "RATE", "Of the file system, for all ranks together"},
     {Group::cluster, "network-speed", rate, "RATE", "Between ranks"},
 
     {Group::job_file, "force", flag, "",
@@ -91,6 +91,7 @@ constexpr Option options[] = {
     {Group::slurm, "time", text, "TIME", "Such as 4h or 1-12:00:00 (default: from the plan, with a margin)"},
     {Group::slurm, "partition", text, "NAME", "The partition"},
     {Group::slurm, "account", text, "NAME", "The account to charge"},
+    {Group::slurm, "mpi", text, "PLUGIN", "How srun starts several ranks, such as pmi2 or cray_shasta", "pmix"},
     {Group::slurm, "setup", path, "FILE", "Shell commands to copy into the script, such as module loads"},
     {Group::slurm, "slurm-option", texts, "OPTION", "One more #SBATCH line, such as --qos=long; may be repeated"},
 

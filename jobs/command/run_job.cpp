@@ -99,7 +99,11 @@ class DirectoryJob final : public Job {
   }
 
   Planner planner(const CheckpointNumbers& resume) {
-    return [this, resume](const Machine& machine) { return problem_->plan(machine, stop_, resume); };
+    return [this, resume](const Machine& machine) {
+      Plan plan = problem_->plan(machine, stop_, resume);
+      count_file_time(plan, machine, input_bytes(report_.job), !resume.empty());
+      return plan;
+    };
   }
 
   void on_leader(const std::function<void()>& work) {

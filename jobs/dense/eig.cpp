@@ -49,6 +49,7 @@ class EigCommand final : public Problem {
   Plan plan(const Machine& machine, const StopOptions& stop, const CheckpointNumbers& resume) override {
     Plan plan = problem_.plan(machine, std::bind_front(expects_checkpoint, stop), resume_point(resume));
     plan.result_bytes = result_bytes(problem_.vector_count());
+    plan.copy_bytes = export_.bytes(problem_.vector_count());
     plan.result_is_bound =
         problem_.options().subset.kind == Subset::Kind::interval || problem_.options().overlap_threshold;
     return plan;

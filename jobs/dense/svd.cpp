@@ -89,9 +89,9 @@ class SvdCommand final : public Problem {
     const SvdOptions& options = problem_.options();
     const Index rows = (options.left ? matrix().rows : 0) + (options.right ? matrix().cols : 0) + 1;
     const Index cols = problem_.count_for(matrix()) + (arguments_.has("center") ? 1 : 0);
-    plan.result_bytes = rows * cols * size_of(options.type);
     if (const auto second = second_format(arguments_))
-      plan.result_bytes += bytes_written(second->format, rows, cols, options.type);
+      plan.copy_bytes = bytes_written(second->format, rows, cols, options.type);
+    plan.result_bytes = rows * cols * size_of(options.type) + plan.copy_bytes;
     return plan;
   }
 

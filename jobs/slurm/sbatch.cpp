@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "jobs/command/commands.hpp"
+#include "jobs/command/job_key.hpp"
 #include "jobs/command/machine.hpp"
 #include "jobs/command/run_job.hpp"
 #include "jobs/report/console.hpp"
@@ -38,18 +39,23 @@ constexpr double longest_step_fraction = 0.02;
 constexpr double exit_seconds = 60;
 constexpr Index longest_warning = 65535;
 
-/// A run that ends where it began, as one does that has no time to read its input, would be requeued for ever.
+/// Only a run that has moved its checkpoint on is requeued, so that requeueing ends: not one that has no time to read
+/// its input, nor one that is killed at the same place each time, nor one that has failed and removed its checkpoint.
 constexpr std::string_view script_ending = R"(position() {{ grep -so '"numbers":{{[^}}]*}}' {manifest}; }}
 before=$(position)
 
 {launch}status=$?
 
-# Exit 75 leaves a checkpoint, from which the same command goes on.
-if ((status == 75)); then
-  if [[ $(position) != "$before" ]]; then
+# Exit 75 leaves a checkpoint, from which the same command goes on. Where Slurm has KillOnBadExit, the first rank to
+# exit has the others killed, and srun gives 137 or 143 instead.
+if ((status == 75 || status == 137 || status == 143)); then
+  after=$(position)
+  if [[ -n $after && $after != "$before" ]]; then
     scontrol requeue "$SLURM_JOB_ID"
-  else
+  elif ((status == 75)); then
     echo "Not requeued, because this run made no progress. Submit it again with more time." >&2
+  else
+    echo "Not requeued, because this run was killed with no new checkpoint. It may need more memory or time." >&2
   fi
 fi
 exit "$status"
@@ -131,10 +137,10 @@ double disk_seconds(const Report& report, Index bytes) {
 }
 
 Index minutes_for(const Arguments& arguments, const Report& report) {
-  // The plan leaves out the reading of the inputs, whose sizes are part of the job's key.
-  Index input_bytes = 0;
-  for (const auto& [entry, value] : report.job) input_bytes += entry.ends_with(" size") ? parse_whole(value, 0) : 0;
-  double seconds = time_factor * report.plan.seconds + disk_seconds(report, input_bytes) + time_margin;
+  // The plan counts the files, but its default rate is a local disk's, which a busy shared file system does not reach.
+  const double allowance =
+      report.machine.disk_bytes > 0 ? 0 : disk_seconds(report, input_bytes(report.job) + report.plan.result_bytes);
+  double seconds = time_factor * report.plan.seconds + allowance + time_margin;
   try {
     if (arguments.has("time")) seconds = parse_slurm_time(arguments.text("time"));
   } catch (const Error& error) {
@@ -208,8 +214,22 @@ std::string setup_lines(const Arguments& arguments) {
   return text + "\n";
 }
 
+/// With a blank after it; empty for one rank, which needs no MPI.
+std::string mpi_option(const Arguments& arguments, const Report& report) {
+  const std::string plugin = arguments.text("mpi");
+  const std::string fix = "choose one that `srun --mpi=list` names, such as pmix, pmi2 or cray_shasta";
+  if (!is_plain(plugin) || plugin == "list")
+    throw usage_error(fmt::format("--mpi: {} is no plugin", quote(plugin)), fix);
+  if (report.ranks == 1) return "";
+  if (plugin == "none") {
+    throw usage_error(
+        fmt::format("with --mpi none, each of the {} ranks would take itself for the whole job", report.ranks), fix);
+  }
+  return fmt::format("--mpi={} ", plugin);
+}
+
 /// The budgets are spelled out, because not every cluster shows a job its memory limit.
-std::string launch_line(Arguments job, const Report& report) {
+std::string launch_line(Arguments job, const Report& report, const std::string& mpi) {
   const Resources& worker = report.machine.worker;
   for (const char* name : {"nodes", "gpus-per-node", "ranks-per-node", "gpu-memory", "node-memory", "device"}) {
     job.erase(name);
@@ -220,9 +240,8 @@ std::string launch_line(Arguments job, const Report& report) {
     job.set("device-memory", format_size_option(worker.device_bytes));
 
   // From Slurm 22.05, srun does not inherit --cpus-per-task.
-  std::string line =
-      fmt::format(R"(srun {}--cpus-per-task="$SLURM_CPUS_PER_TASK" {})", report.ranks > 1 ? "--mpi=pmix " : "",
-                  shell_word(std::filesystem::canonical("/proc/self/exe")));
+  std::string line = fmt::format(R"(srun {}--cpus-per-task="$SLURM_CPUS_PER_TASK" {})", mpi,
+                                 shell_word(std::filesystem::canonical("/proc/self/exe")));
   for (const auto& word : job.words()) line += (word.starts_with("--") ? " \\\n  " : " ") + shell_word(word);
   return line + "\n";
 }
@@ -247,7 +266,7 @@ void write_script(const Arguments& arguments, Communicator& processes) {
   const std::string script =
       fmt::format("#!/bin/bash\n{}\n{}", directives(arguments, allocation), setup_lines(arguments)) +
       fmt::format(script_ending, fmt::arg("manifest", shell_word(manifest)),
-                  fmt::arg("launch", launch_line(job, allocation.report)));
+                  fmt::arg("launch", launch_line(job, allocation.report, mpi_option(arguments, allocation.report))));
   log_text(plan_text(allocation.report));
   if (arguments.has("submit")) return hand_to_slurm(script);
   isatty(STDOUT_FILENO) != 0 ? print(script) : print_verbatim(script);

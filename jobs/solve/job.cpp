@@ -39,6 +39,7 @@ void Job::place(Placement placement, const Machine& machine) {
   report_.machine = machine;
   report_.machine.worker = placement_.smallest;
   report_.machine.workers = placement_.total_workers;
+  report_.machine.nodes = placement_.nodes;
   report_.machine.workers_per_card = placement_.workers_per_card;
   report_.device_name = placement_.device_name;
   report_.ranks = processes_.size();

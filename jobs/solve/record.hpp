@@ -21,6 +21,7 @@ struct Plan {
   Index scratch_bytes = 0;                              ///< per worker
   Index checkpoint_bytes = 0;                           ///< 0 for a method that writes none
   Index result_bytes = 0;
+  Index copy_bytes = 0;          ///< the part of those that is written after the work, in a second format
   bool result_is_bound = false;  ///< the result's size is known only once the values are
   std::vector<StageEstimate> stages;
   double seconds = 0;

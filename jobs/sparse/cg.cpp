@@ -67,6 +67,7 @@ class CgProblem final : public AuditedProblem {
                              static_cast<double>(streamed_bytes) / rates.link;
     const double iterating = static_cast<double>(iterations) * iteration;
     const Index result_bytes = n * rhs_->info().cols * size_of(options_.type);
+    const double writing = static_cast<double>(result_bytes) / rates.file_write;
     return {.method = "cg",
             .type = options_.type,
             .streamed = streamed_bytes > 0,
@@ -75,12 +76,13 @@ class CgProblem final : public AuditedProblem {
                       machine.workers * (matrix_bytes + iterations * streamed_bytes), result_bytes},
             .checkpoint_bytes = cg_checkpoint_bytes(n, rhs_->info().cols, options_.type),
             .result_bytes = result_bytes + copies_.bytes(),
+            .copy_bytes = copies_.bytes(),
             .stages = {{"load", 0, reading},
                        {"storage", 0, reading},
                        {"preconditioner", 0, 0},
                        {"iterate", 2.0 * static_cast<double>(iterations * entries * machine.workers), iterating},
-                       {"write", 0, static_cast<double>(result_bytes) / rates.disk_read}},
-            .seconds = 2 * reading + iterating};
+                       {"write", 0, writing}},
+            .seconds = 2 * reading + iterating + writing};
   }
 
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,

@@ -95,7 +95,7 @@ class SparseSolveProblem final : public ItemsProblem {
         static_cast<double>(std::max(std::ssize(schedule.factor.terms) + rhs_.cols() * std::ssize(schedule.solve.terms),
                                      20 * analysis.value_count()));
     const Rates rates(machine);
-    const double term_rate = worker.kind == DeviceKind::cuda && sizes.on_device ? 5e10 : 3e8 * worker.threads;
+    const double term_rate = worker.kind == DeviceKind::cuda && sizes.on_device ? 5e10 : 3e8 * rates.cores;
     const double parsing = systems_.names.empty() ? 0 : static_cast<double>(count() * analysis.value_count());
     Plan plan{
         .subject = fmt::format("{} systems of order {} with {} entries", count(), info_.rows, analysis.value_count()),
@@ -104,10 +104,10 @@ class SparseSolveProblem final : public ItemsProblem {
         .streamed = sizes.chunk < share,
         .checkpoint_bytes = batch::checkpoint_bytes,
         .result_bytes = solution_bytes + count() + copies_.bytes(),
-        .stages = {{"analysis", 0, 1e-7 * terms + parsing / rates.parsed},
-                   {"solve", 3 * terms * static_cast<double>(count()),
-                    terms * static_cast<double>(share) / term_rate +
-                        static_cast<double>(input_bytes + solution_bytes) / rates.disk_read}}};
+        .copy_bytes = copies_.bytes(),
+        .stages = {
+            {"analysis", 0, 1e-7 * terms + parsing / rates.parsed},
+            {"solve", 3 * terms * static_cast<double>(count()), terms * static_cast<double>(share) / term_rate}}};
     plan.seconds = plan.stages[0].seconds + plan.stages[1].seconds;
     if (!sizes.on_device) return plan;
     plan.blocking = {{"chunk", sizes.chunk}};

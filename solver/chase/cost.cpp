@@ -54,7 +54,7 @@ void estimate_chase(CostModel& model, const StageFootprint& stage) {
   // A GPU's step takes a latency that the band does not change, and a core's takes its arithmetic.
   const double step = model.either(4e-6 * std::max(1.0, weight),
                                    8e-6 * weight * std::sqrt(model.flop) * std::pow(band / narrow_panel, 2));
-  const double at_once = model.either(110, model.machine.worker.threads);
+  const double at_once = model.either(110, model.rates.cores);
   const double steps = std::max(2 * n + chunks * n / band / 2, n * n / (2 * band) / at_once);
   model.add(stage::chase(model.problem.singular()), step_weight(model) * model.flop * 6 * n * n * band,
             steps * step * step_weight(model) + dealing_seconds(model, stage));

@@ -39,7 +39,7 @@ SolverPlan estimate_iterative(const ProblemSize& problem, const Blocking& blocki
   if (problem.vectors > 0) {
     const double bytes = lengths * static_cast<double>(problem.vectors) * model.entry;
     model.add(stage::check_and_write, 0,
-              std::max(model.move({.down = bytes / model.workers}), model.writing_seconds(bytes)));
+              std::max(model.move({.down = bytes / model.workers}), model.writing_seconds(bytes / model.workers)));
   }
   model.plan.checkpoint_bytes = 2 * problem.n * blocking.width * size_of(problem.type);
   return model.finish();

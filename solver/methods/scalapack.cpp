@@ -163,7 +163,7 @@ SolverPlan plan_scalapack_method(const ProblemSize& problem, const Machine& mach
   SolverPlan plan = estimate_vendor({problem.n, problem.type, problem.n}, {.tile = problem.n}, machine);
   for (StageEstimate& estimate : plan.stages) {
     if (estimate.name == stage::vendor) estimate.name = stage::scalapack;
-    estimate.seconds /= problem.workers;
+    if (estimate.name != stage::check_and_write || !machine.writes_files) estimate.seconds /= problem.workers;
   }
   if (problem.vectors == 0) plan.stages.pop_back();
   const Index moved = problem.n * problem.vectors * size_of(problem.type);

@@ -61,7 +61,7 @@ SolverPlan estimate_vendor(const ProblemSize& problem, const Blocking& blocking,
   plan.stages.push_back(vendor_stage(model, model.rows, n, problem.vectors > 0));
   if (problem.vectors > 0) {
     add_overlap_stage(stage::back_overlap, model.flop * n * n * static_cast<double>(problem.vectors), 0);
-    const double rate = machine.writes_files ? rates.disk_write : rates.link;
+    const double rate = machine.writes_files ? rates.file_write : rates.link;
     plan.stages.push_back({stage::check_and_write, 0, static_cast<double>(plan.usage.from_device) / rate});
   }
   return plan;

@@ -122,7 +122,7 @@ double CostModel::reflector_bytes(bool dense) const {
 }
 
 double CostModel::writing_seconds(double bytes) const {
-  return machine.writes_files ? bytes * machine.workers_per_card / rates.disk_write : 0;
+  return machine.writes_files ? bytes * workers / rates.file_write : 0;
 }
 
 SolverPlan CostModel::finish() const {

@@ -6,7 +6,7 @@
 namespace eigenstream {
 
 void estimate_tree(CostModel& model) {
-  const double pairs = model.either(3e10, 5e7 * model.machine.worker.threads);  // of a pole and a root, per second
+  const double pairs = model.either(3e10, 5e7 * model.rates.cores);  // of a pole and a root, per second
   const double host_row = model.either(2.2e-6, 5e-6);
   const double launches = model.either(3e-4, 0);  // of all the stages, beyond those of the vendor's routine
   // The nodes of one order have half as many pairs as those of twice that order.
@@ -29,7 +29,7 @@ void estimate_tree_vectors(CostModel& model, double slab) {
   const double flops = 2 * entries * columns;
   // The products are thin, and those of the expansions are bound by memory. Each slab also has its blocks formed.
   const double useful = model.either(0.5, 0.7);
-  const double forming = model.either(6e-11, 3e-9 / model.machine.worker.threads);
+  const double forming = model.either(6e-11, 3e-9 / model.rates.cores);
   const double seconds = model.rates.product_seconds(flops, slab) / useful + columns / slab * entries * forming;
   model.add(stage::tree_vectors(model.problem.singular()), flops, seconds / model.workers);
 }

@@ -36,6 +36,19 @@ def test_allocation_holds_the_plan():
     assert not os.listdir()
 
 
+def test_time_covers_a_slow_disk():
+    """The result is 320 GB, which takes 107 minutes."""
+    found = directives(*GPU_NODES, "--disk-speed", "50MB/s", "--", "eig", "gallery:goe:200000", "-o", "out")
+    hours, minutes, _ = map(int, found["time"].split(":"))
+    assert 2 * 107 + 10 <= 60 * hours + minutes < 3 * 107
+
+
+@pytest.mark.parametrize(("words", "plugin"), [([], "pmix"), (["--mpi", "cray_shasta"], "cray_shasta")])
+def test_mpi_plugin(words, plugin):
+    script = run("sbatch", *GPU_NODES, *words, *SMALL_JOB).stdout
+    assert re.findall(r"--mpi\S*", script) == [f"--mpi={plugin}"]
+
+
 def test_fewest_nodes_that_need_no_scratch():
     job = ["eig", "gallery:goe:600000", "-o", "out"]
     nodes = int(directives(*GPU_NODES, "--", *job)["nodes"])
@@ -66,6 +79,8 @@ def test_site_options():
         ([*GPU_NODES, *SMALL_JOB, "--dry-run"], "--dry-run"),
         ([*GPU_NODES, *SMALL_JOB, "--smallest", 51], "50"),
         ([*GPU_NODES, "--time", "1:2:3:4", *SMALL_JOB], "--time"),
+        ([*GPU_NODES, "--mpi", "none", *SMALL_JOB], "each of the 4 ranks"),
+        ([*GPU_NODES, "--mpi", "pmix; true", *SMALL_JOB], "--mpi"),
         ([*GPU_NODES, "--partition", "a b", *SMALL_JOB], "--partition"),
         ([*GPU_NODES, "--slurm-option=--qos=a\nb", *SMALL_JOB], "line break"),
         ([*GPU_NODES, *SMALL_JOB, "--scratch", "a\nb"], "line break"),
@@ -100,6 +115,13 @@ def test_requeued_only_after_progress():
     assert start('shift && exec "$@"') == (75, 2)
     assert start("exit 75") == (75, 2)
     assert start("exit 1") == (1, 2)
+    # KillOnBadExit hides the 75.
+    assert start('shift && "$@"; exit 137') == (137, 3)
+    assert start('shift && "$@"; exit 143') == (143, 4)
+    # Killed before a new checkpoint, out of memory by Slurm's own account, and failed at the end.
+    assert start("exit 137") == (137, 4)
+    assert start('shift && "$@"; exit 253') == (253, 4)
+    assert start("rm -r out/checkpoint; exit 137") == (137, 4)
 
 
 def test_submit_reports_a_refusal():

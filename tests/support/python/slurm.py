@@ -38,6 +38,7 @@ DefMemPerCPU=512
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
 ReturnToService=2
+KillOnBadExit=1
 NodeName={host} NodeAddr={address} CPUs=4 RealMemory=8192
 PartitionName=main Nodes=ALL Default=YES State=UP
 """
