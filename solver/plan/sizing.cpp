@@ -24,11 +24,11 @@ struct Ceilings {
   Index held;   ///< columns whose update is deferred
   Index width;  ///< of an iteration's block, when the matrix is streamed; a quarter of it otherwise
 };
-constexpr Ceilings cuda_ceilings{.tile = 2048,
-                                 .block = 512,
+constexpr Ceilings cuda_ceilings{.tile = 4096,
+                                 .block = 1024,
                                  .chunk = 4096,
                                  .leaf = 64,
-                                 .slab = 8192,
+                                 .slab = 16384,
                                  .overlap = 1024,
                                  .tall = 49152,
                                  .held = 512,
@@ -50,8 +50,18 @@ constexpr Index least_split_order = 2048;
 constexpr Index one_stage_leaf = 32;
 constexpr std::array band_multiples{1, 2, 3, 4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128};
 
-const Ceilings& ceilings_of(const Resources& worker) {
-  return worker.kind == DeviceKind::cuda ? cuda_ceilings : cpu_ceilings;
+/// On an H200 a GPU's largest tiles and blocks gain 3% at order 32,768, and below this order waste more than they gain.
+constexpr Index least_order_for_largest_blocks = 20'000;
+
+Ceilings ceilings_of(const ProblemSize& problem, const Resources& worker) {
+  if (worker.kind != DeviceKind::cuda) return cpu_ceilings;
+  Ceilings ceilings = cuda_ceilings;
+  if (problem.n < least_order_for_largest_blocks) {
+    ceilings.tile /= 2;
+    ceilings.block /= 2;
+    ceilings.slab /= 2;
+  }
+  return ceilings;
 }
 
 /// Columns of the matrix that the budget would hold.
@@ -62,7 +72,7 @@ Index columns_in_budget(const ProblemSize& problem, const Resources& worker) {
 /// Diagonal tiles are stored in full, and workers need several tiles each to stay level.
 Index tile_limit(const ProblemSize& problem, const Resources& worker, Index unit) {
   const Index tiles_across = 4 * Grid::of(problem.workers, 0).cols;
-  return std::min(ceilings_of(worker).tile, round_up(ceil_div(problem.n, tiles_across), unit));
+  return std::min(ceilings_of(problem, worker).tile, round_up(ceil_div(problem.n, tiles_across), unit));
 }
 
 /// It depends on the order, the type and the budget alone, so that a factor serves every later solve.
@@ -70,13 +80,14 @@ Index overlap_width(const ProblemSize& problem, const Resources& worker) {
   if (!problem.generalized) return 0;
   if (problem.resume.panel > 0) return problem.resume.panel;
   const Index width =
-      std::min({columns_in_budget(problem, worker) / 16, ceilings_of(worker).overlap, ceil_div(problem.n, 4)});
+      std::min({columns_in_budget(problem, worker) / 16, ceilings_of(problem, worker).overlap, ceil_div(problem.n, 4)});
   return width > 32 ? round_down(width, 32) : std::max<Index>(width, 1);
 }
 
 /// Sizes everything else to the budget, with room for copies to overlap with compute in every stage.
-std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Resources& worker, Index band, Index wide) {
-  const Ceilings& ceilings = ceilings_of(worker);
+std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& machine, Index band, Index wide) {
+  const Resources& worker = machine.worker;
+  const Ceilings ceilings = ceilings_of(problem, worker);
   const Index arena = arena_bytes(worker);
   const Index n = problem.n;
   const Index columns = columns_in_budget(problem, worker);
@@ -118,7 +129,8 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Resources
   if (problem.vectors == 0) return blocking;
 
   const Index share = ceil_div(problem.vectors, problem.workers);
-  const Index slab_limit = std::min(share, ceilings.slab);
+  // A file is slow, so it is to get its first vectors early.
+  const Index slab_limit = std::min({share, ceilings.slab, machine.writes_files ? cuda_ceilings.slab / 2 : share});
   blocking.slab_copies = 2;
   if (share == slab_limit || !grow(&Blocking::slab, slab_limit, slab_limit, {&DirectFootprint::slabs})) {
     blocking.slab_copies = 1;
@@ -136,7 +148,7 @@ bool takes_one_stage(const ProblemSize& problem, const Resources& worker) {
 std::optional<SolverPlan> fastest_banded(const ProblemSize& problem, const Machine& machine, bool any) {
   std::optional<SolverPlan> best;
   const auto consider = [&](Index band, Index wide) {
-    const auto blocking = fit_blocking(problem, machine.worker, band, wide);
+    const auto blocking = fit_blocking(problem, machine, band, wide);
     if (!blocking) return false;
     SolverPlan plan = any ? SolverPlan{.blocking = *blocking} : estimate_direct(problem, *blocking, machine);
     if (!best || plan.seconds() < best->seconds()) best = std::move(plan);
@@ -165,7 +177,7 @@ std::optional<SolverPlan> fastest_tall(const ProblemSize& problem, const Machine
            arena_bytes(machine.worker);
   };
   // Every worker is to have blocks, and each block is to be worth a task.
-  const Index worthwhile = std::max({ceilings_of(machine.worker).tall, 8 * n, (Index{1} << 20) / n});
+  const Index worthwhile = std::max({ceilings_of(problem, machine.worker).tall, 8 * n, (Index{1} << 20) / n});
   const Index limit = std::min(worthwhile, ceil_div(problem.long_side, problem.workers));
   const Index panel =
       problem.resume.phase == Phase::tall_qr ? problem.resume.panel : std::max(2 * n, largest_that(1, limit, fits));
@@ -199,7 +211,7 @@ std::optional<SolverPlan> fastest_direct(const ProblemSize& problem, const Machi
 }
 
 std::optional<SolverPlan> fit_vendor(const ProblemSize& problem, const Machine& machine) {
-  const Blocking blocking{.tile = std::clamp<Index>(problem.n / 8, 8, cuda_ceilings.tile),
+  const Blocking blocking{.tile = std::clamp<Index>(problem.n / 8, 8, cuda_ceilings.tile / 2),
                           .slab = problem.vectors,
                           .panel = overlap_width(problem, machine.worker)};
   if (vendor_footprint(problem, machine.worker.kind, blocking) > arena_bytes(machine.worker)) return std::nullopt;
@@ -213,8 +225,8 @@ std::optional<SolverPlan> fit_iterative(const ProblemSize& problem, const Machin
   // A wide block costs no more than a narrow one while the link is the limit, and converges in fewer passes.
   const bool streamed = strip_bytes(problem, tile_limit(problem, worker, 1)) > arena * 3 / 4;
   const Index padded = count + std::max<Index>(count / 2, 4);
-  const Index widest =
-      std::min(n, std::max(round_up(padded, 8), std::min(ceilings_of(worker).width / (streamed ? 1 : 4), n / 32)));
+  const Index widest = std::min(
+      n, std::max(round_up(padded, 8), std::min(ceilings_of(problem, worker).width / (streamed ? 1 : 4), n / 32)));
 
   // The basis gives way first, and then the block.
   Blocking blocking{.tile = std::min(n, smallest_band)};

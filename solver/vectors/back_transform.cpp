@@ -46,17 +46,16 @@ struct GroupBuffers {
 
 constexpr Index least_joined_by_products = 64;
 
-/// As kernels::JoinTriangles, with the pairs of whole blocks as one batch.
+/// As kernels::JoinTriangles.
 template <Scalar T>
-void join_by_products(Queue& queue, View<T> gram, View<T> t, Index size) {
-  const Index whole = round_down(t.cols, 2 * size);
-  for (const Range pairs : {Range{0, whole}, Range{whole, t.cols}}) {
-    const Range first = Range{0, size} + pairs.begin;
-    const Range second = intersect(first + size, pairs);
+void join_by_products(Queue& queue, Stack<T> gram, Stack<T> t, Index size) {
+  const auto blocks = [](Stack<T> a, Range rows, Range cols) {
+    return Stack<T>{a.first(rows, cols), a.stride, a.count};
+  };
+  for (const Range pair : split({0, t.first.cols}, 2 * size)) {
+    const Range first{pair.begin, pair.begin + size};
+    const Range second{first.end, pair.end};
     if (second.empty()) continue;
-    const auto blocks = [&](View<T> a, Range rows, Range cols) {
-      return Stack<T>{a(rows, cols), 2 * size * (a.ld + 1), ceil_div(pairs.size(), 2 * size)};
-    };
     const Stack<T> half = blocks(gram, first, second - size);
     gemm<T>(queue, Op::plain, Op::plain, 1, blocks(gram, first, second), blocks(t, second, second), 0, half);
     gemm<T>(queue, Op::plain, Op::plain, -1, blocks(t, first, first), half, 0, blocks(t, first, second));
@@ -70,8 +69,8 @@ void form_triangles(Queue& queue, const StoredReflectors<T>& stored, Index first
   gemm<T>(queue, Op::adjoint, Op::plain, 1, v, v, 0, gram);
   launch(queue, {width, width, t.count}, kernels::StartTriangles<T>{stored, first_link, t});
   for (Index size = 1; size < width; size *= 2) {
-    if (t.count == 1 && size >= least_joined_by_products) {
-      join_by_products(queue, gram.first, t.first, size);
+    if (size >= least_joined_by_products) {
+      join_by_products(queue, gram, t, size);
       continue;
     }
     for (const bool second_pass : {false, true}) {

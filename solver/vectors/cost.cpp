@@ -39,14 +39,15 @@ void estimate_vectors(CostModel& model, const StageFootprint& stage, bool writin
   if (!blocking.one_stage()) {
     // A GPU fuses only the widest band's reflectors.
     back(stage::back_chase(problem.singular()), triangle, 1,
-         blocking.band == narrow_panel ? model.either(0.57, 0.6) : model.either(0.1, 0.55));
+         blocking.band == narrow_panel ? model.either(is_single(problem.type) ? 1.25 : 0.66, 0.6)
+                                       : model.either(0.1, 0.55));
   }
   if (blocking.wide_band > blocking.band) {
     const auto wide = static_cast<double>(blocking.wide_band);
     back(stage::back_narrow, triangle, 1, 0.75 * wide / (wide + std::max(wide / 4, std::min(wide, 256.0))));
   }
   back(stage::back_dense, model.reflector_bytes(true), model.reflector_bytes(true) / triangle,
-       0.95 / (1 + model.rates.half_depth / static_cast<double>(blocking.block)));
+       (blocking.halves_bytes > 0 ? 2.2 : 1) / (1 + model.rates.half_depth / static_cast<double>(blocking.block)));
   if (problem.generalized) back(stage::back_overlap, 2 * triangle, 0.5, 0.8);
   if (!writing) return;
 

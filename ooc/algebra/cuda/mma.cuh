@@ -63,12 +63,50 @@ __device__ __forceinline__ void copy_async(unsigned shared, const void* from, in
 #endif
 }
 
-/// Waits for all of this thread's copies.
-__device__ __forceinline__ void await_copies() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
+/// Brings `bytes` at a time to a block's shared memory: by the copy engine where there is one, so that no warp spends
+/// time on it. Addresses and sizes are multiples of 16.
+template <int threads, int bytes>
+struct BlockCopier {
+  /// By one thread, before a barrier.
+  __device__ __forceinline__ void prepare() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;" ::"r"(address()) : "memory");
 #endif
-}
+  }
+
+  /// By every thread, once all have awaited the last copy.
+  __device__ __forceinline__ void start(unsigned shared, const uint4* from) {
+#if __CUDA_ARCH__ >= 900
+    if (threadIdx.x != 0) return;
+    asm volatile(
+        "mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(shared),
+        "l"(from), "n"(bytes), "r"(address())
+        : "memory");
+#else
+    for (unsigned word = threadIdx.x; word < bytes / sizeof(uint4); word += threads)
+      copy_async(shared + word * sizeof(uint4), from + word);
+#endif
+  }
+
+  /// By every thread, before a barrier. Copies are numbered from 0, and the thread's own are awaited too.
+  __device__ __forceinline__ void await([[maybe_unused]] int number) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile(
+        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1; @!done bra again; }" ::"r"(
+            address()),
+        "r"(number % 2)
+        : "memory");
+#endif
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+  }
+
+  __device__ __forceinline__ unsigned address() { return static_cast<unsigned>(__cvta_generic_to_shared(&arrivals)); }
+
+  unsigned long long arrivals;
+};
 
 /// Two numbers as the sums of high and low halves, to 22 bits or better.
 struct SplitPair {

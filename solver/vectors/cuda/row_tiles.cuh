@@ -1,6 +1,6 @@
-// A warp's square of rows from 16 columns of a slab, transposed in its registers, and its product with a small square
-// matrix on the matrix units. With g = lane / 4 and t = lane % 4, a lane has `run` rows from run·t of the columns g and
-// g + 8. The small matrix is packed beforehand into `words` of 16 bytes for each lane, a warp apart.
+// A tile is 16 rows of a warp's 16 columns of a slab, transposed in its registers, where the matrix units can both read
+// and change it. Its products are with small square matrices that were packed beforehand into `words` of 16 bytes for
+// each lane, a warp apart.
 #pragma once
 
 #include "ooc/algebra/cuda/mma.cuh"
@@ -8,73 +8,175 @@
 
 namespace eigenstream::cuda {
 
+constexpr int tile_side = 16;
+
 template <Scalar T>
 constexpr int planes = is_complex<T> ? 2 : 1;
 
-/// Eight rows, on the double-precision units.
+template <Scalar T>
+constexpr int word_entries = sizeof(uint4) / sizeof(T);
+
+/// With g = lane / 4 and t = lane % 4, a lane has four rows of the columns g and g + 8. This is the i-th of them: the
+/// lanes take a column's words in turn.
+template <Scalar T>
+__device__ constexpr int lane_row(int t, int i) {
+  return (i / word_entries<T> * 4 + t) * word_entries<T> + i % word_entries<T>;
+}
+
+/// On the double-precision units. They take the layout of a result unchanged only as their second operand, and moving
+/// registers would take half as long as the products. So Y·Z has its reflectors down, and is then transposed.
 template <Scalar T>
 struct DoubleTile {
-  using Entry = T;
-  using Operand = DoubleTile;
-  static constexpr int run = 2;
-  static constexpr int words = planes<T>;
+  static constexpr int words = 4 * planes<T>;
 
-  Fragment plane[planes<T>];
+  Fragment half[planes<T>][2];  ///< of the rows; in Y·Z, of the columns
 
-  __device__ __forceinline__ T get(int column, int row) const {
-    return make_scalar<T>(plane[0].at[2 * column + row], plane[planes<T> - 1].at[2 * column + row]);
+  __device__ __forceinline__ T get(int column, int i) const {
+    return make_scalar<T>(half[0][i / 2].at[2 * column + i % 2], half[planes<T> - 1][i / 2].at[2 * column + i % 2]);
   }
-  __device__ __forceinline__ void set(int column, int row, T value) {
-    plane[0].at[2 * column + row] = real(value);
-    if constexpr (is_complex<T>) plane[1].at[2 * column + row] = imag(value);
+  __device__ __forceinline__ void set(int column, int i, T value) {
+    half[0][i / 2].at[2 * column + i % 2] = real(value);
+    if constexpr (is_complex<T>) half[1][i / 2].at[2 * column + i % 2] = imag(value);
   }
 
+  /// m(reflector, row) is a tile of Y if `first`, and otherwise of −Vᵀ.
   template <class Matrix>
-  __device__ static void pack(const Matrix& m, int lane, uint4* packed) {
-    const Wide<T> x = m(lane % 4 * 2, lane / 4);
-    const Wide<T> y = m(lane % 4 * 2 + 1, lane / 4);
-    auto* pairs = reinterpret_cast<double2*>(packed);
-    pairs[0] = {real(x), real(y)};
-    if constexpr (is_complex<T>) pairs[warp_size] = {imag(x), imag(y)};
+  __device__ static void pack(const Matrix& m, bool first, int lane, uint4* packed) {
+    const int g = lane / 4;
+    const int t = lane % 4;
+    for (int word = 0; word < 4; ++word) {
+      const int row = first ? lane_row<T>(t, word) : lane_row<T>(g / 2, word / 2 * 2 + g % 2);
+      const int reflector = first ? g : word % 2 * 8 + t;
+      const T x = m(reflector, row);
+      const T y = m(reflector + (first ? 8 : 4), row);
+      reinterpret_cast<double2*>(packed)[word * warp_size] = {real(x), real(y)};
+      if constexpr (is_complex<T>) reinterpret_cast<double2*>(packed)[(4 + word) * warp_size] = {imag(x), imag(y)};
+    }
   }
 
-  /// this += a·M
-  __device__ __forceinline__ void add_product(const Operand& a, const uint4* packed) {
-    const auto* pairs = reinterpret_cast<const double2*>(packed);
-    const double2 re = pairs[0];
-    multiply_add(plane[0], a.plane[0], re);
+  __device__ __forceinline__ static double2 word(const uint4* packed, int plane, int index) {
+    return reinterpret_cast<const double2*>(packed)[(4 * plane + index) * warp_size];
+  }
+
+  /// The half `j` += a·b, where `a` and `b` give the planes.
+  template <class First, class Second>
+  __device__ __forceinline__ void add(int j, const First& a, const Second& b) {
+    multiply_add(half[0][j], a(0), b(0));
     if constexpr (is_complex<T>) {
-      const double2 im = pairs[warp_size];
-      multiply_add(plane[1], a.plane[1], re);
-      multiply_add(plane[0], a.plane[1], {-im.x, -im.y});
-      multiply_add(plane[1], a.plane[0], im);
+      multiply_add(half[1][j], a(1), b(0));
+      multiply_add(half[0][j], a(1), {-b(1).x, -b(1).y});
+      multiply_add(half[1][j], a(0), b(1));
+    }
+  }
+
+  /// this += Y·z
+  __device__ __forceinline__ void add_projection(const DoubleTile& z, const uint4* packed) {
+#pragma unroll
+    for (int e = 0; e < 4; ++e) {
+      const int rows = e / 2;
+      const int columns = e % 2;
+      const auto y = [&](int p) {
+        const double2 left = word(packed, p, 2 * rows);
+        const double2 right = word(packed, p, 2 * rows + 1);
+        return Fragment{{left.x, right.x, left.y, right.y}};
+      };
+      add(columns, y,
+          [&](int p) { return double2{z.half[p][rows].at[2 * columns], z.half[p][rows].at[2 * columns + 1]}; });
+    }
+  }
+
+  /// The transpose of Y·Z, by halves of the reflectors.
+  struct Weights {
+    /// `spare` is a tile's room in shared memory, which the warp has to itself.
+    __device__ __forceinline__ Weights(const DoubleTile& projection, uint4* spare, int lane) {
+      // Shuffled within each row, so that neither pass meets a bank twice.
+      const auto places = [=](int reflector, int column, int columns) {
+        const int shuffle = (reflector & 1) * 8 + (reflector & 2) * 2;
+        return reinterpret_cast<double*>(spare) + reflector * tile_side + ((column + 8 * columns) ^ shuffle);
+      };
+      const auto offset = [](int p, int reflectors) { return (p * tile_side + reflectors) * tile_side; };
+      __syncwarp();
+#pragma unroll
+      for (int e = 0; e < 4 * planes<T>; ++e) {
+        const double* pair = &projection.half[e / 4][e % 2].at[e / 2 % 2 * 2];
+        *reinterpret_cast<double2*>(places(lane / 4, lane % 4 * 2, e % 2) + offset(e / 4, e / 2 % 2 * 8)) = {pair[0],
+                                                                                                             pair[1]};
+      }
+      __syncwarp();
+#pragma unroll
+      for (int e = 0; e < 8 * planes<T>; ++e) {
+        half[e / 8][e / 4 % 2].at[e % 4] =
+            places(lane % 4, lane / 4, e / 2 % 2)[offset(e / 8, e / 4 % 2 * 8 + e % 2 * 4)];
+      }
+    }
+
+    Fragment half[planes<T>][2];
+  };
+
+  /// this −= V·weights. A quarter of V's first tile is zero, and so is one of its last.
+  __device__ __forceinline__ void reflect(const Weights& weights, const uint4* packed, bool first, bool last) {
+#pragma unroll
+    for (int e = 0; e < 4; ++e) {
+      const int rows = e % 2;
+      const int reflectors = e / 2;
+      if ((first && rows < reflectors) || (last && rows > reflectors)) continue;
+      add(
+          rows, [&](int p) { return weights.half[p][reflectors]; },
+          [&](int p) { return word(packed, p, 2 * rows + reflectors); });
     }
   }
 };
 
-/// Sixteen rows in single precision, whose entries are below 2. A product is three of halves, and is added with
-/// rounding.
+/// In single precision, for entries below 2. A product is three of halves, and is added with rounding.
 template <Scalar T>
 struct SplitTile {
-  using Entry = T;
-  static constexpr int run = 4;
   static constexpr int words = 2 * planes<T>;
 
   /// These keep the low halves clear of underflow.
   static constexpr float own_scale = 0x1p14F;
   static constexpr float packed_scale = 0x1p12F;
-  /// What the units' sums lose on average by being cut off, as measured on an H100. It would shorten every vector a
+  /// What the units' sums lose on average by being cut off, as measured on an H200. It would shorten every vector a
   /// little with each reflector.
   static constexpr double lost = is_complex<T> ? 5.3e-8 : 3.6e-8;
 
-  float plane[planes<T>][2][run];
+  float plane[planes<T>][2][4];
 
-  struct Operand {
-    __device__ __forceinline__ explicit Operand(const SplitTile& tile) {
+  __device__ __forceinline__ T get(int column, int i) const {
+    if constexpr (is_complex<T>) {
+      return T{plane[0][column][i], plane[1][column][i]} * (1 / own_scale);
+    } else {
+      return plane[0][column][i] * (1 / own_scale);
+    }
+  }
+  __device__ __forceinline__ void set(int column, int i, T value) {
+    plane[0][column][i] = real(value) * own_scale;
+    if constexpr (is_complex<T>) plane[1][column][i] = imag(value) * own_scale;
+  }
+
+  /// m(reflector, row) is a tile of Y if `first`, and otherwise of −Vᵀ.
+  template <class Matrix>
+  __device__ static void pack(const Matrix& m, bool first, int lane, uint4* packed) {
+    for (int p = 0; p < planes<T>; ++p) {
+      const auto part = [&](int i, int half) {
+        const int inner = lane_row<T>(lane % 4, i);
+        const int outer = lane_row<T>(lane / 8, 2 * half + lane / 4 % 2);
+        const Wide<T> entry = first ? m(outer, inner) : m(inner, outer);
+        return (p == 0 ? real(entry) : imag(entry)) * (packed_scale * (1 + lost));
+      };
+      const auto pair = [&](int i, int half) { return SplitPair(part(i, half), part(i + 1, half)); };
+      const SplitPair pairs[] = {pair(0, 0), pair(2, 0), pair(0, 1), pair(2, 1)};
+      packed[2 * p * warp_size] = {pairs[0].high, pairs[1].high, pairs[2].high, pairs[3].high};
+      packed[(2 * p + 1) * warp_size] = {pairs[0].low, pairs[1].low, pairs[2].low, pairs[3].low};
+    }
+  }
+
+  /// A tile in halves.
+  struct Weights {
+    __device__ __forceinline__ explicit Weights(const SplitTile& tile, uint4* /*spare*/ = nullptr, int /*lane*/ = 0) {
 #pragma unroll
       for (int p = 0; p < planes<T>; ++p) {
-        const auto pair = [&](int column, int row) {
-          return SplitPair(tile.plane[p][column][row], tile.plane[p][column][row + 1]);
+        const auto pair = [&](int column, int i) {
+          return SplitPair(tile.plane[p][column][i], tile.plane[p][column][i + 1]);
         };
         const SplitPair pairs[] = {pair(0, 0), pair(1, 0), pair(0, 2), pair(1, 2)};
         high[p] = {pairs[0].high, pairs[1].high, pairs[2].high, pairs[3].high};
@@ -86,34 +188,13 @@ struct SplitTile {
     uint4 low[planes<T>];
   };
 
-  __device__ __forceinline__ T get(int column, int row) const {
-    if constexpr (is_complex<T>) {
-      return T{plane[0][column][row], plane[1][column][row]} * (1 / own_scale);
-    } else {
-      return plane[0][column][row] * (1 / own_scale);
-    }
-  }
-  __device__ __forceinline__ void set(int column, int row, T value) {
-    plane[0][column][row] = real(value) * own_scale;
-    if constexpr (is_complex<T>) plane[1][column][row] = imag(value) * own_scale;
+  /// this += Y·z
+  __device__ __forceinline__ void add_projection(const SplitTile& z, const uint4* packed) {
+    reflect(Weights(z), packed, false, false);
   }
 
-  template <class Matrix>
-  __device__ static void pack(const Matrix& m, int lane, uint4* packed) {
-    for (int p = 0; p < planes<T>; ++p) {
-      const auto part = [&](int k, int half) {
-        const Wide<T> entry = m(lane % 4 * run + k, lane / 8 * run + 2 * half + lane / 4 % 2);
-        return (p == 0 ? real(entry) : imag(entry)) * (packed_scale * (1 + lost));
-      };
-      const auto pair = [&](int k, int half) { return SplitPair(part(k, half), part(k + 1, half)); };
-      const SplitPair pairs[] = {pair(0, 0), pair(2, 0), pair(0, 1), pair(2, 1)};
-      packed[2 * p * warp_size] = {pairs[0].high, pairs[1].high, pairs[2].high, pairs[3].high};
-      packed[(2 * p + 1) * warp_size] = {pairs[0].low, pairs[1].low, pairs[2].low, pairs[3].low};
-    }
-  }
-
-  /// this += a·M
-  __device__ __forceinline__ void add_product(const Operand& a, const uint4* packed) {
+  /// this −= V·weights
+  __device__ __forceinline__ void reflect(const Weights& a, const uint4* packed, bool /*first*/, bool /*last*/) {
     uint4 m[words];
 #pragma unroll
     for (int word = 0; word < words; ++word) m[word] = packed[word * warp_size];
@@ -140,5 +221,8 @@ struct SplitTile {
     }
   }
 };
+
+template <Scalar T>
+using RowTile = std::conditional_t<std::same_as<Real<T>, float>, SplitTile<T>, DoubleTile<T>>;
 
 }  // namespace eigenstream::cuda
