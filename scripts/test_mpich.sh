@@ -10,7 +10,7 @@ PATH=$PWD/build/venv/bin:$PATH
 # Debian ranks MPICH below Open MPI, so mpirun and mpicxx stay as they are.
 install_missing mpich libmpich-dev libscalapack-mpich-dev
 
-build() { cmake --build "$folder" --parallel "$(parallel_jobs)" --target eigenstream ranks_test pausing faulty_gemm; }
+build() { cmake --build "$folder" --parallel "$(parallel_jobs)" --target eigenstream ranks_test faulty_gemm yielding; }
 restore() {
   mv "$folder/CMakeCache.own" "$folder/CMakeCache.txt"
   cmake "$folder" >/dev/null
@@ -24,5 +24,6 @@ cmake -U 'MPI*' -U 'EIGENSTREAM_SCALAPACK*' -U EIGENSTREAM_OPEN_MPI \
 build
 
 export EIGENSTREAM=$folder/bin/eigenstream EIGENSTREAM_TEST_MPI=mpich OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
+export LD_PRELOAD=$folder/bin/libyielding.so
 ctest --test-dir "$folder" --output-on-failure --no-tests=error --tests-regex ranks_test_on
 python -m pytest tests/mpi tests/jobs/solve/test_ranks.py
