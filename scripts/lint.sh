@@ -46,10 +46,11 @@ if grep -vxF "$covered" <<<"$tracked"; then
   status=1
 fi
 
-# clang's CUDA wrapper includes a header that CUDA 13 no longer has. The stand-in also declares an intrinsic that
-# clang lacks.
+# clang's CUDA wrapper includes a header that CUDA 13 no longer has. The stand-in also declares two intrinsics
+# that clang lacks.
 mkdir -p "$build/tidy-include"
-echo 'template <class T> __attribute__((device)) T __ldcg(const T*);' >"$build/tidy-include/texture_fetch_functions.h"
+printf 'template <class T> __attribute__((device)) %s;\n' 'T __ldcg(const T*)' 'void __stcg(T*, T)' \
+  >"$build/tidy-include/texture_fetch_functions.h"
 
 # shellcheck disable=SC2317  # xargs calls it
 tidy() {
@@ -61,7 +62,8 @@ tidy() {
   # clang cannot read nvcc's command lines.
   cuda=$(dirname "$(dirname "$(realpath "$nvcc")")")
   "${command[@]}" -- -x cuda --cuda-host-only --cuda-path="$cuda" -nocudalib -Wno-unknown-cuda-version -std=c++20 \
-    -I "$PWD" -DEIGENSTREAM_HAS_CUDA=1 -isystem "$cuda/include/cccl" -idirafter "$build/tidy-include"
+    -I "$PWD" -DEIGENSTREAM_HAS_CUDA=1 -D__CUDA_ARCH_LIST__=900 -isystem "$cuda/include/cccl" \
+    -idirafter "$build/tidy-include"
 }
 export -f tidy
 export build nvcc

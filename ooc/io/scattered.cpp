@@ -9,7 +9,7 @@
 namespace eigenstream {
 namespace {
 
-constexpr Index entry_size = sizeof(ScatteredSource::Entry);
+constexpr Index bytes_per_entry = sizeof(ScatteredSource::Entry);
 constexpr Index entries_per_read = 2048;
 
 /// Cells are 256 on a side, or as much larger as keeps them few beside the buffer's entries.
@@ -26,7 +26,7 @@ int choose_cell_shift(const MatrixInfo& info, Index buffer_capacity) {
 ScatteredSource::ScatteredSource(MatrixInfo info, std::optional<Symmetry> symmetry, const ReadOptions& options)
     : info_(std::move(info)),
       symmetry_(symmetry),
-      buffer_capacity_(std::clamp<Index>(options.host_bytes / (12 * entry_size), 1024, 1 << 19)),
+      buffer_capacity_(std::clamp<Index>(options.host_bytes / (12 * bytes_per_entry), 1024, 1 << 19)),
       cell_shift_(choose_cell_shift(info_, buffer_capacity_)),
       cell_rows_(((info_.rows - 1) >> cell_shift_) + 1),
       last_runs_(cell_of(info_.rows - 1, info_.cols - 1) + 1),
@@ -76,7 +76,7 @@ void ScatteredSource::visit_cell(Index cell, Visit visit) const {
   for (; !runs.empty(); runs.pop_back()) {
     for (const Range piece : split({0, runs.back().count}, entries_per_read)) {
       entries.resize(piece.size());
-      spool_.read(runs.back().offset + Index{sizeof(Run)} + piece.begin * entry_size,
+      spool_.read(runs.back().offset + Index{sizeof(Run)} + piece.begin * bytes_per_entry,
                   std::as_writable_bytes(std::span(entries)));
       for (const Entry& entry : entries) visit(entry);
     }

@@ -5,6 +5,7 @@ Each measurement replaces its own figures in docs/performance/figures.json, so t
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -34,6 +35,7 @@ def main() -> int:
     parser.add_argument("--programs", type=Path, default=ROOT / "build/bin")
     parser.add_argument("--folder", type=Path, help="for up to 60 GB of inputs, results and scratch")
     parser.add_argument("--docs", type=Path, default=ROOT / "docs", help="holds the performance.md to rewrite")
+    parser.add_argument("--cusolver", type=Path, help="a folder with the libcusolver.so of the release to compare with")
     parser.add_argument("--shrink", type=int, default=1, help="divides the sizes, to try things out on a copy of docs")
     options = parser.parse_args()
     names = [] if options.names == ["none"] else options.names or list(MEASUREMENTS)
@@ -41,6 +43,11 @@ def main() -> int:
         parser.error(f"there is no measurement named {min(unknown)}")
     if options.shrink != 1 and options.docs.resolve() == ROOT / "docs":
         parser.error("--shrink needs --docs, so that its figures stay out of the manual")
+    if options.cusolver:
+        if not any(options.cusolver.glob("libcusolver.so*")):
+            parser.error(f"{options.cusolver} holds no libcusolver.so")
+        folders = [str(options.cusolver.resolve()), os.environ.get("LD_LIBRARY_PATH")]
+        os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
 
     page, stored = options.docs / "performance.md", options.docs / "performance/figures.json"
     store: Store = json.loads(stored.read_text()) if stored.exists() else {}

@@ -10,6 +10,7 @@
 #include "ooc/io/input/open.hpp"
 #include "ooc/tiles/grid.hpp"
 #include "ooc/tiles/transfer.hpp"
+#include "solver/eig.hpp"
 #include "solver/verify/verify.hpp"
 #include "tests/bench/ranks/peers.hpp"
 #include "tests/bench/solver_bench.hpp"
