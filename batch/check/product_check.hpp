@@ -21,7 +21,6 @@ class ProductCheck {
 
   /// Relative to the Frobenius norm of A times that of the frame's column.
   std::optional<double> worst() const { return worst_; }
-  double bound() const { return bound_; }
 
  private:
   /// Its range holds the square of any double.

@@ -7,7 +7,6 @@
 #include "batch/port.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
-#include "ooc/io/shape.hpp"
 #include "ooc/tiles/transfer.hpp"
 
 namespace eigenstream::batch {
@@ -47,44 +46,6 @@ Index fixed_bytes(Index rows, Index cols, ScalarType type, Index room) {
   }
   return bytes;
 }
-
-/// A stack in the caller's memory, as a source.
-class ItemSource final : public Source {
- public:
-  ItemSource(Context& context, ConstStackView item)
-      : item_(item),
-        info_{.name = "the fixed matrix", .rows = item.shape.rows, .cols = item.shape.cols, .type = item.type} {
-    if (item.shape.count != 1 || item.data == nullptr)
-      throw usage_error("the fixed matrix must be a stack of one item");
-    check_shape(info_.name, {info_.rows, info_.cols});
-    if (item.place == Place::host) return;
-    // The check needs it on the host once.
-    const bool by_rows = item.strides.col == 1 && item.strides.row >= info_.cols;
-    if (!by_rows && !(item.strides.row == 1 && item.strides.col >= info_.rows)) {
-      throw usage_error("a fixed matrix in device memory must have contiguous rows or columns");
-    }
-    const Index length = by_rows ? info_.cols : info_.rows;
-    const Index lines = by_rows ? info_.rows : info_.cols;
-    copy_.resize(length * lines * size_of(item.type));
-    context.get({item.data, length, lines, by_rows ? item.strides.row : item.strides.col, item.type},
-                {copy_.data(), length, lines, length, item.type});
-    item_.data = copy_.data();
-    item_.strides = dense_strides(item.shape, by_rows ? Order::row_major : Order::column_major);
-  }
-
-  const MatrixInfo& info() const override { return info_; }
-
-  void read(Index row, Index col, AnyView block) const override {
-    const Strides strides = item_.strides;
-    const ConstStackView columns{item_.data, item_.type, {info_.cols, info_.rows, 1}, {strides.col, strides.row, 0}};
-    gather_part(columns, row, col, block);
-  }
-
- private:
-  ConstStackView item_;
-  MatrixInfo info_;
-  std::vector<std::byte> copy_;
-};
 
 ScalarType product_type(const MatrixInfo& fixed, const MultiplierOptions& options) {
   const ScalarType type = options.type.value_or(fixed.type);
@@ -193,16 +154,12 @@ struct Multiplier::State {
 Multiplier::Multiplier(Context& context, const Source& fixed, const MultiplierOptions& options)
     : state_(std::make_unique<State>(context, fixed, options)) {}
 
-Multiplier::Multiplier(Context& context, ConstStackView fixed, const MultiplierOptions& options)
-    : Multiplier(context, ItemSource(context, fixed), options) {}
-
 Multiplier::~Multiplier() = default;
 
 Index Multiplier::rows() const { return state_->rows; }
 Index Multiplier::cols() const { return state_->cols; }
 ScalarType Multiplier::type() const { return state_->type; }
 std::optional<double> Multiplier::residual() const { return state_->check.worst(); }
-double Multiplier::bound() const { return state_->check.bound(); }
 
 void Multiplier::multiply(ConstStackView frames, StackView products) {
   state_->check_stack("frames", frames, {frames.shape.count, cols(), frames.shape.cols});

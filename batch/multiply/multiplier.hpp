@@ -23,8 +23,6 @@ class Multiplier {
  public:
   /// Copies the matrix, which is not needed afterwards. Throws a usage error if it does not fit or is not finite.
   Multiplier(Context& context, const Source& fixed, const MultiplierOptions& options = {});
-  /// From a stack of one item in host or device memory.
-  Multiplier(Context& context, ConstStackView fixed, const MultiplierOptions& options = {});
   ~Multiplier();
 
   Index rows() const;
@@ -36,9 +34,8 @@ class Multiplier {
   /// fastest. Throws an error with the code `check` if a product is wrong.
   void multiply(ConstStackView frames, StackView products);
 
-  /// The largest relative error that the check has seen, if it has run, and what it allows.
+  /// The largest relative error that the check has seen, if it has run.
   std::optional<double> residual() const;
-  double bound() const;
 
  private:
   struct State;

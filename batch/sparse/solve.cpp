@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "batch/port.hpp"
+#include "batch/sparse/device_schedule.hpp"
 #include "batch/sparse/pivoting.hpp"
 #include "ooc/algebra/accuracy.hpp"
 #include "ooc/core/error.hpp"
@@ -46,15 +47,11 @@ ScalarType sparse_type(ScalarType values, ScalarType rhs, const batch::Options& 
                           is_single(chosen) && !options.mixed);
 }
 
-Index schedule_bytes(const SparseAnalysis& analysis) { return measure<sparse::DeviceSchedule>(analysis.schedule()); }
-
 class SparseRun {
  public:
   SparseRun(Context& context, const SparseAnalysis& analysis, const batch::Input& values, const batch::Input& rhs,
-            const batch::SolveOutputs& outputs, const batch::Options& options,
-            const sparse::DeviceSchedule* resident = nullptr)
+            const batch::SolveOutputs& outputs, const batch::Options& options)
       : context_(context),
-        schedule_(resident),
         analysis_(analysis),
         type_(sparse_type(values.view.type, rhs.view.type, options)),
         single_values_(is_single(values.view.type)),
@@ -70,18 +67,14 @@ class SparseRun {
     ports_[2].output = outputs.x;
     for (batch::Port& port : ports_) choose_route(context, port, batch::Takes::dense_rows);
     plan_ = plan_sparse(analysis, {share_.size(), analysis.order(), rhs.view.shape.cols}, type_, options.mixed,
-                        context.resources(),
-                        context.scheduler().cache_bytes() + (resident != nullptr ? schedule_bytes(analysis) : 0));
+                        context.resources(), context.scheduler().cache_bytes());
     if (!plan_.on_device || share_.empty()) return;
-    if (resident == nullptr) {
-      schedule_ = &own_schedule_.emplace(context, analysis.schedule());
-      schedule_->upload(context);
-    }
+    schedule_.emplace(context, analysis.schedule()).upload(context);
     buffers_.emplace(context, analysis, plan_, type_, options.mixed);
   }
 
   /// Collective.
-  batch::Summary solve(batch::Legs* legs = nullptr) {
+  batch::Summary solve(batch::Legs* legs) {
     const Index chunk = plan_.on_device ? plan_.chunk : context_.resources().threads;
     run_items(context_.workers(), legs, ledger_, chunk, [&](Range items, double weight) {
       for (const Range round : split(items, plan_.round)) solve_round(round, weight);
@@ -195,7 +188,6 @@ class SparseRun {
   }
 
   Context& context_;
-  const sparse::DeviceSchedule* schedule_;
   const SparseAnalysis& analysis_;
   ScalarType type_;
   /// Rounding has then moved a singular system as far from singular as single precision's ε, in any working type.
@@ -204,7 +196,7 @@ class SparseRun {
   Range share_;
   batch::Ledger ledger_;
   SparsePlan plan_;
-  std::optional<Allocated<sparse::DeviceSchedule>> own_schedule_;
+  std::optional<Allocated<sparse::DeviceSchedule>> schedule_;
   std::optional<Allocated<SparseBuffers>> buffers_;  ///< last, since its end waits for the work that uses the others
 };
 
@@ -221,7 +213,8 @@ SparsePlan plan_sparse(const SparseAnalysis& analysis, batch::StackShape rhs, Sc
   if (analysis.schedule().has_programs()) {
     for (Index chunk = ceil_div(count, ceil_div(count, wanted)); chunk > 0; chunk = chunk * 3 / 4) {
       SparsePlan plan{true, chunk, std::min(chunk, most_teams), std::min(count, 256 * chunk)};
-      const Index kept = schedule_bytes(analysis) + measure<SparseBuffers>(analysis, plan, type, mixed);
+      const Index kept =
+          measure<sparse::DeviceSchedule>(analysis.schedule()) + measure<SparseBuffers>(analysis, plan, type, mixed);
       const Index tiles = batch::tile_bytes(ports, chunk);
       const Index overlapped = kept + std::min(ceil_div(count, chunk), tiles_in_flight) * tiles;
       plan.device_bytes = std::min(overlapped, free_bytes);
@@ -230,16 +223,6 @@ SparsePlan plan_sparse(const SparseAnalysis& analysis, batch::StackShape rhs, Sc
     }
   }
   return {.round = count};
-}
-
-ResidentAnalysis::ResidentAnalysis(Context& context, SparseAnalysis analysis)
-    : context_(context), analysis_(std::move(analysis)), schedule_(context, analysis_.schedule()) {
-  schedule_.upload(context);
-}
-
-batch::Summary ResidentAnalysis::solve(const batch::Input& values, const batch::Input& rhs,
-                                       const batch::SolveOutputs& outputs, const batch::Options& options) const {
-  return SparseRun(context_, analysis_, values, rhs, outputs, options, &schedule_).solve();
 }
 
 void check_right_sides(batch::StackShape rhs, Index order, Index count) {

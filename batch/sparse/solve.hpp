@@ -4,7 +4,6 @@
 #include "batch/legs.hpp"
 #include "batch/options.hpp"
 #include "batch/sparse/analysis.hpp"
-#include "batch/sparse/device_schedule.hpp"
 #include "batch/summary.hpp"
 
 namespace eigenstream {
@@ -30,22 +29,6 @@ SparsePlan plan_sparse(const SparseAnalysis& analysis, batch::StackShape rhs, Sc
 batch::Summary solve_sparse(Context& context, const SparseAnalysis& analysis, const batch::Input& values,
                             const batch::Input& rhs, const batch::SolveOutputs& outputs,
                             const batch::Options& options = {}, batch::Legs* legs = nullptr);
-
-/// An analysis whose schedule stays on one worker's device, which spares each solve its upload. It holds a workspace,
-/// so it goes before any that was made earlier, and before its context.
-class ResidentAnalysis {
- public:
-  ResidentAnalysis(Context& context, SparseAnalysis analysis);
-
-  /// As solve_sparse.
-  batch::Summary solve(const batch::Input& values, const batch::Input& rhs, const batch::SolveOutputs& outputs,
-                       const batch::Options& options = {}) const;
-
- private:
-  Context& context_;
-  SparseAnalysis analysis_;
-  Allocated<sparse::DeviceSchedule> schedule_;
-};
 
 /// Throws the usage error that solve_sparse would for right-hand sides of this shape.
 void check_right_sides(batch::StackShape rhs, Index order, Index count);

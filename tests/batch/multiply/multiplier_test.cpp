@@ -14,9 +14,10 @@ TEST(BatchLibrary, AMultiplierServesFramesOfAnyWidthAroundOtherJobs) {
   std::uint64_t seed = 0;
   for (const Form form : {Form::by_rows, Form::by_columns, Form::gaps}) {
     Engine engine(++seed);
-    const Array fixed({1, 13, 10}, form, 7);
+    const Array fixed({1, 13, 10}, Form::by_columns, 7);
     const Order order = form == Form::by_columns ? Order::column_major : Order::row_major;
-    Multiplier multiplier(engine.context, fixed.view, {.order = order, .verify = Verify::full});
+    Multiplier multiplier(engine.context, MemorySource(View<const double>{fixed.numbers.data(), 13, 10, 13}),
+                          {.order = order, .verify = Verify::full});
     for (const auto& [count, width] : {std::pair{2, 300}, {70, 5}, {1, 1}}) {
       const Array frames({count, 10, width}, form, 8);
       const Array products({count, 13, width}, form);

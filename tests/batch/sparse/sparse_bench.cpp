@@ -8,6 +8,7 @@
 #include <map>
 #include <random>
 
+#include "batch/sparse/schedule.hpp"
 #include "batch/sparse/solve.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/words.hpp"
@@ -110,7 +111,8 @@ double relative_difference(const std::vector<double>& a, const double* b) {
 }
 
 /// Times solves whose values, right-hand sides and solutions lie one after the other from `memory` on.
-double time_solves(const ResidentAnalysis& analysis, const Csr& systems, double* memory, batch::Place place) {
+double time_solves(Context& context, const SparseAnalysis& analysis, const Csr& systems, double* memory,
+                   batch::Place place) {
   const auto stack = [&](Index rows) {
     return batch::dense_stack(std::exchange(memory, memory + system_count * rows), {system_count, rows, 1},
                               Order::row_major, place);
@@ -119,7 +121,7 @@ double time_solves(const ResidentAnalysis& analysis, const Csr& systems, double*
   const auto rhs = stack(systems.order());
   const auto x = stack(systems.order());
   batch::Summary summary;
-  const double seconds = median_seconds(5, [&] { summary = analysis.solve(values, rhs, {x}); });
+  const double seconds = median_seconds(5, [&] { summary = solve_sparse(context, analysis, values, rhs, {x}); });
   fmt::print("  eigenstream, {:<24}{:10.3f} ms; backward error {:.1e}, {} redone, {} failed\n",
              place == batch::Place::device ? "values on the device" : "host to host", 1e3 * seconds,
              summary.residual.value_or(0), summary.redone, summary.failed);
@@ -150,9 +152,8 @@ void compare_batches(Context& context, const std::string& path) {
   const Workspace workspace(context, total * Index{sizeof(double)});
   auto* device = reinterpret_cast<double*>(workspace.memory().data());
   context.put(columns_of(host, total, 1), columns_of(device, total, 1));
-  const ResidentAnalysis resident(context, *analysis);
-  const double ours = time_solves(resident, systems, device, batch::Place::device);
-  const double with_copies = time_solves(resident, systems, host, batch::Place::host);
+  const double ours = time_solves(context, *analysis, systems, device, batch::Place::device);
+  const double with_copies = time_solves(context, *analysis, systems, host, batch::Place::host);
 
   std::vector<double> x(rhs.size());
   const auto report = [&](const std::string& name, double seconds) {

@@ -2,6 +2,7 @@
 // dense copies.
 #include <gtest/gtest.h>
 
+#include "batch/sparse/schedule.hpp"
 #include "batch/sparse/solve.hpp"
 #include "tests/support/sparse_draws.hpp"
 
@@ -110,11 +111,11 @@ TEST_F(SparseSolve, SolvesRandomPatternsInChunksOnAnyNumberOfWorkers) {
   }
 }
 
-TEST_F(SparseSolve, KeepsAnAnalysisAndItsOperandsOnTheDevice) {
+TEST_F(SparseSolve, ReusesAnAnalysisForOperandsOnTheDevice) {
   Draws draws(1);
   RandomSystems systems(draws, 20);
   on_workers(1, mebibyte, 1, [&](Context& context) {
-    const ResidentAnalysis analysis(context, SparseAnalysis(systems.pattern));
+    const SparseAnalysis analysis(systems.pattern);
     const Workspace workspace(context, 256 * kibibyte);
     Layout layout(workspace.memory());
     const auto dense_like = [&](const Entries& matrix) {
@@ -130,9 +131,8 @@ TEST_F(SparseSolve, KeepsAnAnalysisAndItsOperandsOnTheDevice) {
       context.put(systems.values.view(), values);
       context.put(systems.rhs.view(), rhs);
       constexpr auto device = batch::Place::device;
-      const auto summary =
-          analysis.solve(systems.stack(values.data, true, device), systems.stack(rhs.data, false, device),
-                         {systems.stack(x.data, false, device)});
+      const auto summary = solve_sparse(context, analysis, systems.stack(values.data, true, device),
+                                        systems.stack(rhs.data, false, device), {systems.stack(x.data, false, device)});
       context.get(x, systems.x.view());
       EXPECT_EQ(summary.failed, step);
       EXPECT_EQ(std::isnan(systems.x(0, 5).re), step == 1);
