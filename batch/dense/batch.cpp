@@ -74,14 +74,7 @@ core::Chunk<T> make_chunk(const core::Recipe& recipe, std::span<const StackView>
   return chunk;
 }
 
-struct AllOutputs {
-  Output left;
-  Output values;
-  Output right;
-  StatusOutput status;
-};
-
-void connect(Context& context, Work& work, const AllOutputs& outputs) {
+void connect(Context& context, Work& work, const Outputs& outputs) {
   work.ports[port_left].output = outputs.left;
   work.ports[port_values].output = outputs.values;
   work.ports[port_right].output = outputs.right;
@@ -118,8 +111,24 @@ void solve_items(Context& context, const Work& work, const Pace& pace, Range sha
   stream.finish();
 }
 
-Summary run_job(Context& context, Problem problem, const Input& a, const Input& b, const AllOutputs& outputs,
-                const Options& options, Legs* legs) {
+}  // namespace
+
+std::vector<ResultForm> result_forms(Problem problem, StackShape a, const std::vector<Index>& b,
+                                     const Options& options) {
+  const ScalarType type = options.type.value();
+  const Index k = std::min(a.rows, a.cols);
+  if (problem == Problem::solve) return {{"x", &Outputs::left, b, type}};
+  if (problem == Problem::inverse) return {{"inverse", &Outputs::left, {a.count, a.rows, k}, type}};
+  const bool svd = problem == Problem::svd;
+  std::vector<ResultForm> forms;
+  if (options.vectors) forms.push_back({svd ? "u" : "vectors", &Outputs::left, {a.count, a.rows, k}, type});
+  if (options.vectors && svd) forms.push_back({"vh", &Outputs::right, {a.count, k, a.cols}, type});
+  forms.push_back({svd ? "s" : "values", &Outputs::values, {a.count, k}, real_type_of(type)});
+  return forms;
+}
+
+Summary run(Context& context, Problem problem, const Input& a, const Input& b, const Outputs& outputs,
+            const Options& options, Legs* legs) {
   Work work = describe_work(problem, a, b, options, context.resources().kind);
   connect(context, work, outputs);
   Communicator& workers = context.workers();
@@ -133,25 +142,6 @@ Summary run_job(Context& context, Problem problem, const Input& a, const Input& 
               [&](Range items, double weight) { solve_items(context, work, pace, items, weight, ledger); });
   });
   return ledger.total(workers);
-}
-
-}  // namespace
-
-Summary svd(Context& context, const Input& a, const SvdOutputs& outputs, const Options& options, Legs* legs) {
-  return run_job(context, Problem::svd, a, {}, {outputs.u, outputs.s, outputs.vh, outputs.status}, options, legs);
-}
-
-Summary eig(Context& context, const Input& a, const EigOutputs& outputs, const Options& options, Legs* legs) {
-  return run_job(context, Problem::eig, a, {}, {outputs.vectors, outputs.values, {}, outputs.status}, options, legs);
-}
-
-Summary solve(Context& context, const Input& a, const Input& b, const SolveOutputs& outputs, const Options& options,
-              Legs* legs) {
-  return run_job(context, Problem::solve, a, b, {.left = outputs.x, .status = outputs.status}, options, legs);
-}
-
-Summary inverse(Context& context, const Input& a, const SolveOutputs& outputs, const Options& options, Legs* legs) {
-  return run_job(context, Problem::inverse, a, {}, {.left = outputs.x, .status = outputs.status}, options, legs);
 }
 
 }  // namespace eigenstream::batch

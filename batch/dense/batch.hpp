@@ -1,7 +1,7 @@
 // Many small problems of one shape: singular values, eigenpairs, solves and inverses.
 //
-// The four jobs are collective. Every worker names the whole stacks, and reads and writes only its share of the items.
-// Each returns the same summary on every worker, when the outputs are complete. A failed item is reported there and in
+// A job is collective. Every worker names the whole stacks, and reads and writes only its share of the items.
+// It returns the same summary on every worker, when the outputs are complete. A failed item is reported there and in
 // its status; an Error is thrown for operands that do not go together, a budget too small or a machine that fails.
 // With `legs`, whose files must be the outputs, a job can stop and resume.
 #pragma once
@@ -14,31 +14,29 @@ namespace eigenstream::batch {
 
 class Legs;
 
-/// With k = min(rows, cols): u is rows × k, s is k × 1 and descending, vh is k × cols. Without vectors, s alone.
-struct SvdOutputs {
-  Output u;
-  Output s;
-  Output vh;
+/// Those that a problem does not have stay empty.
+struct Outputs {
+  Output left;    ///< u, the eigenvectors (one per column), X or the inverse
+  Output values;  ///< descending singular values, or ascending eigenvalues
+  Output right;   ///< vh
   StatusOutput status;
 };
 
-/// values is n × 1 and ascending; vectors is n × n, one per column.
-struct EigOutputs {
-  Output values;
-  Output vectors;
-  StatusOutput status;
+/// One of a job's results, as the array that its caller gets.
+struct ResultForm {
+  std::string name;
+  Output Outputs::* output;
+  std::vector<Index> shape;
+  ScalarType type;
 };
 
-Summary svd(Context& context, const Input& a, const SvdOutputs& outputs, const Options& options = {},
-            Legs* legs = nullptr);
-Summary eig(Context& context, const Input& a, const EigOutputs& outputs, const Options& options = {},
-            Legs* legs = nullptr);
+/// With the values last. `b` is the shape of a solve's right-hand sides.
+std::vector<ResultForm> result_forms(Problem problem, StackShape a, const std::vector<Index>& b,
+                                     const Options& options);
 
-/// A·X = B, where B and X are n × k.
-Summary solve(Context& context, const Input& a, const Input& b, const SolveOutputs& outputs,
-              const Options& options = {}, Legs* legs = nullptr);
-Summary inverse(Context& context, const Input& a, const SolveOutputs& outputs, const Options& options = {},
-                Legs* legs = nullptr);
+/// `b` is empty unless the problem is to solve A·X = B, where B and X are n × k.
+Summary run(Context& context, Problem problem, const Input& a, const Input& b, const Outputs& outputs,
+            const Options& options = {}, Legs* legs = nullptr);
 
 /// What a job will take when its outputs are files.
 struct Estimate {

@@ -60,7 +60,6 @@ BatchJob::Operand BatchJob::input(const eigenstream_array* array, const std::str
 
 batch::Output BatchJob::output(const std::string& name, ScalarType type, const std::vector<Index>& shape) {
   Result& array = result(name);
-  if (!array.wanted()) return {};
   array.open(processes_, {Element::of(type), shape, Order::row_major, results_on_gpu_ ? gpu_ : std::nullopt});
   if (array.in_file()) return array.writer();
   note_place(array.memory());

@@ -26,7 +26,7 @@ class BatchJob final : private Call {
   /// The narrowest that holds all the inputs.
   ScalarType natural_type() const { return type_; }
 
-  /// One of the terms' outputs; empty if it is not wanted.
+  /// One of the terms' outputs, which is wanted.
   batch::Output output(const std::string& name, ScalarType type, const std::vector<Index>& shape);
 
   /// Collective. Runs `solve` on every worker, publishes the results, and then throws if any item has failed.

@@ -19,22 +19,6 @@ batch::Problem batch_problem(const Arguments& arguments) {
   return problems.parse(arguments.command().name);
 }
 
-std::vector<std::string> batch_arrays(const Arguments& arguments) {
-  const bool vectors = !arguments.has("values-only");
-  switch (batch_problem(arguments)) {
-    case batch::Problem::svd:
-      if (vectors) return {"u.npy", "vh.npy", "s.npy", status_file};
-      return {"s.npy", status_file};
-    case batch::Problem::eig:
-      if (vectors) return {"vectors.npy", "values.npy", status_file};
-      return {"values.npy", status_file};
-    case batch::Problem::solve:
-      return {"x.npy", status_file};
-    default:
-      return {"inverse.npy", status_file};
-  }
-}
-
 class BatchProblem final : public ItemsProblem {
  public:
   BatchProblem(const Arguments& arguments, const std::vector<ReadOptions>& reading)
@@ -57,7 +41,12 @@ class BatchProblem final : public ItemsProblem {
     if (b_ && info_.row_labels.empty()) info_.row_labels = b_->labels();
     warnings_ = warn_of_pages(reading.front().hints, {&a_, b_ ? &*b_ : nullptr});
     options_ = batch_options(arguments, common_type(info_.type, b_ ? b_->info().type : info_.type), true);
-    for (const std::string& file : batch_arrays(arguments)) arrays_.push_back(describe_result(file));
+    forms_ = batch::result_forms(problem_, {a_.count(), a_.rows(), a_.cols()}, b_ ? b_->shape() : a_.shape(), options_);
+    for (auto [name, output, shape, type] : forms_) {
+      if (!has_count_axis() && !b_) shape.erase(shape.begin());
+      arrays_.push_back({name + ".npy", shape, Element::of(type), has_count_axis() || output == &batch::Outputs::left});
+    }
+    arrays_.push_back({status_file, {a_.count()}, status_element, has_count_axis()});
     copies_ = {arguments, reading.front(), arrays_};
   }
 
@@ -82,7 +71,9 @@ class BatchProblem final : public ItemsProblem {
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
                 Checkpoints& checkpoints) const override {
     batch::Legs legs = open_legs(workers, directory.path(), arrays_, a_.count(), checkpoints);
-    const batch::Summary summary = run(context, legs);
+    batch::Outputs outputs{.status = legs.files().back()};
+    for (std::size_t k = 0; k < forms_.size(); ++k) outputs.*forms_[k].output = legs.files()[k];
+    const batch::Summary summary = batch::run(context, problem_, a_, sides(), outputs, options_, &legs);
     for (batch::StackWriter& file : legs.files()) file.flush();
     copies_.write(workers, directory.path(), info_.row_labels);
     return assess(summary);
@@ -107,38 +98,6 @@ class BatchProblem final : public ItemsProblem {
   bool has_count_axis() const { return a_.shape().size() == 3; }
   batch::Input sides() const { return b_ ? batch::Input(*b_) : batch::Input(); }
 
-  ResultArray describe_result(const std::string& file) const {
-    if (file == status_file) return {file, {a_.count()}, status_element, has_count_axis()};
-    const ScalarType type = options_.type.value();
-    if (b_) return {file, b_->shape(), Element::of(type)};
-    const Index k = std::min(a_.rows(), a_.cols());
-    ResultArray array{file, {a_.rows(), k}, Element::of(type)};
-    if (file == "vh.npy") array = {file, {k, a_.cols()}, array.element, has_count_axis()};
-    if (file == "s.npy" || file == "values.npy") {
-      array = {file, {k}, Element::of(make_scalar_type(false, is_single(type))), has_count_axis()};
-    }
-    if (has_count_axis()) array.shape.insert(array.shape.begin(), a_.count());
-    return array;
-  }
-
-  batch::Summary run(Context& context, batch::Legs& legs) const {
-    const auto to = [&](const char* name) {
-      const auto array = std::ranges::find(arrays_, name, &ResultArray::file);
-      return array != arrays_.end() ? batch::Output(legs.files().at(array - arrays_.begin())) : batch::Output();
-    };
-    const batch::StatusOutput status(legs.files().back());
-    switch (problem_) {
-      case batch::Problem::svd:
-        return batch::svd(context, a_, {to("u.npy"), to("s.npy"), to("vh.npy"), status}, options_, &legs);
-      case batch::Problem::eig:
-        return batch::eig(context, a_, {to("values.npy"), to("vectors.npy"), status}, options_, &legs);
-      case batch::Problem::solve:
-        return batch::solve(context, a_, sides(), {to("x.npy"), status}, options_, &legs);
-      default:
-        return batch::inverse(context, a_, {to("inverse.npy"), status}, options_, &legs);
-    }
-  }
-
   Outcome assess(const batch::Summary& summary) const {
     Outcome outcome = batch_outcome(summary);
     if (options_.mixed) {
@@ -157,7 +116,8 @@ class BatchProblem final : public ItemsProblem {
   MatrixInfo info_;
   batch::Options options_;
   std::vector<std::string> warnings_;
-  std::vector<ResultArray> arrays_;
+  std::vector<batch::ResultForm> forms_;
+  std::vector<ResultArray> arrays_;  ///< of those, and then the statuses
   ResultCopies copies_;
 };
 
@@ -189,7 +149,12 @@ std::vector<std::string> warn_of_pages(const Hints& hints, std::initializer_list
 }
 
 std::vector<std::string> batch_results(const Arguments& arguments) {
-  return with_copies(arguments, batch_arrays(arguments));
+  const batch::Options options = batch_options(arguments, ScalarType::float64, true);
+  std::vector<std::string> files;
+  for (const auto& form : batch::result_forms(batch_problem(arguments), {}, {}, options))
+    files.push_back(form.name + ".npy");
+  files.emplace_back(status_file);
+  return with_copies(arguments, files);
 }
 
 std::unique_ptr<Problem> open_batch(const Arguments& arguments, const ReadOptions& reading) {

@@ -48,7 +48,9 @@ struct Decomposition {
         vh({shape.count, u.view.shape.cols, shape.cols}, form, seed),
         status(shape.count, Status::overflow) {}
 
-  Summary run(Context& context) { return svd(context, a.view, {u.view, s.view, vh.view, std::span(status)}); }
+  Summary run(Context& context) {
+    return batch::run(context, Problem::svd, a.view, {}, {u.view, s.view, vh.view, std::span(status)});
+  }
 
   Array a, u, s, vh;
   std::vector<Status> status;

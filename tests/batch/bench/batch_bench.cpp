@@ -82,9 +82,10 @@ class Bench {
     const std::vector<double> random = gaussian(10'000 * in);
 #pragma omp parallel for
     for (Index k = 0; k < count * in; k += 10'000 * in) std::ranges::copy(random, a + k);
-    const SvdOutputs outputs{dense_stack(u, {count, 9, 8}), dense_stack(u + count * in, {count, 8, 1}),
-                             dense_stack(u + count * (in + 8), {count, 8, 8})};
-    const double ours = median([] {}, [&] { svd(context, dense_stack(a, {count, 9, 8}), outputs); });
+    const Outputs outputs{dense_stack(u, {count, 9, 8}), dense_stack(u + count * in, {count, 8, 1}),
+                          dense_stack(u + count * (in + 8), {count, 8, 8})};
+    const double ours =
+        median([] {}, [&] { batch::run(context, Problem::svd, dense_stack(a, {count, 9, 8}), {}, outputs); });
 
     constexpr Index chunk = 50'000;
     const Workspace memory(context, chunk * (in + out) * Index{sizeof(double)});
@@ -190,10 +191,10 @@ class Bench {
     const Input input = stack(operands.a, shape.rows, shape.cols);
     const Output vectors = stack(operands.left, shape.rows, shape.cols);
     const Output spectrum = stack(operands.values, shape.cols, 1);
-    if (problem == Problem::eig) return eig(context_, input, {spectrum, vectors}, options);
-    if (problem == Problem::solve) return solve(context_, input, stack(operands.b, shape.rows, 1), {spectrum}, options);
-    if (problem == Problem::inverse) return inverse(context_, input, {vectors}, options);
-    return svd(context_, input, {vectors, spectrum, stack(operands.right, shape.cols, shape.cols)}, options);
+    if (problem == Problem::solve)
+      return batch::run(context_, problem, input, stack(operands.b, shape.rows, 1), {spectrum}, options);
+    return batch::run(context_, problem, input, {}, {vectors, spectrum, stack(operands.right, shape.cols, shape.cols)},
+                      options);
   }
 
   double time_job(const Operands& operands, const Options& options, double seconds) {

@@ -156,11 +156,11 @@ struct NearTheLimit {
     std::vector<T> x(count * n * sides);
     std::vector<Status> found(count);
     const Input a = dense_stack(items.data(), {count, n, n});
-    const SolveOutputs outputs{dense_stack(x.data(), {count, n, sides}), std::span(found)};
+    const Outputs outputs{.left = dense_stack(x.data(), {count, n, sides}), .status = std::span(found)};
     if (problem == Problem::solve) {
-      solve(context, a, dense_stack(zeros.data(), {count, n, 1}), outputs, options);
+      batch::run(context, Problem::solve, a, dense_stack(zeros.data(), {count, n, 1}), outputs, options);
     } else {
-      inverse(context, a, outputs, options);
+      batch::run(context, Problem::inverse, a, {}, outputs, options);
     }
     return found;
   }

@@ -43,7 +43,7 @@ TEST(BatchLibrary, WorksOnDeviceMemoryWhereItLies) {
   const View<double> there{reinterpret_cast<double*>(memory.memory().data()), 16, 1, 16};
   context.put(View<double>{numbers.data(), 16, 1, 16}, there);
   const auto stack = [](double* data) { return dense_stack(data, {2, 2, 2}, Order::row_major, Place::device); };
-  const Summary summary = inverse(context, stack(there.data), {stack(there.data + 8)});
+  const Summary summary = run(context, Problem::inverse, stack(there.data), {}, {stack(there.data + 8)});
   EXPECT_EQ(describe_failures(summary), "1 of 2 items failed: item 1 is singular to the working precision");
   EXPECT_EQ(context.usage().to_device, Index{sizeof numbers});
   context.get(there, View<double>{numbers.data(), 16, 1, 16});
@@ -56,9 +56,9 @@ TEST(BatchLibrary, TakesNoItemsAndRefusesOutputsThatDoNotFit) {
   EXPECT_EQ(Decomposition({0, 3, 2}, Form::by_rows, 0).run(engine.context).count, 0);
   const Array a({4, 3, 3}, Form::by_rows);
   std::vector<float> single(36);
-  EXPECT_THROW(inverse(engine.context, a.view, {}), Error);
-  EXPECT_THROW(inverse(engine.context, a.view, {a.view.items({0, 3})}), Error);
-  EXPECT_THROW(inverse(engine.context, a.view, {dense_stack(single.data(), {4, 3, 3})}), Error);
+  EXPECT_THROW(run(engine.context, Problem::inverse, a.view, {}, {}), Error);
+  EXPECT_THROW(run(engine.context, Problem::inverse, a.view, {}, {a.view.items({0, 3})}), Error);
+  EXPECT_THROW(run(engine.context, Problem::inverse, a.view, {}, {dense_stack(single.data(), {4, 3, 3})}), Error);
 }
 
 /// The status that the check gives one item's stored results.
