@@ -7,9 +7,7 @@
 #include "ooc/core/error.hpp"
 #include "ooc/io/dense.hpp"
 #include "ooc/io/input/flatten.hpp"
-#include "ooc/io/lazy.hpp"
 #include "ooc/io/shape.hpp"
-#include "ooc/io/slabs.hpp"
 
 namespace eigenstream {
 namespace {
@@ -53,23 +51,6 @@ std::unique_ptr<Source> stored_snapshots(MatrixInfo info, StoredArray array, Ind
   return dense_source(std::move(info), layout, std::move(array.bytes));
 }
 
-std::unique_ptr<Bytes> spool_in_c_order(const Source& stored, const ReadOptions& options) {
-  const MatrixInfo& info = stored.info();
-  const std::vector<Index> shape = snapshot_shape(info);
-  const Index size = size_of(info.type);
-  auto spool = std::make_unique<SpooledBytes>(options.host_bytes / 2, options.scratch);
-  std::vector<std::byte> snapshot;
-  const WriteOptions passing{info.type, options.threads, options.host_bytes / 2};
-  for_each_slab(stored, Order::column_major, passing, [&](Index /*first*/, AnyView slab) {
-    for (Index j = 0; j < slab.cols; ++j) {
-      snapshot.clear();
-      append_in_c_order(slab.col_range({j, j + 1}).data, shape, size, size, snapshot);
-      spool->append(snapshot);
-    }
-  });
-  return spool;
-}
-
 }  // namespace
 
 Index checked_axis(const std::string& name, const std::vector<Index>& dimensions, Index axis) {
@@ -97,12 +78,7 @@ std::unique_ptr<Source> snapshots(StoredArray array, Index axis, const ReadOptio
   const bool in_c_order = array.order == Order::row_major || long_axes(snapshot_shape(info)).size() <= 1;
   auto stored = stored_snapshots(info, std::move(array), axis);
   if (in_c_order) return stored;
-  const FileLayout layout{info.rows, info.cols, Element::of(info.type)};
-  info.decoded = info.decoded + SpooledBytes::plan(options.host_bytes / 2, layout.bytes());
-  return std::make_unique<LazySource>(
-      std::move(info), [=, source = std::shared_ptr<Source>(std::move(stored))]() mutable {
-        return dense_source({}, layout, spool_in_c_order(*std::exchange(source, nullptr), options));
-      });
+  return spooled_in_c_order(info, std::move(stored), Order::column_major, snapshot_shape(info), options);
 }
 
 std::vector<Index> snapshot_shape(const MatrixInfo& matrix) {
