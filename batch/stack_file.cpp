@@ -140,62 +140,20 @@ void StackFile::read_in_parts(Index entry, Index item, AnyView block) const {
   failure.rethrow();
 }
 
-StackWriter::StackWriter(const std::filesystem::path& path, const std::vector<Index>& shape, Index item_entries,
-                         Element element, NpySink::Start start)
-    : file_(partial_path(path), start == NpySink::Start::fresh ? File::Mode::create : File::Mode::update),
-      item_entries_(item_entries),
-      element_(element) {
-  const std::string header = make_npy_header(element, Order::row_major, shape);
-  data_start_ = std::ssize(header);
-  if (start == NpySink::Start::attach) return;
-  file_.write(0, std::as_bytes(std::span(header)));
-  file_.resize(data_start_ + count_entries(path.string(), shape) * element.size);
-  file_.sync();  // other nodes see a network file only once it is flushed
-}
-
-bool StackWriter::was_started(const std::filesystem::path& path, const std::vector<Index>& shape, Element element) {
-  if (!std::filesystem::exists(partial_path(path))) return false;
-  const File file(partial_path(path), File::Mode::update);
-  const std::string header = make_npy_header(element, Order::row_major, shape);
-  return file.size() == std::ssize(header) + count_entries(path.string(), shape) * element.size &&
-         file.read_text(0, std::ssize(header)) == header;
-}
-
-void StackWriter::write(Index entry, Index item, AnyConstView block) {
-  if (Element::of(block.type) != element_) throw std::logic_error("a block does not have its file's type");
-  const Index size = element_.size;
-  if (block.rows == item_entries_ && block.ld == item_entries_) {
-    write_items(item, std::span(block.data, block.rows * block.cols * size));
-    return;
-  }
-  for (Index j = 0; j < block.cols; ++j) {
-    write_bytes((entry + (item + j) * item_entries_) * size,
-                std::span(block.data + j * block.ld * size, block.rows * size));
-  }
-}
-
-void StackWriter::set_shape(const std::vector<Index>& shape) const {
-  const std::string header = make_npy_header(element_, Order::row_major, shape);
-  // Headers are padded, and every shape of two or three axes comes to the same length.
-  if (std::ssize(header) != data_start_) throw std::logic_error("a new shape would move a file's numbers");
-  file_.write(0, std::as_bytes(std::span(header)));
-}
-
-void StackWriter::write_items(Index item, std::span<const std::byte> bytes) {
-  write_bytes(item * item_entries_ * element_.size, bytes);
-}
+StackWriter::StackWriter(const std::filesystem::path& path, const ArrayForm& form, Index count, Start start)
+    : NpySink(path, form, start),
+      item_bytes_((form.shape.front() == count ? 1 : form.shape.front()) * rows_ * element_.size) {}
 
 void StackWriter::write_bytes(Index offset, std::span<const std::byte> bytes) {
   std::atomic_ref(checksum_) += checksum_at(offset, bytes, element_);
-  file_.write(data_start_ + offset, bytes);
+  NpySink::write_bytes(offset, bytes);
 }
 
 std::uint64_t StackWriter::stored_checksum(Range items) const {
-  const Index item_bytes = item_entries_ * element_.size;
   std::uint64_t sum = 0;
   std::vector<std::byte> bytes;
-  for (Index offset = items.begin * item_bytes; offset < items.end * item_bytes; offset += mebibyte) {
-    bytes.resize(std::min(mebibyte, items.end * item_bytes - offset));
+  for (Index offset = items.begin * item_bytes_; offset < items.end * item_bytes_; offset += mebibyte) {
+    bytes.resize(std::min(mebibyte, items.end * item_bytes_ - offset));
     file_.read(data_start_ + offset, bytes);
     sum += checksum_at(offset, bytes, element_);
   }

@@ -55,25 +55,14 @@ class StackFile final : public Source {
   MatrixInfo info_;
 };
 
-/// Writes a .npy file in C order under partial_path(path). Several processes may write disjoint items: one starts
-/// `fresh`, and once it has, the others `attach`. Each then calls share().
-class StackWriter final : public Sink {
+/// A .npy file in C order, with a checksum of what has been written.
+class StackWriter final : public NpySink {
  public:
-  /// `item_entries` is the height of the matrix that write() addresses; its product with the count is the shape's.
-  StackWriter(const std::filesystem::path& path, const std::vector<Index>& shape, Index item_entries, Element element,
-              NpySink::Start start = NpySink::Start::fresh);
+  /// An array whose first axis is not the `count` of items is a single item.
+  StackWriter(const std::filesystem::path& path, const ArrayForm& form, Index count, Start start = Start::fresh);
 
-  /// Whether an earlier writer of this array has left a file to attach to.
-  static bool was_started(const std::filesystem::path& path, const std::vector<Index>& shape, Element element);
-
-  /// The block has the file's type.
-  void write(Index entry, Index item, AnyConstView block) override;
   /// Whole items from `item` on, for a file of any type.
-  void write_items(Index item, std::span<const std::byte> bytes);
-  /// For a stream, whose length is known only at its end.
-  void set_shape(const std::vector<Index>& shape) const;
-  void flush() override { file_.sync(); }
-  void share() { file_.share(); }
+  void write_items(Index item, std::span<const std::byte> bytes) { write_bytes(item * item_bytes_, bytes); }
 
   /// Of all that this writer has written. Checksums add up, however the items were divided among writers and blocks.
   std::uint64_t checksum() const { return checksum_; }
@@ -83,12 +72,9 @@ class StackWriter final : public Sink {
   void retract(Index item) { checksum_ -= stored_checksum({item, item + 1}); }
 
  private:
-  void write_bytes(Index offset, std::span<const std::byte> bytes);
+  void write_bytes(Index offset, std::span<const std::byte> bytes) override;
 
-  File file_;
-  Index item_entries_;
-  Element element_;
-  Index data_start_;
+  Index item_bytes_;
   std::uint64_t checksum_ = 0;
 };
 

@@ -118,21 +118,15 @@ Result& Call::result(std::string_view name) {
 }
 
 Results Call::results(Communicator& workers, int local_index) {
-  const auto open = [this, &workers](const std::string& name, const Results::Form& form) -> Sink& {
-    Result& array = result(name);
-    array.open(workers, form.transposed
-                            ? Result::Form{Element::of(form.type), {form.cols, form.rows}, Order::row_major}
-                            : Result::Form{Element::of(form.type), {form.rows, form.cols}, Order::column_major});
-    return *array.sink();
-  };
-  const auto store = [this, &workers](const std::string& name, const Source& column, ScalarType type) {
-    result(name).store(workers, column, type);
+  const auto open = [this, &workers](const std::string& name, const ArrayForm& form, const ResumePoint& /*resume*/) {
+    result(name).open(workers, form);
+    return result(name).sink();
   };
   const auto read_back = [this, &workers, local_index](const std::string& name) {
     result(name).gather(workers, local_index == 0);
     return result(name).read_back(reading());
   };
-  return {open, store, read_back};
+  return {open, read_back};
 }
 
 /// Unless the results passed, earlier files stay.

@@ -130,7 +130,7 @@ int eigenstream_svd_field(eigenstream_context* context, const eigenstream_array*
     call.run(call.planner(problem, writes_files), [&](Context& context, int local_index) {
       const Results results = call.results(context.workers(), local_index);
       Outcome outcome = problem.solve(context, results);
-      results.store_values("explained", outcome.spectrum.value().explained, ScalarType::float64);
+      results.store(context.workers(), "explained", outcome.spectrum.value().explained, ScalarType::float64);
       return outcome;
     });
   });

@@ -44,8 +44,8 @@ class KeptMultiplier {
     const Index count = given.shape[0];
     const Index cols = given.shape[2];
     Result products(&target, "products", self_);
-    products.open(self_,
-                  {Element::of(multiplier_->type()), {count, multiplier_->rows(), cols}, Order::row_major, given.gpu});
+    products.open(self_, {Element::of(multiplier_->type()), Order::row_major, {count, multiplier_->rows(), cols}},
+                  given.gpu);
     for (const auto gpu : {given.gpu, products.memory().gpu}) {
       if (gpu && (resources_.kind != DeviceKind::cuda || gpu != resources_.gpu)) {
         throw usage_error("an array is on another device than the multiplier", "make the multiplier on its GPU");

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <numeric>
 
 #include "bindings/c/gpu.hpp"
 #include "ooc/core/error.hpp"
@@ -27,12 +26,12 @@ Result::~Result() {
   if (in_file() && processes_.rank() == 0) std::filesystem::remove(partial_path(target_->path), already_renamed);
 }
 
-void Result::open(Communicator& ranks, const Form& form) {
+void Result::open(Communicator& ranks, const ArrayForm& form, std::optional<int> gpu) {
   if (!wanted()) return;
   const auto open_once = [&](NpySink::Start start) {
     const std::scoped_lock lock(mutex_);
     if (opened_) return;
-    in_file() ? open_file(form, start) : open_memory(form);
+    in_file() ? open_file(form, start) : open_memory(form, gpu);
     opened_ = true;
   };
   if (ranks.rank() == 0) open_once(NpySink::Start::fresh);
@@ -40,25 +39,18 @@ void Result::open(Communicator& ranks, const Form& form) {
   open_once(NpySink::Start::attach);
 }
 
-void Result::open_file(const Form& form, NpySink::Start start) {
-  const auto& shape = form.shape;
-  if (form.order == Order::column_major && shape.size() == 2) {
-    auto matrix = std::make_unique<NpySink>(target_->path, shape[0], shape[1], form.element.scalar(), start);
-    if (processes_.size() > 1) matrix->share();
-    sink_ = std::move(matrix);
-    return;
-  }
-  const bool column = form.order == Order::column_major;
-  const Index height = column ? shape[0] : std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies{});
-  auto writer = std::make_unique<batch::StackWriter>(target_->path, shape, height, form.element, start);
-  if (processes_.size() > 1) writer->share();
-  stack_file_ = writer.get();
-  sink_ = std::move(writer);
+void Result::open_file(const ArrayForm& form, NpySink::Start start) {
+  std::unique_ptr<NpySink> file =
+      form.order == Order::column_major
+          ? std::make_unique<NpySink>(target_->path, form, start)
+          : std::make_unique<batch::StackWriter>(target_->path, form, form.shape.front(), start);
+  if (processes_.size() > 1) file->share();
+  sink_ = std::move(file);
 }
 
-void Result::allocate(const Form& form) {
+void Result::allocate(const ArrayForm& form, std::optional<int> gpu) {
   written_ = {.type = type_code(form.element),
-              .memory = form.gpu ? EIGENSTREAM_CUDA : EIGENSTREAM_HOST,
+              .memory = gpu ? EIGENSTREAM_CUDA : EIGENSTREAM_HOST,
               .dimensions = narrow(form.shape.size())};
   Index entries = 1;
   for (int step = 0; step < written_.dimensions; ++step) {
@@ -68,8 +60,8 @@ void Result::allocate(const Form& form) {
     entries *= std::max<Index>(form.shape[axis], 1);
   }
   allocation_ = std::make_unique<std::shared_ptr<void>>();
-  if (form.gpu) {
-    *allocation_ = allocate_on_gpu(*form.gpu, entries * form.element.size);
+  if (gpu) {
+    *allocation_ = allocate_on_gpu(*gpu, entries * form.element.size);
   } else {
     const auto pages = std::make_shared<Pages>(entries * form.element.size);
     *allocation_ = {pages, pages->bytes().data()};
@@ -77,9 +69,9 @@ void Result::allocate(const Form& form) {
   written_.data = allocation_->get();
 }
 
-void Result::open_memory(const Form& form) {
+void Result::open_memory(const ArrayForm& form, std::optional<int> gpu) {
   if (target_->allocation != nullptr || (target_->data == nullptr && target_->dimensions == 0)) {
-    allocate(form);
+    allocate(form, gpu);
   } else {
     const Strided given(*target_, name_);
     bool fits = given.element == form.element && given.dimensions == std::ssize(form.shape);
@@ -111,20 +103,6 @@ void Result::open_memory(const Form& form) {
   }
   sink_ = matrix_sink(matrix);
 }
-
-void Result::store(Communicator& ranks, const Source& column, ScalarType type) {
-  constexpr Index piece_rows = 65536;
-  open(ranks, {Element::of(type), {column.info().rows}, Order::column_major});
-  if (!wanted() || ranks.rank() != 0) return;
-  std::vector<std::byte> memory(std::min(piece_rows, column.info().rows) * size_of(type));
-  for (const Range rows : split({0, column.info().rows}, piece_rows)) {
-    const AnyView piece(memory.data(), rows.size(), 1, rows.size(), type);
-    column.read(rows.begin, 0, piece);
-    sink_->write(rows.begin, 0, piece);
-  }
-}
-
-Sink* Result::sink() { return sink_.get(); }
 
 std::span<std::byte> Result::dense_bytes() const {
   return {memory().data, static_cast<std::size_t>(memory().entries() * memory().element.size)};

@@ -12,13 +12,6 @@ namespace eigenstream::library {
 /// Until the job publishes it, the caller's description is unchanged, and a file has its partial name.
 class Result {
  public:
-  struct Form {
-    Element element;
-    std::vector<Index> shape;
-    Order order = Order::row_major;  ///< of a file or an allocation
-    std::optional<int> gpu;          ///< of an allocation
-  };
-
   /// `target` is null for a result that is not wanted, for which the methods do nothing.
   Result(eigenstream_array* target, std::string name, Communicator& processes);
   ~Result();
@@ -30,17 +23,15 @@ class Result {
   bool in_file() const { return wanted() && target_->path != nullptr; }
   std::filesystem::path path() const { return target_->path; }
 
-  /// Collective over `ranks`, which are the processes or all their workers.
-  void open(Communicator& ranks, const Form& form);
-
-  /// Collective, likewise. Opens a vector, and stores the column that every rank has.
-  void store(Communicator& ranks, const Source& column, ScalarType type);
+  /// Collective over `ranks`, which are the processes or all their workers. The order is that of a file or an
+  /// allocation, and `gpu` is for an allocation.
+  void open(Communicator& ranks, const ArrayForm& form, std::optional<int> gpu = {});
 
   /// Of a vector or a matrix; in row-major order, of its transpose. Null if it is not wanted.
-  Sink* sink();
+  Sink* sink() { return sink_.get(); }
 
   /// Of a row-major file.
-  batch::StackWriter& writer() { return *stack_file_; }
+  batch::StackWriter& writer() { return dynamic_cast<batch::StackWriter&>(*sink_); }
   const Strided& memory() const { return *memory_; }
 
   /// Collective over `ranks`, of which one in each process `speaks`. Completes the file, or every process's copy in
@@ -54,9 +45,9 @@ class Result {
   void hand_over();
 
  private:
-  void open_file(const Form& form, NpySink::Start start);
-  void open_memory(const Form& form);
-  void allocate(const Form& form);
+  void open_file(const ArrayForm& form, NpySink::Start start);
+  void open_memory(const ArrayForm& form, std::optional<int> gpu);
+  void allocate(const ArrayForm& form, std::optional<int> gpu);
   std::span<std::byte> dense_bytes() const;
 
   eigenstream_array* target_;
@@ -70,7 +61,6 @@ class Result {
   std::unique_ptr<std::shared_ptr<void>> allocation_;
   std::optional<Strided> memory_;
   std::unique_ptr<Sink> sink_;
-  batch::StackWriter* stack_file_ = nullptr;  ///< sink_, if it is one
 };
 
 }  // namespace eigenstream::library

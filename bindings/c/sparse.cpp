@@ -133,7 +133,7 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
     std::vector shape{sides->info().rows, sides->info().cols};
     if (b->dimensions != 2 && shape[1] == 1) shape.pop_back();
     Result& solution = call.result("x");
-    solution.open(session.processes(), {Element::of(chosen.type), shape, Order::column_major});
+    solution.open(session.processes(), {Element::of(chosen.type), Order::column_major, shape});
     const PlanForBudget plan = adaptable(cg_device_bytes(matrix->info(), starts != nullptr ? a->shape[0] : 0));
     call.make_room_to_read(matrix->info());
     call.run([&](const Machine& machine) { return Plan{.demand = plan(machine.worker.device_bytes)}; },

@@ -60,7 +60,7 @@ BatchJob::Operand BatchJob::input(const eigenstream_array* array, const std::str
 
 batch::Output BatchJob::output(const std::string& name, ScalarType type, const std::vector<Index>& shape) {
   Result& array = result(name);
-  array.open(processes_, {Element::of(type), shape, Order::row_major, results_on_gpu_ ? gpu_ : std::nullopt});
+  array.open(processes_, {Element::of(type), Order::row_major, shape}, results_on_gpu_ ? gpu_ : std::nullopt);
   if (array.in_file()) return array.writer();
   note_place(array.memory());
   return stack_view(array.memory(), name);
@@ -70,7 +70,7 @@ void BatchJob::run_items(const Planner& estimate,
                          const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve) {
   const Index count = count_.value_or(0);
   Result& status = result("status");
-  status.open(processes_, {{'i', 1}, {count}});
+  status.open(processes_, {{'i', 1}, Order::row_major, {count}});
   batch::StatusOutput statuses;
   if (status.in_file()) {
     statuses = status.writer();

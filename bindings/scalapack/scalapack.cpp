@@ -3,6 +3,7 @@
 #include "bindings/scalapack/scalapack_call.hpp"
 #include "eigenstream_scalapack.h"
 #include "ooc/core/words.hpp"
+#include "ooc/io/transpose.hpp"
 
 namespace eigenstream::library {
 namespace {
@@ -92,9 +93,9 @@ std::optional<Index> indefinite_minor(std::string_view message) {
 /// Returns the values. The vectors go to the sink of their name, and the only check is the solver's own.
 template <class Dense>
 std::vector<double> solve_in_place(Session& session, Dense problem, const std::map<std::string, Sink*>& sinks) {
-  const Results results{
-      .open = [&](const std::string& name, const Results::Form& /*form*/) -> Sink& { return *sinks.at(name); },
-      .store = [](const std::string& /*name*/, const Source& /*column*/, ScalarType /*type*/) {}};
+  const Results results{[&](const std::string& name, const ArrayForm& /*form*/, const ResumePoint& /*resume*/) {
+    return sinks.contains(name) ? sinks.at(name) : nullptr;
+  }};
   Call call(session);
   call.find_workers();
   return call
@@ -156,11 +157,9 @@ class Transposing final : public Sink {
     for (const Range rows : split({0, block.rows}, side)) {
       for (const Range cols : split({0, block.cols}, side)) {
         const AnyConstView part = block(rows, cols);
-        // A row of the part is a strided matrix of one row, and so is the column that it becomes.
-        for (Index i = 0; i < part.rows; ++i) {
-          convert(part.row_range({i, i + 1}), {&bytes[i * part.cols * size], 1, part.cols, 1, block.type});
-        }
-        sink_.write(col + cols.begin, row + rows.begin, {bytes.data(), part.cols, part.rows, part.cols, block.type});
+        const AnyView transposed(bytes.data(), part.cols, part.rows, part.cols, block.type);
+        copy_transposed(part, transposed);
+        sink_.write(col + cols.begin, row + rows.begin, transposed);
       }
     }
   }

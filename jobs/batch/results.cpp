@@ -45,28 +45,23 @@ std::vector<std::string> with_copies(const Arguments& arguments, const std::vect
   return names;
 }
 
-batch::StackWriter open_together(Communicator& workers, const std::filesystem::path& directory,
-                                 const ResultArray& array, Index count, NpySink::Start start) {
-  const bool leads = workers.rank() == 0;
-  // A stream starts with no items.
-  const auto item = array.shape.begin() + (array.shape.front() == count ? 1 : 0);
-  if (!leads) workers.barrier();
-  batch::StackWriter file(directory / array.file, array.shape, count_entries(array.file, {item, array.shape.end()}),
-                          array.element, leads ? start : NpySink::Start::attach);
-  if (leads) workers.barrier();
-  if (workers.size() > 1) file.share();
-  return file;
-}
-
 batch::Legs open_legs(Communicator& workers, const std::filesystem::path& directory,
                       std::span<const ResultArray> arrays, Index count, Checkpoints& checkpoints) {
+  const bool leads = workers.rank() == 0;
+  const auto form = [](const ResultArray& array) { return ArrayForm{array.element, Order::row_major, array.shape}; };
   const auto is_there = [&](const ResultArray& array) {
-    return workers.rank() != 0 || batch::StackWriter::was_started(directory / array.file, array.shape, array.element);
+    return !leads || NpySink::was_started(directory / array.file, form(array));
   };
   const auto open = [&](NpySink::Start start) {
     std::vector<batch::StackWriter> files;
     if (start == NpySink::Start::attach && workers.max(std::ranges::all_of(arrays, is_there) ? 0 : 1) > 0) return files;
-    for (const ResultArray& array : arrays) files.push_back(open_together(workers, directory, array, count, start));
+    if (!leads) workers.barrier();
+    for (const ResultArray& array : arrays) {
+      files.emplace_back(directory / array.file, form(array), count, leads ? start : NpySink::Start::attach);
+      if (workers.size() > 1) files.back().share();
+    }
+    if (leads) workers.barrier();
+    workers.barrier();  // a stream's file grows, which it must not do before all have attached
     return files;
   };
   return {workers, checkpoints.store, checkpoints.stop, checkpoints.log, open};

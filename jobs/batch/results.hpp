@@ -30,12 +30,7 @@ struct ResultArray {
 /// These .npy files, after their copies.
 std::vector<std::string> with_copies(const Arguments& arguments, const std::vector<std::string>& files);
 
-/// Collective. Worker 0 makes the file if it is to start fresh, and then the others open it. The array has `count`
-/// items.
-batch::StackWriter open_together(Communicator& workers, const std::filesystem::path& directory,
-                                 const ResultArray& array, Index count, NpySink::Start start = NpySink::Start::fresh);
-
-/// Collective. A job's legs, with a file for each array.
+/// Collective. A job's legs, with a file for each array of `count` items. A stream starts with none.
 batch::Legs open_legs(Communicator& workers, const std::filesystem::path& directory,
                       std::span<const ResultArray> arrays, Index count, Checkpoints& checkpoints);
 

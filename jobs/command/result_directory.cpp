@@ -48,14 +48,13 @@ Index allocated_bytes(const fs::path& file) {
   return stat(file.c_str(), &status) == 0 ? Index{status.st_blocks} * S_BLKSIZE : 0;
 }
 
-NpySink start_vector_file(const fs::path& path, const Results::Form& form) {
+NpySink start_array_file(const fs::path& path, const ArrayForm& form, const ResumePoint& resume) {
   try {
-    if (form.resume.phase == Phase::vectors || form.resume.written > 0)
-      return {path, form.rows, form.cols, form.type, NpySink::Start::attach, form.transposed};
+    if (resume.phase == Phase::vectors || resume.written > 0) return {path, form, NpySink::Start::attach};
   } catch (const Error&) {
     fs::remove(partial_path(path));
   }
-  return {path, form.rows, form.cols, form.type, NpySink::Start::fresh, form.transposed};
+  return {path, form};
 }
 
 }  // namespace
@@ -241,25 +240,17 @@ void ResultDirectory::remove_empty_scratch() const {
   if (fs::is_directory(fs::symlink_status(path_ / scratch_name))) fs::remove(path_ / scratch_name, in_use);
 }
 
-NpySink open_vector_file(Communicator& workers, const fs::path& path, const Results::Form& form) {
-  std::optional<NpySink> started;
-  if (workers.rank() == 0) started.emplace(start_vector_file(path, form));
-  workers.barrier();
-  if (!started) started.emplace(path, form.rows, form.cols, form.type, NpySink::Start::attach, form.transposed);
-  if (workers.size() > 1) started->share();
-  return std::move(*started);
-}
-
 Results results_in(const fs::path& directory, Communicator& workers) {
   const auto file = [directory](const std::string& name) { return directory / (name + ".npy"); };
   const auto sinks = std::make_shared<std::deque<NpySink>>();
-  const auto open = [=, &workers](const std::string& name, const Results::Form& form) -> Sink& {
-    return sinks->emplace_back(open_vector_file(workers, file(name), form));
+  const auto open = [=, &workers](const std::string& name, const ArrayForm& form, const ResumePoint& resume) {
+    if (workers.rank() == 0) sinks->push_back(start_array_file(file(name), form, resume));
+    workers.barrier();
+    if (workers.rank() != 0) sinks->emplace_back(file(name), form, NpySink::Start::attach);
+    if (workers.size() > 1) sinks->back().share();
+    return &sinks->back();
   };
-  const auto store = [=, &workers](const std::string& name, const Source& column, ScalarType type) {
-    if (workers.rank() == 0) write_npy_column(partial_path(file(name)), column, type);
-  };
-  return {open, store, [=](const std::string& name) { return open_npy(partial_path(file(name))); }};
+  return {open, [=](const std::string& name) { return open_npy(partial_path(file(name))); }};
 }
 
 }  // namespace eigenstream

@@ -11,7 +11,6 @@
 #include "jobs/solve/dense.hpp"
 #include "ooc/checkpoint/lock.hpp"
 #include "ooc/checkpoint/store.hpp"
-#include "ooc/io/binary/npy.hpp"
 #include "ooc/io/input_files.hpp"
 
 namespace eigenstream {
@@ -74,11 +73,8 @@ class ResultDirectory {
   std::vector<std::filesystem::path> earlier_;  ///< the files of the result that this job replaces
 };
 
-/// Collective. A file of vectors that every worker writes to. The solver compares those that it finds there with its
-/// checkpoint, and makes them again if they differ.
-NpySink open_vector_file(Communicator& workers, const std::filesystem::path& path, const Results::Form& form);
-
-/// One worker's. Each array is a .npy file of its name, which stays partial.
+/// One worker's. Each array is a .npy file of its name, which stays partial. The solver compares the vectors that it
+/// finds there with its checkpoint, and makes them again if they differ.
 Results results_in(const std::filesystem::path& directory, Communicator& workers);
 
 }  // namespace eigenstream

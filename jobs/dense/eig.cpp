@@ -58,9 +58,9 @@ class EigCommand final : public Problem {
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
                 Checkpoints& checkpoints) const override {
     Results results = results_in(directory.path(), workers);
-    results.open = [&, open = results.open](const std::string& name, const Results::Form& form) -> Sink& {
-      if (workers.rank() == 0) directory.reserve(result_bytes(form.cols));
-      return open(name, form);
+    results.open = [&, open = results.open](const std::string& name, const ArrayForm& form, const ResumePoint& resume) {
+      if (workers.rank() == 0 && name == "vectors") directory.reserve(result_bytes(form.shape.back()));
+      return open(name, form, resume);
     };
     Outcome outcome = problem_.solve(context, results, &checkpoints);
     if (workers.rank() == 0)

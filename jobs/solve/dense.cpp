@@ -10,9 +10,24 @@
 
 namespace eigenstream {
 
-void Results::store_values(const std::string& name, const std::vector<double>& values, ScalarType type) const {
+void Results::store(Communicator& workers, const std::string& name, const Source& column, ScalarType type) const {
+  constexpr Index piece_rows = 65536;
+  const Index count = column.info().rows;
+  Sink* sink = open(name, {Element::of(type), Order::column_major, {count}}, {});
+  if (sink == nullptr || workers.rank() != 0) return;
+  std::vector<std::byte> memory(std::min(piece_rows, count) * size_of(type));
+  for (const Range rows : split({0, count}, piece_rows)) {
+    const AnyView piece(memory.data(), rows.size(), 1, rows.size(), type);
+    column.read(rows.begin, 0, piece);
+    sink->write(rows.begin, 0, piece);
+  }
+  sink->flush();
+}
+
+void Results::store(Communicator& workers, const std::string& name, const std::vector<double>& values,
+                    ScalarType type) const {
   const Index count = std::ssize(values);
-  store(name, MemorySource(View<const double>{values.data(), count, 1, count}), real_type_of(type));
+  store(workers, name, MemorySource(View<const double>{values.data(), count, 1, count}), real_type_of(type));
 }
 
 Eigenproblem::Eigenproblem(const Source& a, const Source* b, const EigOptions& options)
@@ -34,7 +49,8 @@ Outcome Eigenproblem::solve(Context& context, const Results& results, Checkpoint
   if (checkpoints != nullptr) checkpoints->read_vectors = [&] { return results.read_back("vectors"); };
   Sink* vectors = nullptr;
   const auto open_vectors = [&](Index count) -> Sink& {
-    vectors = &results.open("vectors", {info_.rows, count, options_.type, false, options_.resume});
+    vectors = results.open("vectors", {Element::of(options_.type), Order::column_major, {info_.rows, count}},
+                           options_.resume);
     return *vectors;
   };
   std::optional<Overlap> overlap;
@@ -51,7 +67,7 @@ Outcome Eigenproblem::solve(Context& context, const Results& results, Checkpoint
     result.check = verify_eig(context, claim_of(a_, b_, options_, result, written.get()));
     if (b_ != nullptr && !result.check.passed) explain_pencil_failure(result.check, result.condition(), options_.type);
   }
-  results.store_values("values", result.values, options_.type);
+  results.store(context.workers(), "values", result.values, options_.type);
   return assess(std::move(result), options_.generalized);
 }
 
@@ -87,7 +103,7 @@ Outcome SvdProblem::solve(Context& context, const Results& results, Checkpoints*
   if (left_out > 0 && checkpoints != nullptr && context.workers().rank() == 0) checkpoints->replanned(plan);
 
   Outcome outcome = decompose(context, &field, plan, results, checkpoints);
-  if (const Source* mean = field.mean()) results.store("mean", *mean, options_.type);
+  if (const Source* mean = field.mean()) results.store(context.workers(), "mean", *mean, options_.type);
   outcome.details.push_back({"input.missing_rows", left_out});
   outcome.figures["missing_rows"] = static_cast<double>(left_out);
   if (left_out > 0) {
@@ -110,8 +126,10 @@ Outcome SvdProblem::decompose(Context& context, Field* field, const SolverPlan& 
   }
   const Index count = count_for(matrix.info());
   const ScalarType type = options_.type;
-  Sink* u = options_.left ? &results.open("u", {input_.info().rows, count, type, false, options_.resume}) : nullptr;
-  Sink* vh = options_.right ? &results.open("vh", {input_.info().cols, count, type, true, options_.resume}) : nullptr;
+  const ArrayForm u_form{Element::of(type), Order::column_major, {input_.info().rows, count}};
+  const ArrayForm vh_form{Element::of(type), Order::row_major, {count, input_.info().cols}};
+  Sink* u = options_.left ? results.open("u", u_form, options_.resume) : nullptr;
+  Sink* vh = options_.right ? results.open("vh", vh_form, options_.resume) : nullptr;
   SolverResult result =
       solve_svd(context, matrix, {field != nullptr ? field->left_vectors(u) : u, vh}, options_, plan, checkpoints);
   if (u != nullptr) u->flush();
@@ -123,7 +141,7 @@ Outcome SvdProblem::decompose(Context& context, Field* field, const SolverPlan& 
     const auto right = options_.right ? read_vh() : nullptr;
     result.check = verify_svd(context, {matrix, result.values, left.get(), right.get(), type, result.check.bound});
   }
-  results.store_values("s", result.values, type);
+  results.store(context.workers(), "s", result.values, type);
   auto explained = explained_variance(result.values, result.frobenius);
   Outcome outcome = assess(std::move(result));
   add_explained(outcome, std::move(explained));

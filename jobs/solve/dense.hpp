@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jobs/solve/record.hpp"
+#include "ooc/io/binary/npy.hpp"
 #include "ooc/io/input/open.hpp"
 #include "solver/load/field.hpp"
 #include "solver/svd.hpp"
@@ -10,23 +11,16 @@ namespace eigenstream {
 
 /// One worker's way to the arrays of the result, by their names: "values", "vectors", "u", "s", "vh" and "mean".
 struct Results {
-  struct Form {
-    Index rows = 0;
-    Index cols = 0;
-    ScalarType type = ScalarType::float64;
-    bool transposed = false;  ///< the array is the transpose of what the sink is given
-    ResumePoint resume;
-  };
-
-  /// Collective. The sink lasts as long as the solve.
-  std::function<Sink&(const std::string& name, const Form&)> open;
-  /// Collective.
-  std::function<void(const std::string& name, const Source& column, ScalarType)> store;
+  /// Collective. The sink takes blocks as an NpySink does, lasts as long as the solve, and is null for an array that
+  /// nobody wants.
+  std::function<Sink*(const std::string& name, const ArrayForm&, const ResumePoint&)> open;
   /// What all workers have written, for checkpoints and for the full check, which calls it collectively.
   std::function<std::unique_ptr<Source>(const std::string& name)> read_back;
 
-  /// In the real type of that precision.
-  void store_values(const std::string& name, const std::vector<double>& values, ScalarType type) const;
+  /// Collective. Stores the column that every worker has, as an array of one axis.
+  void store(Communicator& workers, const std::string& name, const Source& column, ScalarType type) const;
+  /// Likewise, in the real type of that precision.
+  void store(Communicator& workers, const std::string& name, const std::vector<double>& values, ScalarType type) const;
 };
 
 /// Whether the run may have to stop within so many seconds, which the vendor's one call cannot do.

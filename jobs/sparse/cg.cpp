@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include "batch/stack_file.hpp"
 #include "jobs/batch/problems.hpp"
 #include "jobs/command/reading.hpp"
 #include "jobs/command/result_directory.hpp"
@@ -87,14 +86,8 @@ class CgProblem final : public AuditedProblem {
 
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
                 Checkpoints& checkpoints) const override {
-    const MatrixInfo& rhs = rhs_->info();
-    const auto path = directory.path() / solution_name;
-    std::unique_ptr<Sink> x;
-    if (has_one_axis(rhs)) {
-      x = std::make_unique<batch::StackWriter>(open_together(workers, directory.path(), solution(), 1));
-    } else {
-      x = std::make_unique<NpySink>(open_vector_file(workers, path, {rhs.rows, rhs.cols, options_.type}));
-    }
+    const Results results = results_in(directory.path(), workers);
+    Sink* x = results.open("x", {Element::of(options_.type), Order::column_major, solution().shape}, {});
     Pauser pauser(workers, checkpoints.store, checkpoints.stop, checkpoints.log);
     const CgResult result = solve_cg(context, *matrix_, *rhs_, initial_.get(), *x, options_, &pauser);
     x->flush();

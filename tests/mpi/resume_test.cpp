@@ -92,7 +92,7 @@ class Resuming : public InDirectory {
     const int worker_count = 1 + static_cast<int>(random() % 4);
     const SolverPlan plan = plan_eig(input.info(), options, {resources, worker_count});
     const auto start = fs::exists(partial_path(vectors)) ? NpySink::Start::attach : NpySink::Start::fresh;
-    NpySink sink(vectors, n, wanted.size(), type, start);
+    NpySink sink(vectors, {Element::of(type), Order::column_major, {n, wanted.size()}}, start);
 
     // A signal while the input is read would stop the run before its first step.
     const bool loading = options.resume.phase == Phase::load;

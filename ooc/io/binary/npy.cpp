@@ -102,9 +102,20 @@ std::pair<Dictionary, Index> read_dictionary(const std::string& name, Index size
   return {Dictionary(name, text(8 + length_size, length)), data_start};
 }
 
+Index number_bytes(const File& file, const ArrayForm& form) {
+  return count_entries(file.path(), form.shape) * form.element.size;
+}
+
+bool holds_array(const File& file, const ArrayForm& form) {
+  const std::string header = make_npy_header(form);
+  return file.size() == std::ssize(header) + number_bytes(file, form) &&
+         file.read_text(0, std::ssize(header)) == header;
+}
+
 }  // namespace
 
-std::string make_npy_header(Element element, Order order, const std::vector<Index>& shape) {
+std::string make_npy_header(const ArrayForm& form) {
+  const auto& [element, order, shape] = form;
   const std::string dictionary =
       fmt::format("{{'descr': '<{}{}', 'fortran_order': {}, 'shape': {}, }}", element.kind, element.size,
                   order == Order::column_major ? "True" : "False", format_shape(shape));
@@ -115,7 +126,7 @@ std::string make_npy_header(Element element, Order order, const std::vector<Inde
 
 NpyHeader read_npy_header(const std::string& name, Index size, const ReadText& text) {
   const auto [header, data_start] = read_dictionary(name, size, text);
-  return {header.element(), header.order(), header.shape(), data_start};
+  return {{header.element(), header.order(), header.shape()}, data_start};
 }
 
 NpyHeader read_npy_header(const File& file) {
@@ -130,65 +141,58 @@ std::optional<std::vector<Index>> numeric_npy_shape(const std::string& name, Ind
 std::unique_ptr<Source> open_npy(const fs::path& path, bool flatten) {
   File file(path, File::Mode::read);
   const std::string name = path.string();
-  const auto [element, order, dimensions, data_start] = read_npy_header(file);
+  const NpyHeader header = read_npy_header(file);
+  const auto& [element, order, dimensions] = static_cast<const ArrayForm&>(header);
   const Shape shape = flatten ? flat_shape(name, dimensions, order) : matrix_shape(name, dimensions);
   const FileLayout layout{.rows = shape.rows, .cols = shape.cols, .element = element, .order = order};
   MatrixInfo info = describe(name, "npy", layout);
   info.dimensions = dimensions;
-  if (const Index held = file.size() - data_start; held < layout.bytes()) {
+  if (const Index held = file.size() - header.data_start; held < layout.bytes()) {
     throw usage_error(fmt::format("{} is truncated: {} takes {} bytes, and it holds {}", name, summarize(layout),
                                   layout.bytes(), held),
                       "copy or save the file again");
   }
-  return dense_source(std::move(info), layout, std::make_unique<FileBytes>(std::move(file), data_start));
+  return dense_source(std::move(info), layout, std::make_unique<FileBytes>(std::move(file), header.data_start));
 }
 
-NpySink::NpySink(fs::path path, Index rows, Index cols, ScalarType type, Start start, bool transposed)
-    : path_(std::move(path)),
-      file_(partial_path(path_), start == Start::fresh ? File::Mode::create : File::Mode::update),
-      rows_(rows),
-      type_(type) {
-  const std::string header = transposed ? make_npy_header(Element::of(type), Order::row_major, {cols, rows})
-                                        : make_npy_header(Element::of(type), Order::column_major, {rows, cols});
+NpySink::NpySink(const fs::path& path, const ArrayForm& form, Start start)
+    : file_(partial_path(path), start == Start::fresh ? File::Mode::create : File::Mode::update),
+      element_(form.element),
+      rows_(form.order == Order::column_major ? form.shape.front()
+                                              : count_entries(path, {form.shape.begin() + 1, form.shape.end()})) {
+  const std::string header = make_npy_header(form);
   data_start_ = std::ssize(header);
-  const Index size = data_start_ + rows * cols * size_of(type);
   if (start == Start::fresh) {
     file_.write(0, std::as_bytes(std::span(header)));
-    file_.resize(size);
+    file_.resize(data_start_ + number_bytes(file_, form));
     file_.sync();  // other nodes see a network file only once it is flushed
-  } else if (file_.size() != size || file_.read_text(0, data_start_) != header) {
-    throw usage_error(fmt::format("{} is not the unfinished {} x {} {} matrix that was expected", file_.path().string(),
-                                  rows, cols, name_of(type)),
+  } else if (!holds_array(file_, form)) {
+    throw usage_error(fmt::format("{} is not the unfinished {} array of shape {} that was expected",
+                                  file_.path().string(), element_.name(), format_shape(form.shape)),
                       "start again with --force");
   }
 }
 
+bool NpySink::was_started(const fs::path& path, const ArrayForm& form) {
+  return fs::exists(partial_path(path)) && holds_array(File(partial_path(path), File::Mode::update), form);
+}
+
 void NpySink::write(Index row, Index col, AnyConstView block) {
   if (block.empty()) return;
-  const Index size = size_of(type_);
-  const auto offset = [&](Index j) { return data_start_ + (row + (col + j) * rows_) * size; };
-  if (block.type == type_ && block.rows == rows_ && block.ld == rows_) {
-    file_.write(offset(0), std::span(block.data, block.rows * block.cols * size));
-    return;
-  }
-  std::vector<std::byte> column(block.rows * size);
-  for (Index j = 0; j < block.cols; ++j) {
-    convert(block({0, block.rows}, {j, j + 1}), {column.data(), block.rows, 1, block.rows, type_});
-    file_.write(offset(j), column);
+  if (Element::of(block.type) != element_) throw std::logic_error("a block does not have its file's type");
+  const Index size = element_.size;
+  const Index together = block.rows == rows_ && block.ld == rows_ ? block.cols : 1;
+  for (Index j = 0; j < block.cols; j += together) {
+    write_bytes((row + (col + j) * rows_) * size,
+                std::span(block.data + j * block.ld * size, block.rows * together * size));
   }
 }
 
-void write_npy(const fs::path& path, AnyConstView column, ScalarType type) {
-  const Index count = column.rows;
-  std::string contents = make_npy_header(Element::of(type), Order::column_major, {count});
-  const auto data_start = contents.size();
-  contents.resize(data_start + count * size_of(type));
-  if (count > 0) convert(column, {reinterpret_cast<std::byte*>(&contents[data_start]), count, 1, count, type});
-  write_atomically(path, contents);
-}
-
-void write_npy(const fs::path& path, std::span<const double> values, ScalarType type) {
-  write_npy(path, View<const double>{values.data(), std::ssize(values), 1, std::ssize(values)}, type);
+void NpySink::set_shape(const std::vector<Index>& shape) const {
+  const std::string header = make_npy_header({element_, Order::row_major, shape});
+  // Headers are padded, and every shape of two or three axes comes to the same length.
+  if (std::ssize(header) != data_start_) throw std::logic_error("a new shape would move a file's numbers");
+  file_.write(0, std::as_bytes(std::span(header)));
 }
 
 }  // namespace eigenstream

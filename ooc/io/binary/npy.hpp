@@ -15,53 +15,54 @@ namespace eigenstream {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
 
-struct NpyHeader {
+struct ArrayForm {
   Element element;
   Order order = Order::row_major;
   std::vector<Index> shape;
+};
+
+struct NpyHeader : ArrayForm {
   Index data_start = 0;
 };
 
 NpyHeader read_npy_header(const File& file);
 
 /// All that comes before the numbers.
-std::string make_npy_header(Element element, Order order, const std::vector<Index>& shape);
+std::string make_npy_header(const ArrayForm& form);
 
 /// A 1-D array is one column. With `flatten`, the shape is `flat_shape`.
 std::unique_ptr<Source> open_npy(const std::filesystem::path& path, bool flatten = false);
 
-/// Writes a matrix in Fortran order, so that a slab of whole columns is one write, under partial_path(path).
-/// Several processes may write disjoint blocks: one starts `fresh`, and once it has, the others `attach`. Each then
-/// calls share().
-class NpySink final : public Sink {
+/// Writes an array under partial_path(path), as the matrix whose columns follow one another in the file: the array
+/// itself in Fortran order, and in C order the one whose column k is a[k]. Several processes may write disjoint blocks:
+/// one starts `fresh`, and once it has, the others `attach`. Each then calls share().
+class NpySink : public Sink {
  public:
   enum class Start : std::uint8_t {
     fresh,
-    attach,  ///< keeps what the partial file holds; throws unless it is there, with this shape and type
+    attach,  ///< keeps what the partial file holds; throws unless it is there, with this form
   };
 
-  /// With `transposed` the bytes are the same, and the header makes them a cols × rows matrix in C order.
-  NpySink(std::filesystem::path path, Index rows, Index cols, ScalarType type, Start start = Start::fresh,
-          bool transposed = false);
+  NpySink(const std::filesystem::path& path, const ArrayForm& form, Start start = Start::fresh);
+
+  /// Whether an earlier writer of this array has left a file to attach to.
+  static bool was_started(const std::filesystem::path& path, const ArrayForm& form);
 
   void write(Index row, Index col, AnyConstView block) override;
   void flush() override { file_.sync(); }
   void share() { file_.share(); }
 
-  /// Gives the file its final name. One writer calls it, after all have flushed.
-  void commit() const { rename_durably(file_.path(), path_); }
+  /// For a stream in C order, whose length is known only at its end.
+  void set_shape(const std::vector<Index>& shape) const;
 
- private:
-  std::filesystem::path path_;
+ protected:
+  /// `offset` counts from the first number.
+  virtual void write_bytes(Index offset, std::span<const std::byte> bytes) { file_.write(data_start_ + offset, bytes); }
+
   File file_;
+  Element element_;
   Index rows_;
-  ScalarType type_;
-  Index data_start_;
+  Index data_start_ = 0;
 };
-
-/// Writes a 1-D array atomically, rounded to `type`.
-void write_npy(const std::filesystem::path& path, AnyConstView column, ScalarType type);
-void write_npy(const std::filesystem::path& path, std::span<const double> values,
-               ScalarType type = ScalarType::float64);
 
 }  // namespace eigenstream

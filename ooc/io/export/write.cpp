@@ -130,7 +130,7 @@ void write_partial(const Source& source, const fs::path& path, Format format, co
   const fs::path partial = partial_path(path);
   switch (format) {
     case Format::npy: {
-      NpySink sink(path, info.rows, info.cols, options.type);
+      NpySink sink(path, {Element::of(options.type), Order::column_major, {info.rows, info.cols}});
       return for_each_slab(source, Order::column_major, options,
                            [&](Index first, AnyView slab) { sink.write(0, first, slab); });
     }
@@ -231,20 +231,6 @@ void write_matrix(const Source& source, const fs::path& path, Format format, con
     for (const fs::path& file : files) fs::remove(partial_path(file), ignored);
     throw;
   }
-}
-
-void write_npy_column(const fs::path& path, const Source& column, ScalarType type) {
-  const Index count = column.info().rows;
-  const Index size = size_of(type);
-  const std::string header = make_npy_header(Element::of(type), Order::column_major, {count});
-  const File file(partial_path(path), File::Mode::create);
-  file.write(0, std::as_bytes(std::span(header)));
-  for (const Range rows : split({0, count}, mebibyte / size)) {
-    std::vector<std::byte> piece(rows.size() * size);
-    column.read(rows.begin, 0, {piece.data(), rows.size(), 1, rows.size(), type});
-    file.write(std::ssize(header) + rows.begin * size, piece);
-  }
-  rename_durably(file.path(), path);
 }
 
 std::string label_list(const std::vector<std::string>& labels) {

@@ -32,9 +32,6 @@ Index bytes_written(Format format, Index rows, Index cols, ScalarType type);
 void write_matrix(const Source& source, const std::filesystem::path& path, Format format, const WriteOptions& options,
                   const std::function<void()>& confirm = {});
 
-/// Writes a source of one column as a 1-D .npy array, atomically, piece by piece.
-void write_npy_column(const std::filesystem::path& path, const Source& column, ScalarType type);
-
 /// One label to a line.
 std::string label_list(const std::vector<std::string>& labels);
 

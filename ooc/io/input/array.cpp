@@ -45,7 +45,7 @@ NpyHeader described_header(const std::string& name, const Hints& hints, Order us
     throw usage_error(name + " is binary, and does not say what shape and type it holds",
                       "describe it as in --shape 1000x9x8 --dtype float64");
   }
-  return {*hints.element, hints.order.value_or(usual_order), hints.shape, hints.offset.value_or(0)};
+  return {{*hints.element, hints.order.value_or(usual_order), hints.shape}, hints.offset.value_or(0)};
 }
 
 StoredArray open_binary_array(const std::string& name, Format format, const Hints& hints) {
