@@ -2,11 +2,15 @@
 // with none of the solvers' code.
 #pragma once
 
-#include "jobs/batch/results.hpp"
+#include "batch/stack_file.hpp"
 #include "jobs/command/problem.hpp"
 #include "jobs/report/report.hpp"
+#include "ooc/io/export/export.hpp"
 
 namespace eigenstream {
+
+constexpr const char* status_file = "status.npy";
+constexpr Element status_element{'i', 1};
 
 /// A stored result, and what this process may use to check it.
 struct Audit {

@@ -2,6 +2,7 @@
 #include "jobs/command/commands.hpp"
 
 #include "jobs/batch/problems.hpp"
+#include "jobs/command/result_directory.hpp"
 #include "jobs/command/run_job.hpp"
 
 namespace eigenstream {
@@ -96,7 +97,9 @@ std::vector<Command> batch_commands() {
            "  receiver | eigenstream batch multiply weights.npy - -o - --shape 1024x1000 --dtype complex64 | display\n",
        .run = run_multiply,
        .open = open_multiply,
-       .result_names = [](const Arguments& arguments) { return with_copies(arguments, {product_file}); }}};
+       .result_names = [](const Arguments& arguments) {
+         return with_copies(result_format(arguments), {product_file});
+       }}};
   for (Command& command : rows) {
     if (command.open == nullptr) {
       command.open = open_batch;

@@ -47,7 +47,7 @@ class BatchProblem final : public ItemsProblem {
       arrays_.push_back({name + ".npy", shape, Element::of(type), has_count_axis() || output == &batch::Outputs::left});
     }
     arrays_.push_back({status_file, {a_.count()}, status_element, has_count_axis()});
-    copies_ = {arguments, reading.front(), arrays_};
+    export_ = {result_format(arguments), info_, reading.front(), arrays_};
   }
 
   const MatrixInfo& matrix() const override { return info_; }
@@ -62,8 +62,8 @@ class BatchProblem final : public ItemsProblem {
               .blocking = {{"chunk", estimate.chunk}},
               .usage = estimate.usage,
               .checkpoint_bytes = batch::checkpoint_bytes,
-              .result_bytes = estimate.usage.from_device + copies_.bytes(),
-              .copy_bytes = copies_.bytes()};
+              .result_bytes = export_.bytes(),
+              .copy_bytes = export_.copy_bytes()};
     time_batch(plan, machine, estimate.flops, estimate.seconds);
     return plan;
   }
@@ -75,7 +75,7 @@ class BatchProblem final : public ItemsProblem {
     for (std::size_t k = 0; k < forms_.size(); ++k) outputs.*forms_[k].output = legs.files()[k];
     const batch::Summary summary = batch::run(context, problem_, a_, sides(), outputs, options_, &legs);
     for (batch::StackWriter& file : legs.files()) file.flush();
-    copies_.write(workers, directory.path(), info_.row_labels);
+    export_.write(workers, directory.path());
     return assess(summary);
   }
 
@@ -118,10 +118,32 @@ class BatchProblem final : public ItemsProblem {
   std::vector<std::string> warnings_;
   std::vector<batch::ResultForm> forms_;
   std::vector<ResultArray> arrays_;  ///< of those, and then the statuses
-  ResultCopies copies_;
+  Export export_;
 };
 
 }  // namespace
+
+batch::Legs open_legs(Communicator& workers, const std::filesystem::path& directory,
+                      std::span<const ResultArray> arrays, Index count, Checkpoints& checkpoints) {
+  const bool leads = workers.rank() == 0;
+  const auto form = [](const ResultArray& array) { return ArrayForm{array.element, Order::row_major, array.shape}; };
+  const auto is_there = [&](const ResultArray& array) {
+    return !leads || NpySink::was_started(directory / array.file, form(array));
+  };
+  const auto open = [&](NpySink::Start start) {
+    std::vector<batch::StackWriter> files;
+    if (start == NpySink::Start::attach && workers.max(std::ranges::all_of(arrays, is_there) ? 0 : 1) > 0) return files;
+    if (!leads) workers.barrier();
+    for (const ResultArray& array : arrays) {
+      files.emplace_back(directory / array.file, form(array), count, leads ? start : NpySink::Start::attach);
+      if (workers.size() > 1) files.back().share();
+    }
+    if (leads) workers.barrier();
+    workers.barrier();  // a stream's file grows, which it must not do before all have attached
+    return files;
+  };
+  return {workers, checkpoints.store, checkpoints.stop, checkpoints.log, open};
+}
 
 Outcome batch_outcome(const batch::Summary& summary) {
   Outcome outcome = assess(summary);
@@ -154,7 +176,7 @@ std::vector<std::string> batch_results(const Arguments& arguments) {
   for (const auto& form : batch::result_forms(batch_problem(arguments), {}, {}, options))
     files.push_back(form.name + ".npy");
   files.emplace_back(status_file);
-  return with_copies(arguments, files);
+  return with_copies(result_format(arguments), files);
 }
 
 std::unique_ptr<Problem> open_batch(const Arguments& arguments, const ReadOptions& reading) {

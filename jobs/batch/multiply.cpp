@@ -59,7 +59,7 @@ class MultiplyProblem final : public ItemsProblem {
         type_(working_type(arguments, common_type(info_.type, frames_->type()))),
         verify_(verify_choices<batch::Verify>.parse(arguments.text("verify"))),
         warnings_(warn_of_pages(reading.second.hints, {frames_->stack()})),
-        copies_(arguments, reading.first, {product(frames_->count().value_or(0))}) {
+        export_(result_format(arguments), info_, reading.first, {product(frames_->count().value_or(0))}) {
     if (frames_->stack() != nullptr) info_.decoded = info_.decoded + frames_->stack()->info().decoded;
     if (frames_->rows() != matrix().cols) {
       throw usage_error(fmt::format("{} has {} columns, but a frame of {} is {} x {}", matrix().name, matrix().cols,
@@ -86,8 +86,8 @@ class MultiplyProblem final : public ItemsProblem {
                   .to_device = (rows * machine.workers + count * frames_->cols()) * matrix().cols * size,
                   .from_device = count * rows * frames_->cols() * size}};
     if (frames_->count()) plan.checkpoint_bytes = batch::checkpoint_bytes;
-    plan.copy_bytes = copies_.bytes();
-    plan.result_bytes = plan.usage.from_device + plan.copy_bytes;
+    plan.copy_bytes = export_.copy_bytes();
+    plan.result_bytes = export_.bytes();
     const double usual_rate = machine.worker.kind == DeviceKind::cuda ? 4e13 : 3e10 * Rates(machine).cores;
     const double rate = machine.gemm_flops > 0 ? machine.gemm_flops : usual_rate;
     time_batch(plan, machine, flops(count), flops(count) / rate / machine.workers);
@@ -107,7 +107,7 @@ class MultiplyProblem final : public ItemsProblem {
     Outcome outcome = answer_all(context, answer, &legs);
     if (!frames_->count() && workers.rank() == 0) file.set_shape(product(written).shape);
     file.flush();
-    copies_.write(workers, directory.path(), info_.row_labels);
+    export_.write(workers, directory.path());
     return outcome;
   }
 
@@ -234,7 +234,7 @@ class MultiplyProblem final : public ItemsProblem {
   ScalarType type_;
   batch::Verify verify_;
   std::vector<std::string> warnings_;
-  ResultCopies copies_;
+  Export export_;
 };
 
 void write_product_to_pipe(Index /*first*/, batch::ConstStackView products) {

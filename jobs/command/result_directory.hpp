@@ -11,6 +11,7 @@
 #include "jobs/solve/dense.hpp"
 #include "ooc/checkpoint/lock.hpp"
 #include "ooc/checkpoint/store.hpp"
+#include "ooc/io/export/export.hpp"
 #include "ooc/io/input_files.hpp"
 
 namespace eigenstream {
@@ -72,6 +73,10 @@ class ResultDirectory {
   std::vector<std::string> names_;
   std::vector<std::filesystem::path> earlier_;  ///< the files of the result that this job replaces
 };
+
+inline ResultFormat result_format(const Arguments& arguments) {
+  return result_format_choices.parse(arguments.text("output-format"));
+}
 
 /// One worker's. Each array is a .npy file of its name, which stays partial. The solver compares the vectors that it
 /// finds there with its checkpoint, and makes them again if they differ.

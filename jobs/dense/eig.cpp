@@ -3,7 +3,6 @@
 #include "jobs/command/result_directory.hpp"
 #include "jobs/command/run_job.hpp"
 #include "jobs/command/stopping.hpp"
-#include "ooc/io/export/export.hpp"
 
 namespace eigenstream {
 namespace {
@@ -31,25 +30,23 @@ constexpr Option eig_option_rows[] = {
      "auto"},
 };
 
-ResultFormat result_format(const Arguments& arguments) {
-  return result_format_choices.parse(arguments.text("output-format"));
-}
-
 class EigCommand final : public Problem {
  public:
   EigCommand(const Arguments& arguments, const ReadOptions& reading, const ReadOptions& of_each)
       : input_(open_source(arguments.operands().front(), of_each)),
         overlap_(arguments.has("overlap") ? open_source(arguments.text("overlap"), of_each) : nullptr),
         problem_(*input_, overlap_.get(), eig_options(arguments, *input_, overlap_.get())),
-        export_(result_format(arguments), problem_.matrix(), problem_.options().vectors,
-                {problem_.options().type, reading.threads, reading.host_bytes}) {}
+        format_(result_format(arguments)),
+        reading_(reading),
+        export_(export_of(0)) {}
 
   const MatrixInfo& matrix() const override { return problem_.matrix(); }
 
   Plan plan(const Machine& machine, const StopOptions& stop, const CheckpointNumbers& resume) override {
     Plan plan = problem_.plan(machine, std::bind_front(expects_checkpoint, stop), resume_point(resume));
-    plan.result_bytes = result_bytes(problem_.vector_count());
-    plan.copy_bytes = export_.bytes(problem_.vector_count());
+    const Export planned = export_of(problem_.vector_count());
+    plan.result_bytes = planned.bytes();
+    plan.copy_bytes = planned.copy_bytes();
     plan.result_is_bound =
         problem_.options().subset.kind == Subset::Kind::interval || problem_.options().overlap_threshold;
     return plan;
@@ -59,33 +56,33 @@ class EigCommand final : public Problem {
                 Checkpoints& checkpoints) const override {
     Results results = results_in(directory.path(), workers);
     results.open = [&, open = results.open](const std::string& name, const ArrayForm& form, const ResumePoint& resume) {
-      if (workers.rank() == 0 && name == "vectors") directory.reserve(result_bytes(form.shape.back()));
+      if (workers.rank() == 0 && name == "vectors") directory.reserve(export_of(form.shape.back()).bytes());
       return open(name, form, resume);
     };
     Outcome outcome = problem_.solve(context, results, &checkpoints);
-    if (workers.rank() == 0)
-      export_.write(directory.path(), outcome.spectrum.value().values, partial_path(directory.path() / vectors_name));
+    export_.write(workers, directory.path());
     return outcome;
   }
 
  private:
-  Index result_bytes(Index vector_count) const {
+  Export export_of(Index vector_count) const {
     const ScalarType type = problem_.options().type;
-    return matrix().rows * (vector_count * size_of(type) + size_of(real_type_of(type))) + export_.bytes(vector_count);
+    std::vector<ResultArray> arrays{{values_name, {matrix().rows}, Element::of(real_type_of(type)), false}};
+    if (problem_.options().vectors) arrays.push_back({vectors_name, {matrix().rows, vector_count}, Element::of(type)});
+    return {format_, matrix(), reading_, arrays};
   }
 
   std::unique_ptr<Source> input_;
   std::unique_ptr<Source> overlap_;
   Eigenproblem problem_;
+  ResultFormat format_;
+  ReadOptions reading_;
   Export export_;
 };
 
 std::vector<std::string> eig_results(const Arguments& arguments) {
-  const bool vectors = !arguments.has("values-only");
-  std::vector<std::string> names = exported_names(result_format(arguments), vectors);
-  if (vectors) names.emplace_back(vectors_name);
-  names.emplace_back(values_name);
-  return names;
+  if (arguments.has("values-only")) return with_copies(result_format(arguments), {values_name});
+  return with_copies(result_format(arguments), {vectors_name, values_name});
 }
 
 std::unique_ptr<Problem> open_eig(const Arguments& arguments, const ReadOptions& reading) {

@@ -3,10 +3,8 @@
 #include "jobs/command/result_directory.hpp"
 #include "jobs/command/run_job.hpp"
 #include "jobs/command/stopping.hpp"
-#include "ooc/io/export/write.hpp"
 #include "ooc/io/input/columns.hpp"
 #include "ooc/io/input/weights.hpp"
-#include "ooc/io/scientific/hdf5/hdf5.hpp"
 
 namespace eigenstream {
 namespace {
@@ -34,48 +32,34 @@ constexpr Option svd_option_rows[] = {
      "auto"},
 };
 
-/// The names of the arrays in the result, without their extension.
-std::vector<std::string> svd_arrays(const Arguments& arguments) {
-  std::vector<std::string> names{"s"};
-  const SvdOptions options = svd_options(arguments, ScalarType::float64);
-  if (options.left) names.emplace_back("u");
-  if (options.right) names.emplace_back("vh");
-  if (arguments.has("center")) names.emplace_back("mean");
-  return names;
+/// The values take their name last, as a sign that the rest is there.
+std::vector<ResultArray> svd_arrays(const Arguments& arguments, const MatrixInfo& input) {
+  const SvdOptions options = svd_options(arguments, input.type);
+  const Index count = std::min({input.rows, input.cols, options.largest.value_or(input.cols)});
+  const Element element = Element::of(options.type);
+  std::vector<ResultArray> arrays;
+  if (const auto center = arguments.choice("center", center_choices))
+    arrays.push_back({"mean.npy", {center == CenteredSource::Center::rows ? input.rows : input.cols}, element, false});
+  if (options.right) arrays.push_back({"vh.npy", {count, input.cols}, element, false});
+  if (options.left) arrays.push_back({"u.npy", {input.rows, count}, element, false});
+  arrays.push_back({"s.npy", {count}, Element::of(real_type_of(options.type)), false});
+  return arrays;
 }
 
-struct SecondFormat {
-  Format format;
-  const char* extension;
-};
-
-std::optional<SecondFormat> second_format(const Arguments& arguments) {
-  const std::string name = arguments.text("output-format");
-  if (name == "hdf5") return {{Format::hdf5, ".h5"}};
-  if (name == "mtx") return {{Format::mtx, ".mtx"}};
-  if (name == "text") return {{Format::text, ".txt"}};
-  return std::nullopt;
+ResultFormat svd_format(const Arguments& arguments) {
+  return result_format(arguments) == ResultFormat::hdf5 ? ResultFormat::hdf5_each : result_format(arguments);
 }
 
 class SvdCommand final : public Problem {
  public:
   SvdCommand(const Arguments& arguments, const ReadOptions& reading)
-      : arguments_(arguments),
-        reading_(reading),
-        inputs_(arguments.listed_operands()),
+      : inputs_(arguments.listed_operands()),
         input_(open_columns(inputs_, reading)),
         weights_(arguments.has("weights") ? read_weights(arguments.text("weights"), input_->info(), reading)
                                           : std::vector<double>{}),
         problem_(*input_, svd_options(arguments, input_->info().type),
-                 FieldOptions{arguments.choice("center", center_choices), weights_}) {
-    const auto second = second_format(arguments);
-    if (second && second->format == Format::hdf5) require_hdf5();
-    if (second && second->format == Format::text && is_complex_type(problem_.options().type) &&
-        svd_arrays(arguments).size() > 1) {
-      throw usage_error("the result is complex, and this --output-format holds real numbers",
-                        "choose npy, hdf5 or mtx");
-    }
-  }
+                 FieldOptions{arguments.choice("center", center_choices), weights_}),
+        export_(svd_format(arguments), input_->info(), reading, svd_arrays(arguments, input_->info())) {}
 
   const MatrixInfo& matrix() const override { return input_->info(); }
 
@@ -86,48 +70,30 @@ class SvdCommand final : public Problem {
 
   Plan plan(const Machine& machine, const StopOptions& stop, const CheckpointNumbers& resume) override {
     Plan plan = problem_.plan(machine, std::bind_front(expects_checkpoint, stop), resume_point(resume));
-    const SvdOptions& options = problem_.options();
-    const Index rows = (options.left ? matrix().rows : 0) + (options.right ? matrix().cols : 0) + 1;
-    const Index cols = problem_.count_for(matrix()) + (arguments_.has("center") ? 1 : 0);
-    if (const auto second = second_format(arguments_))
-      plan.copy_bytes = bytes_written(second->format, rows, cols, options.type);
-    plan.result_bytes = rows * cols * size_of(options.type) + plan.copy_bytes;
+    plan.result_bytes = export_.bytes();
+    plan.copy_bytes = export_.copy_bytes();
     return plan;
   }
 
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,
                 Checkpoints& checkpoints) const override {
-    const Results results = results_in(directory.path(), workers);
-    Outcome outcome = problem_.solve(context, results, &checkpoints);
-    if (const auto second = second_format(arguments_); second && workers.rank() == 0) {
-      for (const std::string& array : svd_arrays(arguments_)) {
-        const auto source = results.read_back(array);
-        write_matrix(*source, partial_path(directory.path() / (array + second->extension)), second->format,
-                     {source->info().type, reading_.threads, reading_.host_bytes});
-      }
-    }
+    Outcome outcome = problem_.solve(context, results_in(directory.path(), workers), &checkpoints);
+    export_.write(workers, directory.path());
     return outcome;
   }
 
  private:
-  Arguments arguments_;
-  ReadOptions reading_;
   std::vector<std::string> inputs_;
   std::unique_ptr<Source> input_;
   std::vector<double> weights_;
   SvdProblem problem_;
+  Export export_;
 };
 
 std::vector<std::string> svd_results(const Arguments& arguments) {
-  std::vector<std::string> names;
-  const auto second = second_format(arguments);
-  for (const std::string& array : svd_arrays(arguments)) {
-    if (second) names.push_back(array + second->extension);
-    names.push_back(array + ".npy");
-  }
-  // The values take their name last, as a sign that the rest is there.
-  std::ranges::reverse(names);
-  return names;
+  std::vector<std::string> files;
+  for (const ResultArray& array : svd_arrays(arguments, {})) files.push_back(array.file);
+  return with_copies(svd_format(arguments), files);
 }
 
 void check_svd(const Arguments& arguments) {

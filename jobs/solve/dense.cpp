@@ -124,7 +124,7 @@ Outcome SvdProblem::decompose(Context& context, Field* field, const SolverPlan& 
     checkpoints->read_vectors = read_u;
     checkpoints->read_vh = read_vh;
   }
-  const Index count = count_for(matrix.info());
+  const Index count = options_.largest.value_or(std::min(matrix.info().rows, matrix.info().cols));
   const ScalarType type = options_.type;
   const ArrayForm u_form{Element::of(type), Order::column_major, {input_.info().rows, count}};
   const ArrayForm vh_form{Element::of(type), Order::row_major, {count, input_.info().cols}};

@@ -66,11 +66,6 @@ class SvdProblem {
   SvdProblem(const Source& input, const SvdOptions& options, const std::optional<FieldOptions>& composition)
       : input_(input), options_(options), composition_(composition) {}
 
-  const SvdOptions& options() const { return options_; }
-  Index count_for(const MatrixInfo& solved) const {
-    return options_.largest.value_or(std::min(solved.rows, solved.cols));
-  }
-
   Plan plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume = {});
   Outcome solve(Context& context, const Results& results, Checkpoints* checkpoints = nullptr) const;
 

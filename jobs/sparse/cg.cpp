@@ -42,7 +42,7 @@ class CgProblem final : public AuditedProblem {
     options_ = cg_options(arguments, common_type(matrix().type, rhs_->info().type));
     check_cg(matrix(), rhs_->info(), initial_ ? &initial_->info() : nullptr, options_);
     if (info_.row_labels.empty()) info_.row_labels = rhs_->info().row_labels;
-    copies_ = {arguments, reading, {solution()}};
+    export_ = {result_format(arguments), info_, reading, {solution()}};
   }
 
   const MatrixInfo& matrix() const override { return info_; }
@@ -74,8 +74,8 @@ class CgProblem final : public AuditedProblem {
                       std::min(worker.host_bytes, 3 * matrix_bytes),
                       machine.workers * (matrix_bytes + iterations * streamed_bytes), result_bytes},
             .checkpoint_bytes = cg_checkpoint_bytes(n, rhs_->info().cols, options_.type),
-            .result_bytes = result_bytes + copies_.bytes(),
-            .copy_bytes = copies_.bytes(),
+            .result_bytes = export_.bytes(),
+            .copy_bytes = export_.copy_bytes(),
             .stages = {{"load", 0, reading},
                        {"storage", 0, reading},
                        {"preconditioner", 0, 0},
@@ -91,7 +91,7 @@ class CgProblem final : public AuditedProblem {
     Pauser pauser(workers, checkpoints.store, checkpoints.stop, checkpoints.log);
     const CgResult result = solve_cg(context, *matrix_, *rhs_, initial_.get(), *x, options_, &pauser);
     x->flush();
-    copies_.write(workers, directory.path(), info_.row_labels);
+    export_.write(workers, directory.path());
     return assess(result, options_, "a copy of x.rejected.npy");
   }
 
@@ -116,7 +116,7 @@ class CgProblem final : public AuditedProblem {
   std::unique_ptr<Source> initial_;
   MatrixInfo info_;
   CgOptions options_;
-  ResultCopies copies_;
+  Export export_;
 };
 
 }  // namespace
@@ -138,7 +138,8 @@ Command cg_command() {
       .open = [](const Arguments& arguments, const ReadOptions& reading) -> std::unique_ptr<Problem> {
         return std::make_unique<CgProblem>(arguments, reading);
       },
-      .result_names = [](const Arguments& arguments) { return with_copies(arguments, {solution_name}); }};
+      .result_names =
+          [](const Arguments& arguments) { return with_copies(result_format(arguments), {solution_name}); }};
   return solving(std::move(command), true);
 }
 

@@ -65,7 +65,7 @@ class SparseSolveProblem final : public ItemsProblem {
     if (info_.row_labels.empty()) info_.row_labels = rhs_.labels();
     pages_ = warn_of_pages(reading.front().hints, {stack, &rhs_});
     arrays_ = {{solution_name, rhs_.shape(), Element::of(type_)}, {status_file, {count()}, status_element, counted}};
-    copies_ = {arguments, reading.front(), arrays_};
+    export_ = {result_format(arguments), info_, reading.front(), arrays_};
   }
 
   const MatrixInfo& matrix() const override { return info_; }
@@ -103,8 +103,8 @@ class SparseSolveProblem final : public ItemsProblem {
         .type = type_,
         .streamed = sizes.chunk < share,
         .checkpoint_bytes = batch::checkpoint_bytes,
-        .result_bytes = solution_bytes + count() + copies_.bytes(),
-        .copy_bytes = copies_.bytes(),
+        .result_bytes = export_.bytes(),
+        .copy_bytes = export_.copy_bytes(),
         .stages = {
             {"analysis", 0, 1e-7 * terms + parsing / rates.parsed},
             {"solve", 3 * terms * static_cast<double>(count()), terms * static_cast<double>(share) / term_rate}}};
@@ -134,7 +134,7 @@ class SparseSolveProblem final : public ItemsProblem {
     if (workers.rank() == 0 && !systems_.names.empty()) {
       write_atomically(partial_path(directory.path() / systems_name), label_list(systems_.names));
     }
-    copies_.write(workers, directory.path(), info_.row_labels);
+    export_.write(workers, directory.path());
     return assess(analysis, summary, on_device);
   }
 
@@ -191,7 +191,7 @@ class SparseSolveProblem final : public ItemsProblem {
   bool mixed_;
   std::vector<std::string> pages_;
   std::vector<ResultArray> arrays_;
-  ResultCopies copies_;
+  Export export_;
 };
 
 }  // namespace
@@ -216,7 +216,7 @@ Command sparse_solve_command() {
       },
       .result_names =
           [](const Arguments& arguments) {
-            auto names = with_copies(arguments, {solution_name, status_file});
+            auto names = with_copies(result_format(arguments), {solution_name, status_file});
             if (has_system_files(arguments)) names.emplace_back(systems_name);
             return names;
           }};

@@ -2,33 +2,39 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
 #include "ooc/core/error.hpp"
 #include "ooc/core/number.hpp"
 #include "ooc/core/words.hpp"
 #include "ooc/io/binary/npy.hpp"
+#include "ooc/io/dense.hpp"
 #include "ooc/io/export/print.hpp"
-#include "ooc/io/file.hpp"
 #include "ooc/io/scientific/hdf5/hdf5.hpp"
+#include "ooc/io/shape.hpp"
 #include "ooc/io/text/genetics.hpp"
 
 namespace eigenstream {
 namespace {
 
-struct FileNames {
-  const char* values;
-  const char* vectors;
-};
+constexpr const char* common_hdf5_file = "result.h5";
 
-FileNames names_of(ResultFormat format) {
-  constexpr std::array<FileNames, 6> names{{{nullptr, nullptr},
-                                            {"result.h5", nullptr},
-                                            {"values.mtx", "vectors.mtx"},
-                                            {"values.txt", "vectors.txt"},
-                                            {"result.eigenval", "result.eigenvec"},
-                                            {"result.eigenD.txt", "result.eigenU.txt"}}};
-  return names.at(static_cast<std::size_t>(format));
+std::string copy_name(std::filesystem::path file, ResultFormat format) {
+  if (format == ResultFormat::gcta) return file.stem() == "values" ? "result.eigenval" : "result.eigenvec";
+  if (format == ResultFormat::gemma) return file.stem() == "values" ? "result.eigenD.txt" : "result.eigenU.txt";
+  if (format == ResultFormat::hdf5_each) return file.replace_extension(".h5");
+  return file.replace_extension(format == ResultFormat::mtx ? ".mtx" : ".txt");
+}
+
+bool is_hdf5_format(ResultFormat format) { return format == ResultFormat::hdf5 || format == ResultFormat::hdf5_each; }
+
+/// The matrix whose row i is a[i]. `shape` takes the array's, which for a stream or an interval only the file knows.
+std::unique_ptr<Source> open_by_rows(const std::filesystem::path& path, std::vector<Index>& shape) {
+  File file(path, File::Mode::read);
+  const NpyHeader header = read_npy_header(file);
+  shape = header.shape;
+  const FileLayout layout{shape.front(), count_entries(path, {shape.begin() + 1, shape.end()}), header.element,
+                          header.order};
+  return dense_source({.rows = layout.rows, .cols = layout.cols, .type = header.element.scalar()}, layout,
+                      std::make_unique<FileBytes>(std::move(file), header.data_start));
 }
 
 /// Its columns from the last to the first.
@@ -72,66 +78,89 @@ void require_format_for_subset(ResultFormat format) {
                     "leave out --smallest, --largest, --index and --interval, or choose another --output-format");
 }
 
-Export::Export(ResultFormat format, const MatrixInfo& input, bool vectors, const WriteOptions& options)
-    : format_(format), input_(&input), vectors_(vectors), options_(options) {
-  if (format == ResultFormat::hdf5) require_hdf5();
-  const bool real_only = format == ResultFormat::text || format == ResultFormat::gcta || format == ResultFormat::gemma;
-  if (real_only && vectors && is_complex_type(options.type)) {
-    throw usage_error("the eigenvectors are complex, and this --output-format holds real numbers",
-                      "choose npy, hdf5 or mtx");
-  }
-  if (format == ResultFormat::gcta && vectors) require_plain_ids(input);
-}
-
-std::vector<std::string> exported_names(ResultFormat format, bool vectors) {
-  const FileNames files = names_of(format);
+std::vector<std::string> with_copies(ResultFormat format, const std::vector<std::string>& files) {
   std::vector<std::string> names;
-  if (vectors && files.vectors != nullptr) names.emplace_back(files.vectors);
-  if (files.values != nullptr) names.emplace_back(files.values);
+  if (format == ResultFormat::hdf5) {
+    names.emplace_back(common_hdf5_file);
+  } else if (format != ResultFormat::npy) {
+    for (const std::string& file : files) names.push_back(copy_name(file, format));
+  }
+  names.insert(names.end(), files.begin(), files.end());
   return names;
 }
 
-Index Export::bytes(Index vector_count) const {
-  if (format_ == ResultFormat::npy) return 0;
-  return bytes_written(format_ == ResultFormat::hdf5 ? Format::hdf5 : Format::text, input_->rows, vector_count + 1,
-                       options_.type);
+Export::Export(ResultFormat format, const MatrixInfo& input, const ReadOptions& reading,
+               std::vector<ResultArray> arrays)
+    : format_(format),
+      input_(&input),
+      arrays_(std::move(arrays)),
+      options_{.threads = reading.threads, .host_bytes = reading.host_bytes} {
+  if (is_hdf5_format(format)) require_hdf5();
+  if (is_hdf5_format(format) || format == ResultFormat::npy) return;
+  for (const ResultArray& array : arrays_) {
+    if (array.shape.size() > 2) {
+      throw usage_error(fmt::format("{} will have three axes, and this --output-format holds matrices", array.file),
+                        "choose npy or hdf5");
+    }
+    if (format != ResultFormat::mtx && array.element.kind == 'c') {
+      throw usage_error(fmt::format("{} will be complex, and this --output-format holds real numbers", array.file),
+                        "choose npy, hdf5 or mtx");
+    }
+    if (format == ResultFormat::gcta && array.labelled) require_plain_ids(input);
+  }
 }
 
-void Export::write(const std::filesystem::path& directory, std::span<const double> values,
-                   const std::filesystem::path& vectors) const {
-  if (format_ == ResultFormat::npy) return;
-  const auto partial = [&](const char* name) { return partial_path(directory / name); };
-  const std::vector<std::string>& labels = input_->row_labels;
+Index Export::copy_bytes() const {
+  if (format_ == ResultFormat::npy) return 0;
+  const Format format = is_hdf5_format(format_) ? Format::hdf5 : Format::text;
+  Index total = 0;
+  for (const ResultArray& array : arrays_)
+    total += bytes_written(format, count_entries(array.file, array.shape), 1, array.element.scalar());
+  return total;
+}
 
-  const Index count = std::ssize(values);
-  std::vector<double> ordered(values.begin(), values.end());
-  if (format_ == ResultFormat::gcta) std::ranges::reverse(ordered);
-  const MemorySource column(View<const double>{ordered.data(), count, 1, count});
-  std::unique_ptr<Source> stored = std::make_unique<MemorySource>(View<const double>{nullptr, input_->rows, 0, 1});
-  if (vectors_ && count > 0) stored = open_npy(vectors);
-  const Source& columns = *stored;
-  const WriteOptions for_values{make_scalar_type(false, is_single(options_.type)), 1, options_.host_bytes};
-  const FileNames files = names_of(format_);
+Index Export::bytes() const {
+  Index total = copy_bytes();
+  for (const ResultArray& array : arrays_) total += count_entries(array.file, array.shape) * array.element.size;
+  return total;
+}
 
-  if (format_ == ResultFormat::hdf5) {
-    std::vector<NamedArray> arrays{{"values", &column, for_values.type, {count}}};
-    if (vectors_) arrays.push_back({"vectors", &columns, options_.type});
-    write_hdf5(partial(files.values), arrays, labels, options_);
-  } else if (format_ == ResultFormat::mtx) {
-    print_matrix_market(column, partial(files.values), false, for_values);
-    if (vectors_) print_matrix_market(columns, partial(files.vectors), false, options_);
-  } else {
-    print_table(column, partial(files.values), {}, for_values);
-    if (!vectors_) return;
-    if (format_ == ResultFormat::gcta) {
-      const TableStyle style{.delimiter = ' ',
-                             .prefix = [&](Index row) { return sample_ids(*input_, row, ' ') + ' '; }};
-      print_table(Reversed(columns), partial(files.vectors), style, options_);
-    } else {
-      print_table(columns, partial(files.vectors),
-                  format_ == ResultFormat::text ? labelled_style(labels, count, '\t') : TableStyle{}, options_);
-    }
+void Export::write(Communicator& workers, const std::filesystem::path& directory) const {
+  workers.barrier();
+  if (workers.rank() != 0 || format_ == ResultFormat::npy) return;
+  std::vector<std::unique_ptr<Source>> sources;
+  std::vector<NamedArray> datasets;
+  for (const ResultArray& array : arrays_) {
+    std::vector<Index> shape;
+    const Source& source = *sources.emplace_back(open_by_rows(partial_path(directory / array.file), shape));
+    datasets.push_back(
+        {std::filesystem::path(array.file).stem(), &source, source.info().type, shape, array.element.kind == 'i'});
+    if (format_ != ResultFormat::hdf5)
+      write_copy(array, source, partial_path(directory / copy_name(array.file, format_)));
   }
+  if (format_ == ResultFormat::hdf5)
+    write_hdf5(partial_path(directory / common_hdf5_file), datasets, input_->row_labels, options_);
+}
+
+void Export::write_copy(const ResultArray& array, const Source& source, const std::filesystem::path& path) const {
+  const MatrixInfo& info = source.info();
+  const WriteOptions options{info.type, options_.threads, options_.host_bytes};
+  if (format_ == ResultFormat::hdf5_each) return write_hdf5(path, {{"matrix", &source, info.type}}, {}, options);
+  if (format_ == ResultFormat::mtx) return print_matrix_market(source, path, false, options);
+  if (format_ != ResultFormat::gcta) {
+    const bool labelled = array.labelled && format_ == ResultFormat::text;
+    return print_table(source, path, labelled ? labelled_style(input_->row_labels, info.cols, '\t') : TableStyle{},
+                       options);
+  }
+  // GCTA has the largest value first.
+  if (array.labelled) {
+    const auto ids = [&](Index row) { return sample_ids(*input_, row, ' ') + ' '; };
+    return print_table(Reversed(source), path, {.delimiter = ' ', .prefix = ids}, options);
+  }
+  Matrix<double> values(info.rows, 1);
+  source.read(0, 0, values.view());
+  std::reverse(values.data(), values.data() + info.rows);
+  print_table(MemorySource(values.view()), path, {}, options);
 }
 
 }  // namespace eigenstream

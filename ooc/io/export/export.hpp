@@ -1,18 +1,21 @@
-// Eigenvalues and eigenvectors as the files that a user's next tool reads.
+// Copies of a result's .npy files, in the formats that a user's next tool reads.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "ooc/comm/communicator.hpp"
 #include "ooc/core/choices.hpp"
 #include "ooc/io/export/write.hpp"
+#include "ooc/io/read_options.hpp"
 
 namespace eigenstream {
 
-enum class ResultFormat : std::uint8_t { npy, hdf5, mtx, text, gcta, gemma };
+/// `hdf5` is one file for all arrays, and `hdf5_each` one for each. `gcta` and `gemma` are for eigenvalues and
+/// eigenvectors.
+enum class ResultFormat : std::uint8_t { npy, hdf5, hdf5_each, mtx, text, gcta, gemma };
 
 inline constexpr Choices<ResultFormat> result_format_choices{
     {"npy", ResultFormat::npy},   {"hdf5", ResultFormat::hdf5}, {"mtx", ResultFormat::mtx},
@@ -21,26 +24,35 @@ inline constexpr Choices<ResultFormat> result_format_choices{
 /// Throws a usage error if the format's readers would take some of the eigenpairs for all of them.
 void require_format_for_subset(ResultFormat format);
 
-/// The files that go beside values.npy and vectors.npy.
-std::vector<std::string> exported_names(ResultFormat format, bool vectors);
+struct ResultArray {
+  std::string file;  ///< as in "x.npy"
+  std::vector<Index> shape;
+  Element element;
+  bool labelled = true;  ///< the input's labels, if it has any, are those of the first axis
+};
 
-/// Writes those files.
+/// These .npy files, after their copies.
+std::vector<std::string> with_copies(ResultFormat format, const std::vector<std::string>& files);
+
 class Export {
  public:
-  /// `input` must outlive it. Throws a usage error if the format cannot hold the result, so make it before the solve.
-  Export(ResultFormat format, const MatrixInfo& input, bool vectors, const WriteOptions& options);
+  Export() = default;
+  /// `input` must outlive it. Throws a usage error if the format cannot hold the arrays, so make it before the work.
+  Export(ResultFormat format, const MatrixInfo& input, const ReadOptions& reading, std::vector<ResultArray> arrays);
 
-  /// An upper estimate.
-  Index bytes(Index vector_count) const;
+  /// Upper estimates: of the copies, and of them with the arrays.
+  Index copy_bytes() const;
+  Index bytes() const;
 
-  /// Leaves each file under its partial name. `values` ascend, and the .npy file `vectors` has a column for each.
-  void write(const std::filesystem::path& directory, std::span<const double> values,
-             const std::filesystem::path& vectors) const;
+  /// Collective, once this worker has flushed its part of the .npy files. Leaves the copies under partial names.
+  void write(Communicator& workers, const std::filesystem::path& directory) const;
 
  private:
-  ResultFormat format_;
-  const MatrixInfo* input_;
-  bool vectors_;
+  void write_copy(const ResultArray& array, const Source& source, const std::filesystem::path& path) const;
+
+  ResultFormat format_ = ResultFormat::npy;
+  const MatrixInfo* input_ = nullptr;
+  std::vector<ResultArray> arrays_;
   WriteOptions options_;
 };
 
