@@ -7,12 +7,6 @@
 namespace eigenstream {
 namespace {
 
-InputName named_variable(InputName name, const Hints& hints) {
-  if (name.dataset.empty()) name.dataset = hints.variable;
-  if (!name.dataset.empty() && !name.dataset.starts_with('/')) name.dataset.insert(0, "/");
-  return name;
-}
-
 /// The header ends in the version, 0x0100, and a mark of the byte order.
 bool is_mat5(const File& file) {
   using namespace std::string_view_literals;
@@ -20,11 +14,11 @@ bool is_mat5(const File& file) {
   return ending == "\0\1IM"sv || ending == "\1\0MI"sv;
 }
 
-bool is_in_hdf5(const InputName& name, Format format) {
-  return format == Format::hdf5 || (format == Format::mat && !is_mat5(File(name.file, File::Mode::read)));
-}
-
-Variable open_by_library(const InputName& name, Format format, [[maybe_unused]] const ReadOptions& options) {
+Variable open_by_library(InputName name, Format format, const ReadOptions& options, bool as_array) {
+  if (name.dataset.empty()) name.dataset = options.hints.variable;
+  if (!name.dataset.empty() && !name.dataset.starts_with('/')) name.dataset.insert(0, "/");
+  if (format == Format::hdf5 || (format == Format::mat && !is_mat5(File(name.file, File::Mode::read))))
+    return open_hdf5(name.file, name.dataset, options, as_array);
   if constexpr (EIGENSTREAM_HAS_NETCDF) {
     if (format == Format::netcdf) return open_netcdf(name.file, name.dataset, options);
   }
@@ -54,17 +48,13 @@ std::optional<Format> variables_format(const File& file) {
 }
 
 std::unique_ptr<Source> open_variable(const InputName& input, Format format, const ReadOptions& options) {
-  const InputName name = named_variable(input, options.hints);
-  if (is_in_hdf5(name, format)) return open_hdf5(name.file, name.dataset, options);
-  Variable variable = open_by_library(name, format, options);
+  Variable variable = open_by_library(input, format, options, false);
   if (auto* array = std::get_if<StoredArray>(&variable)) return as_matrix(std::move(*array), options.hints.flatten);
   return std::get<std::unique_ptr<Source>>(std::move(variable));
 }
 
 std::optional<StoredArray> open_variable_array(const InputName& input, Format format, const ReadOptions& options) {
-  const InputName name = named_variable(input, options.hints);
-  if (is_in_hdf5(name, format)) return open_hdf5_array(name.file, name.dataset, options);
-  Variable variable = open_by_library(name, format, options);
+  Variable variable = open_by_library(input, format, options, true);
   if (auto* array = std::get_if<StoredArray>(&variable)) return std::move(*array);
   return std::nullopt;
 }

@@ -1,11 +1,8 @@
 // The formats that hold several arrays by name, each of which is read through its own library.
 #pragma once
 
-#include <variant>
-
 #include "ooc/core/error.hpp"
 #include "ooc/io/scientific/arrays/names.hpp"
-#include "ooc/io/stored_array.hpp"
 
 namespace eigenstream {
 
@@ -21,12 +18,7 @@ std::unique_ptr<Source> open_variable(const InputName& input, Format format, con
 /// Empty for a sparse variable.
 std::optional<StoredArray> open_variable_array(const InputName& input, Format format, const ReadOptions& options);
 
-// The rest is for the formats' readers.
-
-/// A dense array, or a sparse matrix.
-using Variable = std::variant<StoredArray, std::unique_ptr<Source>>;
-
-// A `name` is empty, or begins with a slash.
+// The rest is for the formats' readers. A `name` is empty, or begins with a slash.
 
 StoredArray open_netcdf(const std::filesystem::path& path, const std::string& name, const ReadOptions& options);
 Variable open_mat5(const std::filesystem::path& path, const std::string& name, const ReadOptions& options);

@@ -3,11 +3,15 @@
 
 #include <filesystem>
 #include <string>
+#include <variant>
 #include <vector>
 
-#include "ooc/core/scalar.hpp"
+#include "ooc/io/stored_array.hpp"
 
 namespace eigenstream {
+
+/// A dense array, or a matrix that is not read as one, such as a sparse one.
+using Variable = std::variant<StoredArray, std::unique_ptr<Source>>;
 
 /// The names of a file's numeric variables, each of which begins with a slash.
 class VariableNames {

@@ -17,16 +17,10 @@ void require_hdf5() {
   throw usage_error("this build cannot read or write HDF5 and MAT 7.3 files", "install libhdf5-dev and build again");
 }
 
-std::unique_ptr<Source> open_hdf5(const std::filesystem::path& /*path*/, const std::string& /*dataset*/,
-                                  const ReadOptions& /*options*/) {
+Variable open_hdf5(const std::filesystem::path& /*path*/, const std::string& /*dataset*/,
+                   const ReadOptions& /*options*/, bool /*as_array*/) {
   require_hdf5();
-  return nullptr;
-}
-
-std::optional<StoredArray> open_hdf5_array(const std::filesystem::path& /*path*/, const std::string& /*dataset*/,
-                                           const ReadOptions& /*options*/) {
-  require_hdf5();
-  return std::nullopt;
+  return {};
 }
 
 void write_hdf5(const std::filesystem::path& /*path*/, const std::vector<NamedArray>& /*arrays*/,

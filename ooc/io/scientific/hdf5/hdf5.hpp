@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "ooc/io/scientific/arrays/names.hpp"
 #include "ooc/io/slabs.hpp"
-#include "ooc/io/stored_array.hpp"
 
 namespace eigenstream {
 
@@ -25,13 +25,9 @@ bool is_netcdf4(const std::filesystem::path& path);
 /// Throws a usage error in a build without HDF5, as the functions below then do.
 void require_hdf5();
 
-/// An empty `dataset` stands for the only matrix in the file.
-std::unique_ptr<Source> open_hdf5(const std::filesystem::path& path, const std::string& dataset,
-                                  const ReadOptions& options);
-
-/// Empty for a sparse variable.
-std::optional<StoredArray> open_hdf5_array(const std::filesystem::path& path, const std::string& dataset,
-                                           const ReadOptions& options);
+/// An empty `dataset` stands for the only matrix in the file. A dense one is opened as a matrix, unless `as_array`.
+Variable open_hdf5(const std::filesystem::path& path, const std::string& dataset, const ReadOptions& options,
+                   bool as_array);
 
 struct NamedArray {
   std::string name;

@@ -132,23 +132,14 @@ bool is_netcdf4(const std::filesystem::path& path) {
   return root.has_attribute("_NCProperties") || root.has_attribute("_nc3_strict");
 }
 
-std::unique_ptr<Source> open_hdf5(const std::filesystem::path& path, const std::string& dataset,
-                                  const ReadOptions& options) {
+Variable open_hdf5(const std::filesystem::path& path, const std::string& dataset, const ReadOptions& options,
+                   bool as_array) {
   const auto held = lock_hdf5();
   Object object = find_object(path, dataset);
   if (is_sparse(object)) return hdf5::open_sparse(object, options);
   const Element element = required_element(object);
   auto labels = read_labels(object);
-  return hdf5::open_dataset(std::move(object), element, std::move(labels), options);
-}
-
-std::optional<StoredArray> open_hdf5_array(const std::filesystem::path& path, const std::string& dataset,
-                                           const ReadOptions& options) {
-  const auto held = lock_hdf5();
-  Object object = find_object(path, dataset);
-  if (is_sparse(object)) return std::nullopt;
-  const Element element = required_element(object);
-  auto labels = read_labels(object);
+  if (!as_array) return hdf5::open_dataset(std::move(object), element, std::move(labels), options);
   const auto reading = options.hints.snapshot_axis ? hdf5::Reading::any_order : hdf5::Reading::item_by_item;
   return hdf5::open_dataset_array(std::move(object), element, std::move(labels), reading, options);
 }
