@@ -26,20 +26,12 @@ bool names_file(const Named<Array>& argument) {
   return argument.array != nullptr && argument.array->path != nullptr;
 }
 
-bool names_gallery(const Argument& argument) {
-  return names_file(argument) && std::string_view(argument.array->path).starts_with(gallery_prefix);
-}
-
-std::string input_term(const Argument& input) {
+std::string argument_term(const Argument& input) {
   const eigenstream_array& array = *input.array;
   const Part half = triangle_of(array);
   const std::string part =
       half == Part::whole ? "" : fmt::format(", {} triangle", triangle_choices<Part>.name_of(half));
-  if (names_gallery(input)) return std::string(array.path) + part;
-  if (names_file(input)) {
-    const std::string dataset = split_input_name(array.path).dataset;
-    return (dataset.empty() ? "a file" : "the dataset " + dataset) + part;
-  }
+  if (names_file(input)) return input_term(array.path) + part;
   const Strided memory(array, input.name);
   return fmt::format("a {} array of shape {}{}", memory.element.name(),
                      batch::format_shape({array.shape, array.shape + memory.dimensions}), part);
@@ -58,7 +50,7 @@ void require_same_call(Communicator& processes, const CallTerms& given) {
     terms[fmt::format("the option {}", parts.front())] = parts.front() == "overlap-id" ? "given" : parts.back();
   }
   for (const Argument& input : given.inputs) {
-    if (input.array != nullptr) terms[input.name] = input_term(input);
+    if (input.array != nullptr) terms[input.name] = argument_term(input);
   }
   for (const Target& output : given.outputs) {
     if (output.array != nullptr) terms[output.name] = names_file(output) ? output_place(output).string() : "in memory";
@@ -100,7 +92,8 @@ MayStop Call::may_stop() const {
 void Call::accept(const CallTerms& terms, const std::function<void()>& open) {
   auto files = record_input_files([&] {
     for (const Argument& input : terms.inputs) {
-      if (names_file(input) && !names_gallery(input)) note_input_file(split_input_name(input.array->path).file);
+      if (names_file(input) && !std::string_view(input.array->path).starts_with(gallery_prefix))
+        note_input_file(split_input_name(input.array->path).file);
     }
     if (open) open();
   });

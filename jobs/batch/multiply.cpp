@@ -12,6 +12,7 @@
 #include "jobs/report/summary.hpp"
 #include "jobs/solve/values.hpp"
 #include "ooc/algebra/accuracy.hpp"
+#include "ooc/io/input/agreement.hpp"
 
 namespace eigenstream {
 namespace {
@@ -138,10 +139,7 @@ class MultiplyProblem final : public ItemsProblem {
     const batch::Summary summary = ledger.total(workers);
     Outcome outcome = describe(latencies, workers.max(busy_seconds));
     outcome.check = {.bound = summary.bound, .residual = summary.residual};
-    std::vector<char> truncation;
-    if (workers.rank() == 0) truncation.assign(frames_->truncation().begin(), frames_->truncation().end());
-    workers.broadcast(truncation, 0);
-    outcome.failure.assign(truncation.begin(), truncation.end());
+    outcome.failure = broadcast_words(workers, {workers.rank() == 0 ? frames_->truncation() : ""}).front();
     return outcome;
   }
 

@@ -88,22 +88,20 @@ bool is_each_ranks_own(const Option& option) {
 void require_same_arguments(Communicator& processes, const Arguments& arguments) {
   if (processes.size() == 1) return;
   const Command& command = arguments.command();
-  const auto input_term = [&](const std::string& name) -> std::string {
-    if (name.starts_with(gallery_prefix) || name == "-") return name;
-    if (command.open == nullptr) return fs::absolute(name).lexically_normal();
-    const std::string dataset = split_input_name(name).dataset;
-    return dataset.empty() ? "a file" : "the dataset " + dataset;
+  const auto term_of = [&](const std::string& name) {
+    const bool by_path = command.open == nullptr && !name.starts_with(gallery_prefix) && name != "-";
+    return by_path ? fs::absolute(name).lexically_normal().string() : input_term(name);
   };
   require_same_job(processes, {{"the command", std::string(command.name)}});
 
   std::map<std::string, std::string> terms;
   const auto operands = arguments.listed_operands();
-  for (std::size_t i = 0; i < operands.size(); ++i) terms[operand_entry(i)] = input_term(operands[i]);
+  for (std::size_t i = 0; i < operands.size(); ++i) terms[operand_entry(i)] = term_of(operands[i]);
   for (const std::string& word : arguments.wrapped()) terms["the job"] += word + ' ';
   for (const Option* option : options_of(command)) {
     auto value = chosen_value(arguments, *option);
     if (!value || is_each_ranks_own(*option)) continue;
-    if (option->kind == Option::Kind::input) value = input_term(*value);
+    if (option->kind == Option::Kind::input) value = term_of(*value);
     if (option->kind == Option::Kind::path && value != "-") value = place_of(*value).parent_path();
     terms[fmt::format("--{}", option->name)] = *value;
   }

@@ -9,6 +9,7 @@
 #include "jobs/report/console.hpp"
 #include "jobs/service/small_jobs.hpp"
 #include "jobs/solve/values.hpp"
+#include "ooc/io/input/agreement.hpp"
 
 namespace eigenstream {
 namespace {
@@ -55,16 +56,6 @@ class Dispatcher {
   std::optional<SmallJobs> small_jobs_;
   std::jthread beside_;
 };
-
-std::vector<std::string> broadcast_words(Communicator& processes, std::vector<std::string> words) {
-  words.resize(static_cast<std::size_t>(processes.max(static_cast<double>(words.size()))));
-  for (std::string& word : words) {
-    std::vector<char> letters(word.begin(), word.end());
-    processes.broadcast(letters, 0);
-    word.assign(letters.begin(), letters.end());
-  }
-  return words;
-}
 
 void serve(const Arguments& arguments, Communicator& processes) {
   const GracefulSignals graceful;

@@ -5,18 +5,30 @@
 #include "ooc/comm/team.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/words.hpp"
+#include "ooc/io/input/gallery.hpp"
+#include "ooc/io/input/open.hpp"
 
 namespace eigenstream {
 
+std::vector<std::string> broadcast_words(Communicator& ranks, const std::vector<std::string>& words) {
+  std::vector<char> packed;
+  for (const std::string& word : words) packed.insert(packed.end(), word.c_str(), word.c_str() + word.size() + 1);
+  ranks.broadcast(packed, 0);
+  const auto ended = split_at({packed.data(), packed.size()}, '\0');
+  return {ended.begin(), ended.end() - 1};
+}
+
+std::string input_term(const std::string& input) {
+  if (input.starts_with(gallery_prefix) || input == "-") return input;
+  const std::string dataset = split_input_name(input).dataset;
+  return dataset.empty() ? "a file" : "the dataset " + dataset;
+}
+
 void require_same_job(Communicator& ranks, const std::map<std::string, std::string>& terms) {
   if (ranks.size() == 1) return;
-  std::vector<char> packed;
-  for (const auto& [name, value] : terms) {
-    for (const std::string& word : {name, value})
-      packed.insert(packed.end(), word.c_str(), word.c_str() + word.size() + 1);
-  }
-  ranks.broadcast(packed, 0);
-  const auto words = split_at({packed.data(), packed.size()}, '\0');
+  std::vector<std::string> words;
+  for (const auto& [name, value] : terms) words.insert(words.end(), {name, value});
+  words = broadcast_words(ranks, words);
   std::map<std::string, std::string> first;
   for (std::size_t k = 0; k + 1 < words.size(); k += 2) first.emplace(words[k], words[k + 1]);
 
