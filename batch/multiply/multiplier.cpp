@@ -3,8 +3,6 @@
 
 #include <fmt/core.h>
 
-#include "batch/check/product_check.hpp"
-#include "batch/port.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
 #include "ooc/tiles/transfer.hpp"
@@ -57,117 +55,92 @@ ScalarType product_type(const MatrixInfo& fixed, const MultiplierOptions& option
 
 }  // namespace
 
-struct Multiplier::State {
-  State(Context& engine, const Source& source, const MultiplierOptions& options)
-      : context(engine),
-        rows(source.info().rows),
-        cols(source.info().cols),
-        type(product_type(source.info(), options)),
-        order(options.order),
-        memory(engine, fixed_bytes(rows, cols, type, engine.scheduler().cache_bytes())),
-        fixed(lines_of({memory.memory().data(), type, {1, rows, cols}}, order)),
-        check(source, type, options.verify) {
-    read_to_device(context, fixed, [&](Index i, Index j, AnyView part) {
-      if (order == Order::column_major) return source.read(i, j, part);
-      std::vector<std::byte> bytes(part.rows * part.cols * size_of(type));
-      source.read(j, i, {bytes.data(), part.cols, part.rows, part.cols, type});
-      gather_part(ConstStackView{bytes.data(), type, {part.cols, part.rows, 1}, {1, part.cols, 0}}, 0, 0, part);
-    });
-    context.compute().synchronize();
+Multiplier::Multiplier(Context& context, const Source& source, const MultiplierOptions& options)
+    : context_(context),
+      rows_(source.info().rows),
+      cols_(source.info().cols),
+      type_(product_type(source.info(), options)),
+      order_(options.order),
+      memory_(context, fixed_bytes(rows_, cols_, type_, context.scheduler().cache_bytes())),
+      fixed_(lines_of({memory_.memory().data(), type_, {1, rows_, cols_}}, order_)),
+      check_(source, type_, options.verify) {
+  read_to_device(context_, fixed_, [&](Index i, Index j, AnyView part) {
+    if (order_ == Order::column_major) return source.read(i, j, part);
+    std::vector<std::byte> bytes(part.rows * part.cols * size_of(type_));
+    source.read(j, i, {bytes.data(), part.cols, part.rows, part.cols, type_});
+    gather_part(ConstStackView{bytes.data(), type_, {part.cols, part.rows, 1}, {1, part.cols, 0}}, 0, 0, part);
+  });
+  context_.compute().synchronize();
+}
+
+void Multiplier::check_stack(const char* name, ConstStackView stack, StackShape shape) const {
+  if (stack.shape != shape || stack.type != type_ || (stack.data == nullptr && shape.count * shape.cols > 0)) {
+    throw usage_error(fmt::format("the {} must be {} items of {} x {} in {}", name, shape.count, shape.rows, shape.cols,
+                                  name_of(type_)));
   }
-
-  void check_stack(const char* name, ConstStackView stack, StackShape shape) const {
-    if (stack.shape != shape || stack.type != type || (stack.data == nullptr && shape.count * shape.cols > 0)) {
-      throw usage_error(fmt::format("the {} must be {} items of {} x {} in {}", name, shape.count, shape.rows,
-                                    shape.cols, name_of(type)));
-    }
-    const auto [item, row, col] = stack.strides;
-    const bool by_rows = order == Order::row_major;
-    const AnyView lines = lines_of(stack, order);
-    if ((lines.rows > 1 && (by_rows ? col : row) != 1) || (lines.cols > 1 && (by_rows ? row : col) < lines.rows)) {
-      throw usage_error(fmt::format("the {} must have contiguous {}", name, by_rows ? "rows" : "columns"));
-    }
+  const auto [item, row, col] = stack.strides;
+  const bool by_rows = order_ == Order::row_major;
+  const AnyView lines = lines_of(stack, order_);
+  if ((lines.rows > 1 && (by_rows ? col : row) != 1) || (lines.cols > 1 && (by_rows ? row : col) < lines.rows)) {
+    throw usage_error(fmt::format("the {} must have contiguous {}", name, by_rows ? "rows" : "columns"));
   }
+}
 
-  /// Some columns of every item. The driver stages pageable memory itself.
-  Port port(ConstStackView stack, Range wanted, bool written) const {
-    const StackView part{const_cast<std::byte*>(stack.data) + wanted.begin * stack.strides.col * size_of(type),
-                         type,
-                         {stack.shape.count, stack.shape.rows, wanted.size()},
-                         stack.strides};
-    return {.shape = part.shape,
-            .type = type,
-            .written = written,
-            .input = part,
-            .output = part,
-            .route = can_reach(context, stack.place) ? Route::in_place : Route::direct,
-            .order = order};
-  }
+/// Some columns of every item. The driver stages pageable memory itself.
+Port Multiplier::port(ConstStackView stack, Range wanted, bool written) const {
+  const StackView part{const_cast<std::byte*>(stack.data) + wanted.begin * stack.strides.col * size_of(type_),
+                       type_,
+                       {stack.shape.count, stack.shape.rows, wanted.size()},
+                       stack.strides};
+  return {.shape = part.shape,
+          .type = type_,
+          .written = written,
+          .input = part,
+          .output = part,
+          .route = can_reach(context_, stack.place) ? Route::in_place : Route::direct,
+          .order = order_};
+}
 
-  void enqueue(Queue& queue, StackView frames, StackView products) const {
-    const bool by_rows = order == Order::row_major;
-    const AnyView frame = lines_of(frames, order);
-    queue.multiply({.a = by_rows ? frame : fixed,
-                    .b = by_rows ? fixed : frame,
-                    .c = lines_of(products, order),
-                    .stride_a = by_rows ? frames.strides.item : 0,
-                    .stride_b = by_rows ? 0 : frames.strides.item,
-                    .stride_c = products.strides.item,
-                    .count = frames.shape.count});
-  }
+void Multiplier::enqueue(Queue& queue, StackView frames, StackView products) const {
+  const bool by_rows = order_ == Order::row_major;
+  const AnyView frame = lines_of(frames, order_);
+  queue.multiply({.a = by_rows ? frame : fixed_,
+                  .b = by_rows ? fixed_ : frame,
+                  .c = lines_of(products, order_),
+                  .stride_a = by_rows ? frames.strides.item : 0,
+                  .stride_b = by_rows ? 0 : frames.strides.item,
+                  .stride_c = products.strides.item,
+                  .count = frames.shape.count});
+}
 
-  /// Large frames are cut into columns, so that one frame's copies overlap its product; small ones go together.
-  void multiply(ConstStackView frames, ConstStackView products) const {
-    const auto [count, inner, n] = frames.shape;
-    Index width = n;
-    Index together = std::min<Index>(count, 1 << 15);
-    if (!can_reach(context, frames.place) || !can_reach(context, products.place)) {
-      const Index columns = piece_columns(rows, cols, type, context.scheduler().cache_bytes());
-      const Index worthwhile = smallest_piece_bytes / ((rows + cols) * size_of(type));
-      const Index even = round_up(ceil_div(n * count, pieces_per_frame), product_tile);
-      const Index piece = std::min(columns, std::max(worthwhile, even));
-      width = std::min(n, piece);
-      together = std::clamp<Index>(piece / n, 1, together);
-    }
-    const ChunkKernel kernel = [this](Queue& queue, std::span<const StackView> operands, std::byte* /*record*/) {
-      enqueue(queue, operands.front(), operands.back());
-    };
-    TileStream stream(context);
-    for (const Range items : split({0, count}, together)) {
-      for (const Range wanted : split({0, n}, width)) {
-        run_chunk(stream, std::array{port(frames, wanted, false), port(products, wanted, true)}, items, kernel, 0);
-      }
-    }
-    stream.finish();
-  }
-
-  Context& context;
-  Index rows;
-  Index cols;
-  ScalarType type;
-  Order order;
-  Workspace memory;
-  AnyView fixed;
-  ProductCheck check;
-};
-
-Multiplier::Multiplier(Context& context, const Source& fixed, const MultiplierOptions& options)
-    : state_(std::make_unique<State>(context, fixed, options)) {}
-
-Multiplier::~Multiplier() = default;
-
-Index Multiplier::rows() const { return state_->rows; }
-Index Multiplier::cols() const { return state_->cols; }
-ScalarType Multiplier::type() const { return state_->type; }
-std::optional<double> Multiplier::residual() const { return state_->check.worst(); }
-
+/// Large frames are cut into columns, so that one frame's copies overlap its product; small ones go together.
 void Multiplier::multiply(ConstStackView frames, StackView products) {
-  state_->check_stack("frames", frames, {frames.shape.count, cols(), frames.shape.cols});
-  state_->check_stack("products", products, {frames.shape.count, rows(), frames.shape.cols});
-  if (frames.shape.count <= 0 || frames.shape.cols <= 0) return;
-  state_->multiply(frames, products);
+  const auto [count, inner, n] = frames.shape;
+  check_stack("frames", frames, {count, cols_, n});
+  check_stack("products", products, {count, rows_, n});
+  if (count <= 0 || n <= 0) return;
+  Index width = n;
+  Index together = std::min<Index>(count, 1 << 15);
+  if (!can_reach(context_, frames.place) || !can_reach(context_, products.place)) {
+    const Index columns = piece_columns(rows_, cols_, type_, context_.scheduler().cache_bytes());
+    const Index worthwhile = smallest_piece_bytes / ((rows_ + cols_) * size_of(type_));
+    const Index even = round_up(ceil_div(n * count, pieces_per_frame), product_tile);
+    const Index piece = std::min(columns, std::max(worthwhile, even));
+    width = std::min(n, piece);
+    together = std::clamp<Index>(piece / n, 1, together);
+  }
+  const ChunkKernel kernel = [this](Queue& queue, std::span<const StackView> operands, std::byte* /*record*/) {
+    enqueue(queue, operands.front(), operands.back());
+  };
+  TileStream stream(context_);
+  for (const Range items : split({0, count}, together)) {
+    for (const Range wanted : split({0, n}, width)) {
+      run_chunk(stream, std::array{port(frames, wanted, false), port(products, wanted, true)}, items, kernel, 0);
+    }
+  }
+  stream.finish();
   const bool on_host = frames.place == Place::host && products.place == Place::host;
-  if (on_host || state_->context.resources().kind == DeviceKind::cpu) state_->check.check(frames, products);
+  if (on_host || context_.resources().kind == DeviceKind::cpu) check_.check(frames, products);
 }
 
 Index multiplier_bytes(Index rows, Index cols, ScalarType type, Index room) {

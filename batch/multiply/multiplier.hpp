@@ -1,13 +1,10 @@
 // A matrix that stays on the device, and multiplies frames as they come.
 #pragma once
 
-#include <memory>
 #include <optional>
 
-#include "batch/operand.hpp"
-#include "batch/options.hpp"
-#include "ooc/io/source.hpp"
-#include "ooc/tiles/context.hpp"
+#include "batch/check/product_check.hpp"
+#include "batch/port.hpp"
 
 namespace eigenstream::batch {
 
@@ -22,12 +19,11 @@ struct MultiplierOptions {
 class Multiplier {
  public:
   /// Copies the matrix, which is not needed afterwards. Throws a usage error if it does not fit or is not finite.
-  Multiplier(Context& context, const Source& fixed, const MultiplierOptions& options = {});
-  ~Multiplier();
+  Multiplier(Context& context, const Source& source, const MultiplierOptions& options = {});
 
-  Index rows() const;
-  Index cols() const;
-  ScalarType type() const;
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+  ScalarType type() const { return type_; }
 
   /// products[k] ← fixed·frames[k], complete on return. Frames are cols() × n and products rows() × n, for any n. Both
   /// have type() and the options' order, perhaps with gaps between lines and between items. Pinned host memory is the
@@ -35,11 +31,21 @@ class Multiplier {
   void multiply(ConstStackView frames, StackView products);
 
   /// The largest relative error that the check has seen, if it has run.
-  std::optional<double> residual() const;
+  std::optional<double> residual() const { return check_.worst(); }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  void check_stack(const char* name, ConstStackView stack, StackShape shape) const;
+  Port port(ConstStackView stack, Range wanted, bool written) const;
+  void enqueue(Queue& queue, StackView frames, StackView products) const;
+
+  Context& context_;
+  Index rows_;
+  Index cols_;
+  ScalarType type_;
+  Order order_;
+  Workspace memory_;
+  AnyView fixed_;
+  ProductCheck check_;
 };
 
 /// What a multiplier takes of `room` bytes of an arena. Throws the usage error that it would.
