@@ -103,6 +103,12 @@ Outcome SvdProblem::solve(Context& context, const Results& results, Checkpoints*
   if (left_out > 0 && checkpoints != nullptr && context.workers().rank() == 0) checkpoints->replanned(plan);
 
   Outcome outcome = decompose(context, &field, plan, results, checkpoints);
+  // Subtracting the mean of n vectors leaves a rank below n, so value n is known to be zero.
+  if (Spectrum& spectrum = outcome.spectrum.value(); composition.center && spectrum.below_error > 0) {
+    const MatrixInfo& solved = field.matrix().info();
+    const Index averaged = composition.center == CenteredSource::Center::rows ? solved.cols : solved.rows;
+    if (std::ssize(spectrum.values) == averaged) --spectrum.below_error;
+  }
   if (const Source* mean = field.mean()) results.store(context.workers(), "mean", *mean, options_.type);
   outcome.details.push_back({"input.missing_rows", left_out});
   outcome.figures["missing_rows"] = static_cast<double>(left_out);

@@ -92,6 +92,23 @@ def test_center_subtracts_the_mean_and_writes_it(center, axis, dtype):
     run("verify", "out", "--device", DEVICE)
 
 
+@pytest.mark.parametrize(
+    ("center", "rank", "words", "lost"),
+    [
+        ("rows", 8, [], 0),
+        ("columns", 8, [], 0),
+        ("rows", 5, [], 2),
+        ("columns", 5, [], 3),
+        ("rows", 5, ["--largest", 7], 2),
+    ],
+)
+def test_the_value_that_centring_makes_zero_is_not_counted_as_lost(center, rank, words, lost):
+    np.save("a.npy", gaussian(40, rank) @ gaussian(rank, 8, seed=1))
+    summary = svd("a.npy", "--center", center, *words).stdout
+    assert report()["values"]["below_error"] == lost
+    assert ("cannot be told from zero" in summary) == (lost > 0)
+
+
 def test_4000_snapshots_with_256_descriptors():
     a = gaussian(24, 4000)
     os.mkdir("flow")
