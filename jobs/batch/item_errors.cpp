@@ -1,7 +1,8 @@
 #include "jobs/batch/item_errors.hpp"
 
 #include "ooc/device/cpu/lapack.hpp"
-#include "solver/load/entries.hpp"
+#include "ooc/io/entries.hpp"
+#include "ooc/io/transpose.hpp"
 
 namespace eigenstream {
 namespace {
@@ -31,19 +32,14 @@ class ItemMeasurer {
 
  private:
   Matrix<T> unpack(std::size_t operand, Index rows, Index cols) const {
-    const T* stored = operands_[operand].template as<T>().data;
     Matrix<T> matrix(rows, cols);
-    for (Index i = 0; i < rows; ++i) {
-      for (Index j = 0; j < cols; ++j) matrix(i, j) = stored[i * cols + j];
-    }
+    copy_transposed(View<const T>{operands_[operand].template as<T>().data, cols, rows, cols}, matrix.view());
     return matrix;
   }
 
   static Matrix<T> adjoint(const Matrix<T>& a) {
     Matrix<T> result(a.cols(), a.rows());
-    for (Index j = 0; j < a.cols(); ++j) {
-      for (Index i = 0; i < a.rows(); ++i) result(j, i) = conj(a(i, j));
-    }
+    copy_adjoint(a.view(), result.view());
     return result;
   }
 
