@@ -8,19 +8,10 @@
 namespace eigenstream::batch {
 namespace {
 
-using LongComplex = Complex<long double>;
-
-template <Scalar T>
-LongComplex lengthen(T x) {
-  return {real(x), imag(x)};
-}
-
-long double squared(LongComplex x) { return x.re * x.re + x.im * x.im; }
-
 /// Pseudo-random, by the top bit of a multiplicative hash.
 template <Scalar T>
-LongComplex signed_by_row(T x, Index row) {
-  return lengthen(static_cast<std::uint64_t>(row) * 0x9E3779B97F4A7C15U >> 63 == 0 ? x : -x);
+LongScalar signed_by_row(T x, Index row) {
+  return lengthened(static_cast<std::uint64_t>(row) * 0x9E3779B97F4A7C15U >> 63 == 0 ? x : -x);
 }
 
 }  // namespace
@@ -28,7 +19,7 @@ LongComplex signed_by_row(T x, Index row) {
 ProductCheck::ProductCheck(const Source& fixed, ScalarType type, Verify verify)
     : verify_(verify),
       rows_(fixed.info().rows),
-      weighted_(fixed.info().cols, Long{0}),
+      weighted_(fixed.info().cols, LongScalar{0}),
       bound_(accuracy_bound(std::max(rows_, fixed.info().cols), type)) {
   dispatch(type, [&]<Scalar T>() { absorb<T>(fixed); });
   if (!std::isfinite(norm_)) {
@@ -48,7 +39,7 @@ void ProductCheck::absorb(const Source& fixed) {
       for (Index j = 0; j < cols.size(); ++j) {
         for (Index i = 0; i < rows.size(); ++i) {
           weighted_[cols.begin + j] += signed_by_row(buffer(i, j), rows.begin + i);
-          norm_ += squared(lengthen(buffer(i, j)));
+          norm_ += squared_size(lengthened(buffer(i, j)));
         }
       }
     }
@@ -58,16 +49,17 @@ void ProductCheck::absorb(const Source& fixed) {
 
 template <Scalar T>
 double ProductCheck::column_error(const T* frame, Index frame_step, const T* product, Index product_step) const {
-  LongComplex difference{0};
-  Long squares = 0;
+  LongScalar difference{0};
+  long double squares = 0;
   for (Index j = 0; j < std::ssize(weighted_); ++j) {
-    difference += weighted_[j] * lengthen(frame[j * frame_step]);
-    squares += squared(lengthen(frame[j * frame_step]));
+    difference += weighted_[j] * lengthened(frame[j * frame_step]);
+    squares += squared_size(lengthened(frame[j * frame_step]));
   }
   if (!std::isfinite(squares)) return 0;
   for (Index i = 0; i < rows_; ++i) difference -= signed_by_row(product[i * product_step], i);
-  const Long underflow = Long{std::numeric_limits<Real<T>>::denorm_min()} * rows_ * std::ssize(weighted_);
-  const Long error = std::sqrt(squared(difference));
+  const long double underflow =
+      static_cast<long double>(std::numeric_limits<Real<T>>::denorm_min()) * rows_ * std::ssize(weighted_);
+  const long double error = std::sqrt(squared_size(difference));
   return error <= underflow ? 0 : static_cast<double>(error / (norm_ * std::sqrt(squares)));
 }
 

@@ -11,6 +11,16 @@
 
 namespace eigenstream::batch {
 
+/// Their range holds the square of any double.
+using LongScalar = Complex<long double>;
+
+template <Scalar T>
+LongScalar lengthened(T x) {
+  return {real(x), imag(x)};
+}
+
+inline long double squared_size(LongScalar x) { return x.re * x.re + x.im * x.im; }
+
 class ProductCheck {
  public:
   /// Reads the whole matrix, and throws a usage error if it does not fit the working type.
@@ -23,9 +33,6 @@ class ProductCheck {
   std::optional<double> worst() const { return worst_; }
 
  private:
-  /// Its range holds the square of any double.
-  using Long = long double;
-
   template <Scalar T>
   void absorb(const Source& fixed);
   template <Scalar T>
@@ -33,8 +40,8 @@ class ProductCheck {
 
   Verify verify_;
   Index rows_;
-  std::vector<Complex<Long>> weighted_;  ///< w·A
-  Long norm_ = 0;
+  std::vector<LongScalar> weighted_;  ///< w·A
+  long double norm_ = 0;
   double bound_;
   Index frames_seen_ = 0;
   std::optional<double> worst_;

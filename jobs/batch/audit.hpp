@@ -2,6 +2,7 @@
 // with none of the solvers' code.
 #pragma once
 
+#include "batch/check/product_check.hpp"
 #include "batch/stack_file.hpp"
 #include "jobs/command/problem.hpp"
 #include "jobs/report/report.hpp"
@@ -50,15 +51,7 @@ std::unique_ptr<batch::StackFile> open_result(const Audit& audit, const ResultAr
 /// Throws a usage error unless that much fits the budget.
 void require_audit_memory(const Audit& audit, Index bytes);
 
-/// Their range holds the square of any double.
-using LongScalar = Complex<long double>;
-
-template <Scalar T>
-LongScalar lengthened(T x) {
-  return {real(x), imag(x)};
-}
-
-inline long double squared_size(LongScalar x) { return x.re * x.re + x.im * x.im; }
+using batch::lengthened, batch::LongScalar, batch::squared_size;
 
 /// What rounding a result to this type may lose where it is subnormal.
 double smallest_step(ScalarType type);
