@@ -37,9 +37,9 @@ void run_leg(const Communicator& workers, Range leg, Index total, const LegWork&
   work(own, static_cast<double>(leg.size()) / static_cast<double>(total) / static_cast<double>(own.size()));
 }
 
-}  // namespace
-
 Index finished_items(const CheckpointNumbers& numbers) { return numbers.contains("items") ? numbers.at("items") : 0; }
+
+}  // namespace
 
 std::string describe_checkpoint(const CheckpointNumbers& numbers) {
   return fmt::format("item {}", finished_items(numbers));

@@ -15,9 +15,6 @@ constexpr Index checkpoint_bytes = 4096;
 /// Finishes this worker's part of a leg. `weight` is the share of the stage's progress that each of its items has.
 using LegWork = std::function<void(Range items, double weight)>;
 
-/// The items that a checkpoint has finished; 0 if there is none.
-Index finished_items(const CheckpointNumbers& numbers);
-
 /// Such as "item 512".
 std::string describe_checkpoint(const CheckpointNumbers& numbers);
 

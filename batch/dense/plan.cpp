@@ -50,6 +50,22 @@ ScalarType working_type(Problem problem, const Input& a, const Input& b, const O
   return type;
 }
 
+/// This and the next are rough, for one item on one worker.
+double item_flops(const core::Recipe& recipe) {
+  const auto m = static_cast<double>(recipe.rows);
+  const auto n = static_cast<double>(recipe.cols);
+  double flops = n * n * (2 * n / 3 + 2 * static_cast<double>(recipe.sides));
+  if (!recipe.solves()) flops = (recipe.method == Method::vendor ? 10 : 32) * n * n * (m + (recipe.vectors ? n : 0));
+  return flops * (is_complex_type(recipe.type) ? 4 : 1);
+}
+
+double item_seconds(const core::Recipe& recipe, const Resources& resources) {
+  constexpr double flops_to_move_an_entry = 50;
+  const double rate = resources.kind == DeviceKind::cuda ? 2e12 : 8e9 * resources.threads;
+  const auto entries = static_cast<double>(recipe.rows * (recipe.cols + recipe.sides));
+  return (item_flops(recipe) + flops_to_move_an_entry * entries) / rate;
+}
+
 }  // namespace
 
 Work describe_work(Problem problem, const Input& a, const Input& b, const Options& options, DeviceKind kind) {
@@ -77,29 +93,13 @@ Work describe_work(Problem problem, const Input& a, const Input& b, const Option
   const auto shape_if = [&, items = count](bool present, Index r, Index c) {
     return present ? StackShape{items, r, c} : StackShape{};
   };
-  const ScalarType real_type = make_scalar_type(false, is_single(type));
   return {recipe,
           {{.name = "the stack", .shape = a.view.shape, .type = type, .input = a},
            {.name = "B", .shape = shape_if(problem == Problem::solve, rows, recipe.sides), .type = type, .input = b},
            {recipe.solves() ? "the output X" : "the output of vectors",
             shape_if(recipe.vectors, rows, recipe.solves() ? recipe.sides : k), type, true},
-           {"the output of values", shape_if(!recipe.solves(), k, 1), real_type, true},
+           {"the output of values", shape_if(!recipe.solves(), k, 1), real_type_of(type), true},
            {"the output Vh", shape_if(recipe.vectors && problem == Problem::svd, k, cols), type, true}}};
-}
-
-double item_flops(const core::Recipe& recipe) {
-  const auto m = static_cast<double>(recipe.rows);
-  const auto n = static_cast<double>(recipe.cols);
-  double flops = n * n * (2 * n / 3 + 2 * static_cast<double>(recipe.sides));
-  if (!recipe.solves()) flops = (recipe.method == Method::vendor ? 10 : 32) * n * n * (m + (recipe.vectors ? n : 0));
-  return flops * (is_complex_type(recipe.type) ? 4 : 1);
-}
-
-double item_seconds(const core::Recipe& recipe, const Resources& resources) {
-  constexpr double flops_to_move_an_entry = 50;
-  const double rate = resources.kind == DeviceKind::cuda ? 2e12 : 8e9 * resources.threads;
-  const auto entries = static_cast<double>(recipe.rows * (recipe.cols + recipe.sides));
-  return (item_flops(recipe) + flops_to_move_an_entry * entries) / rate;
 }
 
 Pace choose_pace(const Work& work, const Resources& resources, Index room, Index count) {

@@ -17,10 +17,6 @@ struct Work {
 /// Throws a usage error for operands and options that do not go together.
 Work describe_work(Problem problem, const Input& a, const Input& b, const Options& options, DeviceKind kind);
 
-/// Rough, for one item on one worker.
-double item_flops(const core::Recipe& recipe);
-double item_seconds(const core::Recipe& recipe, const Resources& resources);
-
 struct Pace {
   Index items = 0;  ///< in a chunk
   Index kernel_bytes = 0;

@@ -31,11 +31,9 @@ std::vector<std::string> read_names(const std::filesystem::path& list) {
 }  // namespace
 
 const Option& Arguments::option(std::string_view name) const {
+  if (const Option* known = find_option(*command_, name)) return *known;
   std::vector<std::string_view> names;
-  for (const Option* candidate : options_of(*command_)) {
-    if (candidate->name == name) return *candidate;
-    names.push_back(candidate->name);
-  }
+  for (const Option* candidate : options_of(*command_)) names.push_back(candidate->name);
   throw usage_error(fmt::format("{} has no option '{}'", command_->name, name),
                     names.empty() ? "" : fmt::format("the nearest is '{}'", nearest_name(name, names)));
 }

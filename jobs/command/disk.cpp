@@ -28,6 +28,13 @@ dev_t disk_of(const fs::path& path) {
   return status.st_dev;
 }
 
+Index free_disk_bytes(const fs::path& path) {
+  const auto space = fs::space(nearest_existing(path));
+  // Some network and FUSE file systems report no size at all.
+  constexpr std::uintmax_t unlimited = std::numeric_limits<Index>::max();
+  return narrow<Index>(space.capacity == 0 ? unlimited : std::min(space.available, unlimited));
+}
+
 }  // namespace
 
 std::optional<fs::path> file_of(const std::string& input) {
@@ -46,13 +53,6 @@ void make_writable_directory(const fs::path& directory) {
     throw usage_error(fmt::format("cannot use {} as a directory to write in: {}", directory.string(), error.message()),
                       "choose another path");
   }
-}
-
-Index free_disk_bytes(const fs::path& path) {
-  const auto space = fs::space(nearest_existing(path));
-  // Some network and FUSE file systems report no size at all.
-  constexpr std::uintmax_t unlimited = std::numeric_limits<Index>::max();
-  return narrow<Index>(space.capacity == 0 ? unlimited : std::min(space.available, unlimited));
 }
 
 bool on_same_disk(const fs::path& a, const fs::path& b) { return disk_of(a) == disk_of(b); }

@@ -17,8 +17,6 @@ void make_writable_directory(const std::filesystem::path& directory);
 
 // The paths below need not exist yet.
 
-Index free_disk_bytes(const std::filesystem::path& path);
-
 bool on_same_disk(const std::filesystem::path& a, const std::filesystem::path& b);
 
 /// Throws a usage error unless `bytes` are free. `purpose` completes "too little disk for ...".
