@@ -192,7 +192,7 @@ def test_vectors_beyond_both_budgets():
         ([[1, 2], [2, 1]], [1, 0], [], "not positive definite: iteration 2"),
         ([[1, 2], [2, 1]], [1, 0], ["--precision", "mixed"], "not positive definite: iteration"),
         ([[1, 2], [2, 1]], [1, 0], ["--preconditioner", "block-jacobi"], "not positive definite"),
-        ([[1, 0], [0, np.inf]], [1, 1], [], "inf at (2, 2)"),
+        ([[1, 0], [0, np.inf]], [1, 1], [], "Inf at row 1, column 1 (counting from 0)"),
         ([[1, 0], [0, 1]], [1, np.nan], [], "NaN at row 1, column 0"),
         ([[1, 0], [0, 1]], [1, 1, 1], [], "(2) or (2, k)"),
         ([[1, 0], [0, 1]], [1, 1], ["--degree", 3], "--preconditioner chebyshev"),
