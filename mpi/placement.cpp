@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <limits>
 #include <set>
 
@@ -40,6 +41,7 @@ class Placer {
     } else {
       place_on_cards(cards);
     }
+    choose_transport(cards);
     share_threads();
     keep_within_address_space();
     describe(cards);
@@ -148,6 +150,41 @@ class Placer {
     }
     placement_.device_name = cards[0].name;
     warn_beyond_memory(static_cast<double>(request_.host_bytes.value_or(0)));
+  }
+
+  /// Threads need no start, where NCCL's takes seconds, so one process uses NCCL only when told to.
+  void choose_transport(const std::vector<GpuInfo>& cards) {
+    std::vector<Resources>& workers = placement_.workers;
+    Transport transport = request_.transport.value_or(processes_.size() == 1 ? Transport::threads : Transport::nccl);
+    if (processes_.size() == 1 && workers.size() == 1) transport = Transport::none;
+    if (transport == Transport::nccl) {
+      const std::string obstacle = obstacle_to_nccl(cards);
+      if (request_.transport && !obstacle.empty()) {
+        throw usage_error("--transport nccl cannot be used: " + obstacle, "use --transport auto");
+      }
+      if (processes_.max(obstacle.empty() ? 0 : 1) > 0) transport = Transport::mpi;
+    }
+    const Index reserve = transport == Transport::nccl ? nccl_bytes : 0;
+    for (Resources& worker : workers) {
+      worker.transport = transport;
+      worker.device_bytes -= reserve;
+    }
+    uncrowded_ -= reserve;
+    if (reserve > 0)
+      placement_.notes.push_back(fmt::format("NCCL has {} of each device budget", format_bytes(reserve)));
+  }
+
+  /// NCCL refuses two workers on one card, unless the user has told it that they are on different hosts.
+  std::string obstacle_to_nccl(const std::vector<GpuInfo>& cards) const {
+    if (cards.empty()) return "this run is on the CPU";
+    if (placement_.workers_per_card > 1 && (!request_.transport || std::getenv("NCCL_HOSTID") == nullptr)) {
+      return "several workers share a card";
+    }
+    const Index least = request_.transport ? nccl_bytes + mebibyte : 4 * nccl_bytes;
+    if (std::ranges::any_of(placement_.workers, [&](const Resources& worker) { return worker.device_bytes < least; })) {
+      return fmt::format("its buffers take {}, which leaves nothing of the device budget", format_bytes(nccl_bytes));
+    }
+    return probe_.why_no_nccl();
   }
 
   void warn_beyond_memory(double requested) {

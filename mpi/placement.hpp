@@ -9,6 +9,7 @@
 #include "mpi/node.hpp"
 #include "ooc/comm/communicator.hpp"
 #include "ooc/core/resources.hpp"
+#include "ooc/tiles/nccl.hpp"
 
 namespace eigenstream {
 
@@ -21,6 +22,7 @@ struct ResourceRequest {
   std::optional<int> threads;         ///< per rank
   std::filesystem::path scratch;      ///< passed on as it is
   bool emulated_fp64 = false;
+  std::optional<Transport> transport;  ///< empty for `auto`
 
   bool operator==(const ResourceRequest&) const = default;
 };
@@ -43,10 +45,11 @@ struct MachineProbe {
   std::function<ProcessFacts()> process;
   std::function<GpuList()> gpus;
   std::function<Index(int ordinal)> free_gpu_bytes;
+  std::function<std::string()> why_no_nccl = [] { return "this machine has no NCCL"; };
 };
 
 /// Collective, and an error is thrown on all processes. Starts a CUDA context on each card that it chooses.
 Placement place_workers(Communicator& processes, const ResourceRequest& request,
-                        const MachineProbe& probe = {inspect_process, list_gpus, free_gpu_bytes});
+                        const MachineProbe& probe = {inspect_process, list_gpus, free_gpu_bytes, why_no_nccl});
 
 }  // namespace eigenstream

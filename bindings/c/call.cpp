@@ -155,7 +155,8 @@ void Call::note_figures() {
                                     {"to_device", usage.to_device},
                                     {"from_device", usage.from_device},
                                     {"disk_read", usage.disk_read},
-                                    {"disk_written", usage.disk_written}})
+                                    {"disk_written", usage.disk_written},
+                                    {"network", usage.network}})
     session_.note(name, static_cast<double>(count));
   if (const Index count = outcome.spectrum ? outcome.spectrum->below_error : 0; count > 0) {
     session_.warn(

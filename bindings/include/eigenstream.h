@@ -84,9 +84,9 @@ int eigenstream_create(eigenstream_context** context);
 /* Before MPI_Finalize, if it has a communicator. */
 void eigenstream_destroy(eigenstream_context* context);
 
-/* Sets "device", "gpus", "device-memory", "host-memory", "threads", "scratch" or "fp64" to a value as on the command
- * line. With no context, sets the default of later ones, in place of the environment's EIGENSTREAM_DEVICE_MEMORY and so
- * on.
+/* Sets "device", "gpus", "device-memory", "host-memory", "threads", "scratch", "fp64" or "transport" to a value as on
+ * the command line. With no context, sets the default of later ones, in place of the environment's
+ * EIGENSTREAM_DEVICE_MEMORY and so on.
  */
 int eigenstream_set(eigenstream_context* context, const char* name, const char* value);
 

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "jobs/solve/choices.hpp"
+
 namespace eigenstream {
 namespace {
 
@@ -20,7 +22,8 @@ void add_usage(Json& json, const Usage& usage) {
   json["bytes"] = {{"to_device", usage.to_device},
                    {"from_device", usage.from_device},
                    {"disk_read", usage.disk_read},
-                   {"disk_written", usage.disk_written}};
+                   {"disk_written", usage.disk_written},
+                   {"network", usage.network}};
 }
 
 template <class Stages>
@@ -57,6 +60,7 @@ Json describe_job(const Report& report) {
       {"devices", report.machine.workers},
       {"ranks", report.ranks},
       {"nodes", report.nodes},
+      {"transport", transport_names.name_of(report.machine.worker.transport)},
       {"budgets", {{"device", worker.device_bytes}, {"host", worker.host_bytes}, {"threads", worker.threads}}}};
 }
 

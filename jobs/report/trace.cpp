@@ -10,7 +10,7 @@ namespace eigenstream {
 namespace {
 
 /// In the order of Track.
-constexpr std::array track_names{"stages", "host", "compute", "upload", "download", "disk"};
+constexpr std::array track_names{"stages", "host", "compute", "upload", "download", "disk", "network"};
 
 /// Viewers show a worker as a process, and each of its tracks as a thread. Thread ids are unique in the whole file.
 std::string worker_events(Index worker, int rank, const std::vector<TracedSpan>& spans) {

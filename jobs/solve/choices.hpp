@@ -42,6 +42,10 @@ inline constexpr Choices<CenteredSource::Center> center_choices{{"rows", Centere
 inline constexpr Choices<std::optional<DeviceKind>> device_choices{
     {"auto", std::nullopt}, {"cuda", DeviceKind::cuda}, {"cpu", DeviceKind::cpu}};
 inline constexpr Choices<bool> emulation_choices{{"native", false}, {"emulated", true}};
+inline constexpr Choices<std::optional<Transport>> transport_choices{
+    {"auto", std::nullopt}, {"nccl", Transport::nccl}, {"mpi", Transport::mpi}};
+inline constexpr Choices<Transport> transport_names{
+    {"none", Transport::none}, {"threads", Transport::threads}, {"nccl", Transport::nccl}, {"mpi", Transport::mpi}};
 
 inline constexpr Choices<Order> order_choices{{"C", Order::row_major}, {"F", Order::column_major}};
 inline constexpr Choices<bool> count_last_choices{{"first", false}, {"last", true}};

@@ -9,7 +9,8 @@
 namespace eigenstream {
 namespace {
 
-constexpr std::array traffic{&Usage::to_device, &Usage::from_device, &Usage::disk_read, &Usage::disk_written};
+constexpr std::array traffic{&Usage::to_device, &Usage::from_device, &Usage::disk_read, &Usage::disk_written,
+                             &Usage::network};
 
 /// Runs `after` even if `work` throws: the report of a run that stops early still says what it used.
 void finally(const std::function<void()>& work, const std::function<void()>& after) {

@@ -38,6 +38,7 @@ void apply_setting(ResourceRequest& request, std::string_view name, std::string_
   if (name == "threads") request.threads = narrow(parse_whole(value, 1));
   if (name == "scratch") request.scratch = std::filesystem::absolute(value);
   if (name == "fp64") request.emulated_fp64 = emulation_choices.parse(value);
+  if (name == "transport") request.transport = transport_choices.parse(value);
 }
 
 Hints hints_of(const GivenOptions& given) {

@@ -11,7 +11,7 @@
 
 namespace eigenstream {
 
-constexpr std::string_view setting_names = "device|gpus|device-memory|host-memory|threads|scratch|fp64";
+constexpr std::string_view setting_names = "device|gpus|device-memory|host-memory|threads|scratch|fp64|transport";
 
 /// `name` is one of setting_names.
 void apply_setting(ResourceRequest& request, std::string_view name, std::string_view value);

@@ -16,10 +16,11 @@ struct Usage {
   Index from_device = 0;
   Index disk_read = 0;
   Index disk_written = 0;
+  Index network = 0;  ///< received from other workers' devices
 };
 
 /// The rows of a worker's timeline: its thread's two, then its device's queues.
-enum class Track : std::uint8_t { stages, host, compute, upload, download, disk };
+enum class Track : std::uint8_t { stages, host, compute, upload, download, disk, network };
 
 struct Span {
   Track track = Track::stages;

@@ -13,6 +13,9 @@ namespace eigenstream {
 
 enum class DeviceKind : std::uint8_t { cpu, cuda };
 
+/// How matrices pass between workers' devices: `threads` needs them all in one process, and `mpi` serves any team.
+enum class Transport : std::uint8_t { none, threads, nccl, mpi };
+
 struct Resources {
   DeviceKind kind = DeviceKind::cpu;
   int gpu = 0;             ///< CUDA ordinal
@@ -26,6 +29,7 @@ struct Resources {
   bool emulated_fp64 = false;
   /// On a GPU that another worker of this process keeps busy, this one's kernels go first.
   bool urgent = false;
+  Transport transport = Transport::mpi;  ///< the same on all workers
 };
 
 struct GpuInfo {

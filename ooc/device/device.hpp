@@ -85,8 +85,8 @@ class Queue {
   virtual void synchronize() { record()->wait(); }
 };
 
-enum class Lane : std::uint8_t { compute, upload, download, disk };
-inline constexpr std::array<Lane, 4> all_lanes{Lane::compute, Lane::upload, Lane::download, Lane::disk};
+enum class Lane : std::uint8_t { compute, upload, download, disk, network };
+inline constexpr std::array all_lanes{Lane::compute, Lane::upload, Lane::download, Lane::disk, Lane::network};
 
 /// Keeps the first failure of queued host work until the driving thread next waits.
 class FirstFailure {

@@ -7,7 +7,8 @@ void Timeline::note(Track track, std::string_view name, Moment begin, Index byte
 }
 
 void Timeline::add(Queue& queue, std::string_view name, Index bytes, Stamp begin) {
-  constexpr std::array<Track, all_lanes.size()> tracks{Track::compute, Track::upload, Track::download, Track::disk};
+  constexpr std::array<Track, all_lanes.size()> tracks{Track::compute, Track::upload, Track::download, Track::disk,
+                                                       Track::network};
   const auto lane = std::ranges::find(all_lanes, &queue, [&](Lane each) { return &device_.queue(each); });
   pending_.push_back({{.track = tracks.at(lane - all_lanes.begin()), .name = std::string(name), .bytes = bytes},
                       std::move(begin),

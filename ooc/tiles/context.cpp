@@ -2,6 +2,8 @@
 
 #include <omp.h>
 
+#include "ooc/tiles/link.hpp"
+
 namespace eigenstream {
 namespace {
 
@@ -38,6 +40,11 @@ Context::Context(const Resources& resources, Communicator& workers, Observer& ob
 Context::~Context() {
   device_.drain();
   timeline_.report();
+}
+
+Link& Context::link() {
+  if (!link_ || link_->broken()) link_ = make_link(*this);
+  return *link_;
 }
 
 void Context::upload(Queue& queue, AnyConstView from, AnyView to) {

@@ -10,6 +10,8 @@
 
 namespace eigenstream {
 
+class Link;
+
 /// Made and used by one thread. It can serve any number of solves in turn, also after one that was cancelled or
 /// refused, but none after a failure of the device or of work that was queued on it.
 class Context {
@@ -27,6 +29,10 @@ class Context {
   Scheduler& scheduler() { return scheduler_; }
   StagingRing& staging() { return staging_; }
   Timeline& timeline() { return timeline_; }
+
+  /// To the other workers' devices. The first call is collective.
+  Link& link();
+  void count_received(Index bytes) { usage_.network += bytes; }
 
   /// Pinned memory from the host budget, or null if there is no room. It must go before the context does, and with no
   /// copy under way.
@@ -96,6 +102,7 @@ class Context {
   StagingRing staging_;
   TileStore store_;
   Scheduler scheduler_;
+  std::unique_ptr<Link> link_;
 };
 
 /// Device memory that stays put. Workspaces must be destroyed in the reverse order of their making.

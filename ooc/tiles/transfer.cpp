@@ -1,30 +1,6 @@
 #include "ooc/tiles/transfer.hpp"
 
 namespace eigenstream {
-namespace {
-
-/// Runs `collective` on each piece in host memory.
-void exchange(Context& context, const char* name, Queue& queue, AnyView on_device, bool sends, bool receives,
-              const std::function<void(AnyView)>& collective) {
-  if (context.workers().size() == 1) return;
-  StagingRing& ring = context.staging();
-  for (const auto& piece : ring.pieces(on_device.rows, on_device.cols, on_device.type)) {
-    auto& slot = ring.next();
-    const AnyView staged = slot.view(piece.rows.size(), piece.cols.size(), on_device.type);
-    wait_for(slot.free);
-    if (sends) {
-      context.download(queue, on_device(piece.rows, piece.cols), staged);
-      queue.synchronize();
-    }
-    context.timeline().on_host(name, staged.rows * staged.cols * size_of(staged.type), [&] { collective(staged); });
-    if (receives) {
-      context.upload(queue, staged, on_device(piece.rows, piece.cols));
-      slot.free = queue.record();
-    }
-  }
-}
-
-}  // namespace
 
 void for_each_part(AnyView block, const ReadBlock& work, Grain grain) {
   constexpr Index side = 256;
@@ -44,20 +20,6 @@ void for_each_part(AnyView block, const ReadBlock& work, Grain grain) {
     failure.guard([&] { work(r.begin, c.begin, block(r, c)); });
   }
   failure.rethrow();
-}
-
-void broadcast(Context& context, Queue& queue, AnyView on_device, int root) {
-  Communicator& workers = context.workers();
-  const bool sends = workers.rank() == root;
-  exchange(context, "broadcast", queue, on_device, sends, !sends && on_device.data != nullptr, [&](AnyView piece) {
-    workers.broadcast(std::span(piece.data, piece.rows * piece.cols * size_of(piece.type)), root);
-  });
-}
-
-void sum_over_workers(Context& context, AnyView on_device) {
-  exchange(context, "sum", context.compute(), on_device, true, true, [&](AnyView piece) {
-    dispatch(piece.type, [&]<Scalar T>() { context.workers().sum(piece.as<T>().data, piece.rows * piece.cols); });
-  });
 }
 
 void read_pieces_to_device(Context& context, Queue& queue, AnyView on_device, const ReadBlock& read) {

@@ -1,16 +1,10 @@
-// Moves matrices of any size between a device and the other workers, a source or a sink, through the staging ring.
+// Moves matrices of any size between a device and a source or a sink, through the staging ring.
 #pragma once
 
 #include "ooc/io/source.hpp"
 #include "ooc/tiles/context.hpp"
 
 namespace eigenstream {
-
-/// Collective, in the order of `queue`. A worker that does not need the matrix passes a view with no data.
-void broadcast(Context& context, Queue& queue, AnyView on_device, int root);
-
-/// Collective, in the compute queue's order.
-void sum_over_workers(Context& context, AnyView on_device);
 
 using ReadBlock = std::function<void(Index row, Index col, AnyView block)>;
 

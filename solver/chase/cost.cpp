@@ -15,8 +15,7 @@ double step_weight(const CostModel& model) { return model.problem.singular() ? 4
 double dealing_seconds(CostModel& model, const StageFootprint& stage) {
   Moved moved = model.keep(stage, model.reflector_bytes(false));
   const double sent = model.reflector_bytes(false) * (model.workers - 1);
-  moved.up += sent / model.workers;
-  moved.down += sent / model.workers;
+  moved.network = sent / model.workers;
   return model.move(moved) / 2 + sent / model.rates.network;
 }
 

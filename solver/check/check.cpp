@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "ooc/io/random.hpp"
-#include "ooc/tiles/transfer.hpp"
+#include "ooc/tiles/collectives.hpp"
 
 namespace eigenstream {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ooc/algebra/dense.hpp"
-#include "ooc/tiles/transfer.hpp"
+#include "ooc/tiles/collectives.hpp"
 #include "solver/check/check.hpp"
 
 namespace eigenstream {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ooc/tiles/transfer.hpp"
+#include "ooc/tiles/collectives.hpp"
 #include "solver/check/check.hpp"
 
 namespace eigenstream {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ooc/tiles/collectives.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/load/general_reader.hpp"
 #include "solver/load/hermitian_reader.hpp"

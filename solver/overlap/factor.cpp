@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "ooc/device/cpu/lapack.hpp"
+#include "ooc/tiles/collectives.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/load/load.hpp"
 #include "solver/state/reduction.hpp"

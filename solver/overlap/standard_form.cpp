@@ -2,7 +2,7 @@
 // and one sweep for each, which also gathers the next block of columns.
 #include "solver/overlap/standard_form.hpp"
 
-#include "ooc/tiles/transfer.hpp"
+#include "ooc/tiles/collectives.hpp"
 
 #include "solver/load/entries.hpp"
 

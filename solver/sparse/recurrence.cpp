@@ -1,6 +1,6 @@
 #include "solver/sparse/recurrence.hpp"
 
-#include "ooc/tiles/transfer.hpp"
+#include "ooc/tiles/collectives.hpp"
 #include "solver/sparse/run_rows.hpp"
 
 namespace eigenstream::sparse {

@@ -1,7 +1,7 @@
 #include "solver/state/column_blocks.hpp"
 
 #include "ooc/algebra/algebra.hpp"
-#include "ooc/tiles/transfer.hpp"
+#include "ooc/tiles/collectives.hpp"
 
 namespace eigenstream {
 
@@ -51,14 +51,8 @@ void ColumnBlocks::deal(Context& context, Range cols, AnyView columns) {
     Task& task = sweep.emplace_back();
     if (block.tile) task.tiles = {block.tile.use(Access::overwrite)};
     task.enqueue = [&](Queue& queue) {
-      AnyView part{nullptr, block.rows.size(), block.cols.size(), 1, columns.type};
-      if (block.tile) part = block.tile.view();
-      if (dealing) part = columns(block.rows, block.cols - cols.begin);
-      if (block.owner != 0) {
-        broadcast(context, queue, part, 0);
-      } else if (dealing) {
-        copy(queue, part, block.tile.view());
-      }
+      hand_on(context, queue, dealing ? columns(block.rows, block.cols - cols.begin) : AnyView{}, 0,
+              block.tile ? block.tile.view() : AnyView{}, block.owner);
     };
   }
   context.scheduler().run(sweep);
@@ -88,7 +82,7 @@ void ColumnBlocks::stream(Context& context, bool backward, AnyView mailboxes, do
   // A block is broadcast while the one before it is applied.
   const auto receive_and_apply = [&](Queue& queue, Index turn) {
     if (const Tile& tile = block_at(turn).tile) copy(queue, tile.view(), mailbox(turn));
-    Queue& beside = context.device().queue(Lane::upload);
+    Queue& beside = context.device().queue(Lane::network);
     beside.wait(queue.record());
     if (turn > 0) apply(queue, turn - 1, mailbox(turn - 1));
     broadcast(context, beside, mailbox(turn), block_at(turn).owner);

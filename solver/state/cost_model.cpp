@@ -53,11 +53,15 @@ void CostModel::add(const char* name, double flops, double seconds) {
 }
 
 double CostModel::move(const Moved& moved) {
-  plan.usage.to_device += std::llround(moved.up * workers);
-  plan.usage.from_device += std::llround(moved.down * workers);
+  const bool staged = machine.worker.kind == DeviceKind::cuda && machine.worker.transport == Transport::mpi;
+  const double up = moved.up + (staged ? moved.network : 0);
+  const double down = moved.down + (staged ? moved.network : 0);
+  plan.usage.to_device += std::llround(up * workers);
+  plan.usage.from_device += std::llround(down * workers);
+  plan.usage.network += std::llround(moved.network * workers);
   plan.usage.disk_read += std::llround(moved.read * workers);
   plan.usage.disk_written += std::llround(moved.written * workers);
-  return std::max({std::max(moved.up, moved.down) / rates.link, moved.network / rates.network,
+  return std::max({std::max(up, down) / rates.link, moved.network / rates.network,
                    moved.read / rates.disk_read + moved.written / rates.disk_write});
 }
 
@@ -105,11 +109,8 @@ Moved CostModel::keep(const StageFootprint& stage, double bytes, double beside) 
 
 Moved CostModel::stream_kept(const StageFootprint& stage, double bytes, double rounds) {
   const double streamed = rounds * bytes * hold(stage, kept_) / kept_;
-  const double received = workers > 1 ? rounds * bytes * workers : 0;
-  return {.up = streamed + received * (1 - 1 / workers),
-          .down = received / workers,
-          .read = streamed * kept_on_disk_ / kept_,
-          .network = received};
+  const double received = rounds * bytes * (workers - 1);
+  return {.up = streamed, .read = streamed * kept_on_disk_ / kept_, .network = received};
 }
 
 double CostModel::reflector_bytes(bool dense) const {

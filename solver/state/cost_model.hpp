@@ -26,7 +26,7 @@ struct Moved {
   double down = 0;
   double read = 0;
   double written = 0;
-  double network = 0;  ///< also crosses the link, and overlaps with nothing in stage 1
+  double network = 0;  ///< received; over MPI it also crosses a GPU's link
 };
 
 class CostModel {

@@ -1,6 +1,6 @@
 #include "solver/state/tiled_matrix.hpp"
 
-#include "ooc/tiles/transfer.hpp"
+#include "ooc/tiles/collectives.hpp"
 
 namespace eigenstream {
 

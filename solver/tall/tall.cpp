@@ -3,6 +3,7 @@
 #include "solver/tall/tall.hpp"
 
 #include "ooc/io/random.hpp"
+#include "ooc/tiles/collectives.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/methods/direct.hpp"
 #include "solver/methods/spectrum.hpp"

@@ -4,6 +4,7 @@
 
 #include "ooc/checkpoint/saved_matrix.hpp"
 #include "ooc/core/error.hpp"
+#include "ooc/tiles/collectives.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/load/general_reader.hpp"
 
@@ -136,8 +137,8 @@ Tile TallQr::hand_over(const Tile& tile, Index cols, int from, int to) const {
       rank == to ? Tile(context_.scheduler(), problem_.n, cols, problem_.type, Traffic::written_once) : Tile{};
   const Tile& mine = rank == from ? tile : received;
   Task task{{}, [&](Queue& queue) {
-              broadcast(context_, queue, mine ? mine.view() : AnyView{nullptr, problem_.n, cols, 1, problem_.type},
-                        from);
+              const AnyView own = mine ? mine.view() : AnyView{};
+              hand_on(context_, queue, own, from, own, to);
             }};
   if (mine) task.tiles = {mine.use(rank == from ? Access::read : Access::overwrite)};
   context_.scheduler().run(std::move(task));

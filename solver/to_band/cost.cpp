@@ -50,8 +50,9 @@ double banded_seconds(CostModel& model, const StageFootprint& stage) {
     Moved moved = model.keep(stage, reflectors * wide * (2 * order + wide), live);
     const double height = model.rows - n + order;
     const double panels = model.workers > 1 ? (height + (singular ? 1.3 * order : 0)) * wide * model.entry : 0;
-    moved.up += sweeps * streamed + (3 - 1 / model.workers) * panels;
-    moved.down += stored + (2 + 1 / model.workers) * panels;
+    moved.up += sweeps * streamed;
+    moved.down += stored;
+    moved.network = 5 * (1 - 1 / model.workers) * panels;
     moved.read += sweeps * streamed * model.on_disk(live);
     moved.written += stored * model.on_disk(live);
 

@@ -1,7 +1,7 @@
 #include "solver/to_band/dense_to_band.hpp"
 
 #include "ooc/device/launch.hpp"
-#include "ooc/tiles/transfer.hpp"
+#include "ooc/tiles/collectives.hpp"
 #include "solver/panel/panel.hpp"
 #include "solver/to_band/band_kernels.hpp"
 

@@ -19,6 +19,7 @@ struct Rank {
   std::vector<int> cards;  ///< what CUDA_VISIBLE_DEVICES shows of the node's
   std::uint64_t node = 0;
   CoreSet cores = 0xfff;
+  bool nccl = false;
 };
 
 std::vector<Placement> place(const std::vector<Rank>& ranks, const ResourceRequest& request = {}) {
@@ -28,9 +29,10 @@ std::vector<Placement> place(const std::vector<Rank>& ranks, const ResourceReque
     const Rank& rank = ranks[index];
     GpuList list{.why_none = "no driver"};
     for (const int card : rank.cards) list.gpus.push_back({narrow(list.gpus.size()), "H100", std::to_string(card)});
-    placements[index] = place_workers(processes, request,
-                                      {[&] { return ProcessFacts{rank.node, rank.cores, 12, 0, {node_bytes}}; },
-                                       [&] { return list; }, [](int /*ordinal*/) { return card_bytes; }});
+    placements[index] = place_workers(
+        processes, request,
+        {[&] { return ProcessFacts{rank.node, rank.cores, 12, 0, {node_bytes}}; }, [&] { return list; },
+         [](int /*ordinal*/) { return card_bytes; }, [&] { return rank.nccl ? "" : "it is not installed"; }});
   });
   return placements;
 }
@@ -64,6 +66,26 @@ TEST(Placement, TellsACardOfItsOwnFromASharedOneWithTheSameOrdinal) {
   EXPECT_GT(placements[0].workers[0].device_bytes, 0.95 * card_bytes);
   EXPECT_LT(placements[1].workers[0].device_bytes, card_bytes / 2);
   EXPECT_GT(placements[1].workers[0].device_bytes, 0.45 * card_bytes);
+}
+
+TEST(Placement, TakesNcclBetweenRanksWithCardsOfTheirOwn) {
+  const Rank first{.cards = {0}, .nccl = true};
+  const Rank second{.cards = {1}, .nccl = true};
+  const Resources chosen = place({first, second}, {.device_bytes = 8 * gibibyte})[1].smallest;
+  EXPECT_EQ(chosen.transport, Transport::nccl);
+  EXPECT_EQ(chosen.device_bytes, 8 * gibibyte - nccl_bytes);
+
+  const auto transport = [](const std::vector<Rank>& ranks, const ResourceRequest& request = {}) {
+    return place(ranks, request)[0].workers[0].transport;
+  };
+  EXPECT_EQ(transport({first}), Transport::none);
+  EXPECT_EQ(transport({{.cards = {0, 1}, .nccl = true}}), Transport::threads);
+  EXPECT_EQ(transport({first, second, second}), Transport::mpi);
+  EXPECT_EQ(transport({first, {{1}}}), Transport::mpi);
+  EXPECT_EQ(transport({first, second}, {.device_bytes = 2 * gibibyte}), Transport::mpi);
+  EXPECT_EQ(transport({first, second}, {.transport = Transport::mpi}), Transport::mpi);
+  EXPECT_TRUE(says(error_of([&] { place({first, {{1}}}, {.transport = Transport::nccl}); }), "not installed"));
+  EXPECT_TRUE(says(error_of([&] { place({first, first}, {.transport = Transport::nccl}); }), "share a card"));
 }
 
 TEST(Placement, FollowsTheFlags) {

@@ -85,10 +85,13 @@ void run_trial(const Trial& run, Outcome& outcome, const std::function<SolverPla
   for (int number = 0;; ++number) {
     const int worker_count = 1 + (run.workers - 1 + number) % std::max(run.workers, 3);
     outcome.plan = plan(point, {run.resources, worker_count});
+    const auto turn = number + run.resources.checking_seed.value_or(0) + outcome.plan.blocking.tile;
     std::atomic<int> signal = 0;
     const auto work = [&](Communicator& workers, int /*local_index*/) {
       Observer observer;
-      Context context(run.resources, workers, observer);
+      Resources resources = run.resources;
+      resources.transport = turn % 2 == 0 ? Transport::threads : Transport::mpi;
+      Context context(resources, workers, observer);
       std::optional<CheckpointStore> store;
       std::optional<Checkpoints> checkpoints;
       if (run.interrupted) {

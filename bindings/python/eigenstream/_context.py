@@ -22,6 +22,7 @@ class Settings(TypedDict, total=False):
     threads: int | None
     scratch: Name | None
     fp64: Literal["native", "emulated"] | None
+    transport: Literal["auto", "nccl", "mpi"] | None
     comm: Any
     progress: Callable[[str, float], object] | None
 

@@ -45,7 +45,12 @@ class CudaDevice final : public Device {
     if (std::ssize(blas_workspace) < emulation_workspace_bytes(resources)) {
       throw usage_error("the device budget does not hold the workspace of --fp64 emulated", "raise --device-memory");
     }
-    while (queues_.size() < all_lanes.size()) queues_.emplace_back(resources, card, failure_, clock_, blas_workspace);
+    for (const Lane lane : all_lanes) {
+      // Other workers wait for the network's kernels.
+      Resources own = resources;
+      own.urgent |= lane == Lane::network;
+      queues_.emplace_back(own, card, failure_, clock_, blas_workspace);
+    }
   }
 
   // Its members are freed with the card selected, on whichever thread that happens.

@@ -23,6 +23,10 @@ def tracks():
     return found
 
 
+def is_collective(track, span):
+    return span[2] == "sum" or (track == "network" and not span[2].endswith("device"))
+
+
 def test_trace_accounts_for_every_worker_stage_and_byte():
     n, device, host = (400, "512KiB", "96KiB") if DEVICE == "cpu" else (3000, SMALL_BUDGET, "8MiB")
     budgets = ["--device-memory", device, "--host-memory", host]
@@ -49,7 +53,19 @@ def test_trace_accounts_for_every_worker_stage_and_byte():
         "from_device": moved["from device"] + moved["tile download"],
         "disk_read": moved["read scratch"],
         "disk_written": moved["write scratch"],
+        "network": sum(span[3] for (_, track), spans in found.items() for span in spans if is_collective(track, span)),
     }
+    assert report()["bytes"]["network"] > 0
+    assert report()["transport"] == "mpi"
+
+
+def test_report_names_the_transport():
+    for options, name in ([], "none"), (["--gpus", "0,0"], "threads"), (["--gpus", "0,0", "--transport", "mpi"], "mpi"):
+        eig("gallery:minij:60", "--method", "direct", *options, out=name)
+        assert report(name)["transport"] == name
+        assert (report(name)["bytes"]["network"] > 0) == (name != "none")
+    refused = eig("gallery:minij:60", "--gpus", "0,0", "--transport", "nccl", device="cpu", code=2)
+    assert "on the CPU" in refused.stderr
 
 
 def test_interrupted_run_leaves_its_trace():
