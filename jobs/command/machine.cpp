@@ -67,9 +67,18 @@ Placement place_on_cluster(const Arguments& arguments, const ResourceRequest& re
     worker.host_bytes = budgets.host_bytes;
   }
   const int nodes = narrow(arguments.integer("nodes").value());
+  const int workers = narrow(Index{nodes} * ranks_per_node);
+  worker.transport = workers == 1 ? Transport::none : request.transport.value_or(Transport::mpi);
+  if (worker.transport == Transport::nccl) {
+    if (gpus == 0 || worker.device_bytes <= nccl_bytes) {
+      throw usage_error("--transport nccl needs GPUs with a budget of over " + format_bytes(nccl_bytes),
+                        "leave it out");
+    }
+    worker.device_bytes -= nccl_bytes;
+  }
   return {.workers = {worker},
           .smallest = worker,
-          .total_workers = narrow(Index{nodes} * ranks_per_node),
+          .total_workers = workers,
           .nodes = nodes,
           .device_name = gpus > 0 ? "GPU" : "CPU"};
 }

@@ -132,8 +132,11 @@ void Job::work(const Solver& solver, Context& context, int local_index, Usage& u
   // An engine that the venue has kept has counted earlier jobs too.
   const Usage before = context.usage();
   const auto compute = [&] {
-    Outcome outcome = solver(context, local_index);
-    if (local_index == 0) report_.outcome = std::move(outcome);
+    // All workers learn of an error before any closes its link, since NCCL's end may wait for the others'.
+    together(context.workers(), [&] {
+      Outcome outcome = solver(context, local_index);
+      if (local_index == 0) report_.outcome = std::move(outcome);
+    });
   };
   finally(compute, [&] {
     usage = context.usage();

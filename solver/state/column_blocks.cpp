@@ -30,15 +30,25 @@ ColumnBlocks ColumnBlocks::below_diagonal(Context& context, Index n, Index shift
 }
 
 void ColumnBlocks::store(Context& context, Range cols, const Visit& write) {
+  store_from(context, each_owner, cols, {}, write);
+}
+
+void ColumnBlocks::store_from(Context& context, int maker, Range cols, AnyView spare, const Visit& write) {
   Sweep sweep;
   for (const ColumnBlock& block : blocks_) {
     const Range shared = intersect(block.cols, cols);
-    if (shared.empty() || !block.tile) continue;
-    const Access access = shared.begin == block.cols.begin ? Access::overwrite : Access::update;
-    sweep.push_back({{block.tile.use(access)}, [&, shared](Queue& queue) {
-                       write(queue, block.rows, shared,
-                             block.tile.view()({0, block.rows.size()}, shared - block.cols.begin));
-                     }});
+    const bool sent = maker != each_owner && maker != block.owner;
+    if (shared.empty() || (!block.tile && !sent)) continue;
+    Task& task = sweep.emplace_back();
+    if (block.tile)
+      task.tiles = {block.tile.use(shared.begin == block.cols.begin ? Access::overwrite : Access::update)};
+    task.enqueue = [&, shared, sent](Queue& queue) {
+      const AnyView part = block.tile ? block.tile.view().col_range(shared - block.cols.begin) : AnyView{};
+      if (!sent) return write(queue, block.rows, shared, part);
+      const AnyView made = spare.corner(block.rows.size(), shared.size());
+      if (context.workers().rank() == maker) write(queue, block.rows, shared, made);
+      hand_on(context, queue, made, maker, part, block.owner);
+    };
   }
   context.scheduler().run(sweep);
 }

@@ -31,6 +31,9 @@ class ColumnBlocks {
   /// Lets `write` set this worker's part of `cols`. Successive calls go from left to right.
   void store(Context& context, Range cols, const Visit& write);
 
+  /// Collective: the same where only `maker` can write. It makes other workers' parts in `spare`, and sends them.
+  void store_from(Context& context, int maker, Range cols, AnyView spare, const Visit& write);
+
   /// Collective. Worker 0 has whole blocks of columns in `columns`, with all n rows; each goes to its owner.
   void deal(Context& context, Range cols, AnyView columns);
 
@@ -43,6 +46,8 @@ class ColumnBlocks {
   static Index mailbox_columns(Index block, int workers) { return workers > 1 ? 2 * block : 0; }
 
  private:
+  static constexpr int each_owner = -1;
+
   std::vector<ColumnBlock> blocks_;
 };
 

@@ -13,6 +13,12 @@ void Strip::for_each_block(Queue& queue, Corner from, const BlockWork& work) con
   }
 }
 
+AnyView Strip::stacked(Corner from) const {
+  Index above = 0;
+  for (const Run& run : runs) above += intersect(run.rows, {0, from.row}).size();
+  return tile.view()({above, rows}, intersect(cols, {from.col, cols.end}) - cols.begin);
+}
+
 Index Strip::entries(Corner from) const {
   Index count = 0;
   for (const Run& run : runs) count += intersect(run.rows, {from.row, run.rows.end}).size();
@@ -45,15 +51,31 @@ Index TiledMatrix::entries(Corner from) const {
   return count;
 }
 
-void TiledMatrix::sweep(Context& context, Corner from, Access access, const BlockWork& work, double share) const {
+void TiledMatrix::for_each_strip(Context& context, Corner from, Access access, double share,
+                                 const std::function<void(Queue&, const Strip&)>& work) const {
   const double share_per_entry = share / static_cast<double>(std::max<Index>(entries(from), 1));
   Sweep tasks;
   for (const Strip& strip : strips) {
     tasks.push_back({{strip.tile.use(access)},
-                     [&](Queue& queue) { strip.for_each_block(queue, from, work); },
+                     [&](Queue& queue) { work(queue, strip); },
                      share_per_entry * static_cast<double>(strip.entries(from))});
   }
   context.scheduler().run(tasks, tile_order());
+}
+
+void TiledMatrix::sweep(Context& context, Corner from, Access access, const BlockWork& work, double share) const {
+  for_each_strip(context, from, access, share,
+                 [&](Queue& queue, const Strip& strip) { strip.for_each_block(queue, from, work); });
+}
+
+void TiledMatrix::sweep_stacked(Context& context, Corner from, Access access, const BlockWork& work,
+                                double share) const {
+  for_each_strip(context, from, access, share, [&](Queue& queue, const Strip& strip) {
+    const AnyView block = strip.stacked(from);
+    if (block.empty()) return;
+    work(queue, {std::max(from.row, strip.runs.front().rows.begin), rows},
+         {strip.cols.end - block.cols, strip.cols.end}, block);
+  });
 }
 
 void TiledMatrix::add_product(Queue& queue, Op op, Range block_rows, Range block_cols, AnyConstView block,
@@ -89,12 +111,10 @@ void TiledMatrix::gather_columns(Context& context, Range columns, AnyView panel)
   sum_over_workers(context, panel);
 }
 
-void add_hermitian_product(Queue& queue, Range rows, Range cols, AnyConstView block, AnyConstView x, AnyView y,
-                           std::span<std::byte> halves) {
-  gemm(queue, Op::plain, Op::plain, 1, block, x.row_range(cols), 1, y.row_range(rows), halves);
+void add_hermitian_product(Queue& queue, Range rows, Range cols, AnyConstView block, AnyConstView x, AnyView y) {
+  gemm(queue, Op::plain, Op::plain, 1, block, x.row_range(cols), 1, y.row_range(rows));
   const Range below = intersect(rows, {cols.end, rows.end});
-  gemm(queue, Op::adjoint, Op::plain, 1, block.row_range(below - rows.begin), x.row_range(below), 1, y.row_range(cols),
-       halves);
+  gemm(queue, Op::adjoint, Op::plain, 1, block.row_range(below - rows.begin), x.row_range(below), 1, y.row_range(cols));
 }
 
 }  // namespace eigenstream

@@ -23,6 +23,8 @@ struct Strip : StripShape {
 
   /// Calls `work` for the strip's parts of a trailing matrix, inside a task.
   void for_each_block(Queue& queue, Corner from, const BlockWork& work) const;
+  /// Those parts as one matrix.
+  AnyView stacked(Corner from) const;
   Index entries(Corner from) const;
 };
 
@@ -45,6 +47,9 @@ struct TiledMatrix {
   /// of its stage's work.
   void sweep(Context& context, Corner from, Access access, const BlockWork& work, double share = 0) const;
 
+  /// The same with one call for each strip, whose `block` has those of `rows` that the worker holds.
+  void sweep_stacked(Context& context, Corner from, Access access, const BlockWork& work, double share = 0) const;
+
   /// y += what a block gives to op(A)·x, with its mirror image if A is Hermitian.
   void add_product(Queue& queue, Op op, Range block_rows, Range block_cols, AnyConstView block, AnyConstView x,
                    AnyView y) const;
@@ -54,10 +59,13 @@ struct TiledMatrix {
 
   /// Collective: every worker gets A(columns.begin:, columns); of a Hermitian matrix, the lower triangle of that.
   void gather_columns(Context& context, Range columns, AnyView panel) const;
+
+ private:
+  void for_each_strip(Context& context, Corner from, Access access, double share,
+                      const std::function<void(Queue&, const Strip&)>& work) const;
 };
 
 /// y += what A(rows, cols) and its mirror image give to A·x, where x and y have a row for each row of A.
-void add_hermitian_product(Queue& queue, Range rows, Range cols, AnyConstView block, AnyConstView x, AnyView y,
-                           std::span<std::byte> halves = {});
+void add_hermitian_product(Queue& queue, Range rows, Range cols, AnyConstView block, AnyConstView x, AnyView y);
 
 }  // namespace eigenstream

@@ -8,11 +8,13 @@
 namespace eigenstream {
 namespace {
 
-/// A panel's broadcast and two sums, with their five copies over the link; no product runs meanwhile. Round a ring
-/// within one node, a core makes both the copy that it sends and the one that it receives.
-double exchange_seconds(const CostModel& model, double bytes) {
-  const double ring = std::max(1.0, 2 - 2.0 / model.machine.workers_per_card);
-  return bytes * ((1 + 4 * ring) / model.rates.network + 5 / model.rates.link);
+/// The rows of panels that a worker receives for one step. Along each course of the grid that a panel takes, it gets
+/// the rest of V and of W or their like, and the parts of one sum. The maker's collecting and dealing come on top.
+double rows_received(const CostModel& model, double height, double order) {
+  const Grid grid = Grid::of(model.problem.workers, 0);
+  const double down = height * (1.0 / static_cast<double>(grid.rows) - 1 / model.workers);
+  const double across = order * (1.0 / static_cast<double>(grid.cols) - 1 / model.workers);
+  return 3 * (down + across);
 }
 
 /// Each column reads and writes the trailing matrix, and what shared memory does not hold of it takes longer.
@@ -49,10 +51,14 @@ double banded_seconds(CostModel& model, const StageFootprint& stage) {
     const double stored = order + 2 * wide < n ? streamed / held : 0;
     Moved moved = model.keep(stage, reflectors * wide * (2 * order + wide), live);
     const double height = model.rows - n + order;
-    const double panels = model.workers > 1 ? (height + (singular ? 1.3 * order : 0)) * wide * model.entry : 0;
+    const double row_bytes = wide * model.entry;
+    const double collected = 2 * (1 - 1 / model.workers) * (height + (singular ? order : 0)) * row_bytes;
+    // No product runs meanwhile, and all wait for the maker's link.
+    const double exchange =
+        model.move({.network = rows_received(model, height, order) * row_bytes + collected / model.workers}) +
+        collected / model.rates.network;
     moved.up += sweeps * streamed;
     moved.down += stored;
-    moved.network = 5 * (1 - 1 / model.workers) * panels;
     moved.read += sweeps * streamed * model.on_disk(live);
     moved.written += stored * model.on_disk(live);
 
@@ -60,8 +66,9 @@ double banded_seconds(CostModel& model, const StageFootprint& stage) {
         model.flop * 4 * wide * (singular ? height * order / model.workers : model.strips(order) / model.entry);
     const double compute =
         model.rates.product_seconds(half, 2 * wide * held) + model.rates.product_seconds(half, 4 * wide);
-    seconds += panel_seconds(model, model.flop * 6 * (held + 1) * height * wide * wide, sweeps * wide) +
-               exchange_seconds(model, panels) + std::max(compute, model.move(moved));
+    seconds +=
+        panel_seconds(model, model.flop * (4 + (6 * held + 2) / model.workers) * height * wide * wide, sweeps * wide) +
+        exchange + std::max(compute, model.move(moved));
   }
   return seconds + model.move(model.keep(stage, reflectors * (order + wide) * (order + wide)));
 }

@@ -1,7 +1,6 @@
 // Stage 1 for a Hermitian matrix. With Q = I − V·T·Vᴴ from a panel, Qᴴ·A·Q = A − V·Wᴴ − W·Vᴴ, where Y = A·V and
 // W = (Y − ½·V·Tᴴ·Vᴴ·Y)·T. So L = [V, W, ...], and R is L with each pair swapped.
 #include "ooc/device/launch.hpp"
-#include "ooc/tiles/collectives.hpp"
 #include "solver/panel/panel.hpp"
 #include "solver/to_band/band_kernels.hpp"
 #include "solver/to_band/dense_to_band.hpp"
@@ -9,25 +8,27 @@
 namespace eigenstream {
 namespace {
 
-struct HermitianBuffers {
+/// A tile and its mirror image need V, Y and L both for its rows and for its columns.
+struct HermitianBuffers : PanelBuffers {
   HermitianBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking)
-      : left(layout.take(problem.n, 2 * blocking.wide_band * blocking.panels_held, problem.type)),
-        right(layout.take(std::min(problem.n, std::max(blocking.tile, blocking.wide_band)), left.cols, problem.type)),
-        v(layout.take(problem.n, blocking.wide_band, problem.type)),
-        y(layout.take(problem.n, v.cols, problem.type)),
-        t(layout.take(v.cols, v.cols, problem.type)),
-        s(layout.take(v.cols, left.cols, problem.type)),
-        work(layout.take_bytes(panel_work_bytes(problem.n, v.cols, problem.type))),
-        halves(layout.take_bytes(blocking.halves_bytes)) {}
+      : PanelBuffers(layout, problem, blocking),
+        left(layout.take(down, 2 * v.cols * blocking.panels_held, problem.type)),
+        left_across(problem.workers == 1 ? left : layout.take(across, left.cols, problem.type)),
+        right(layout.take(std::min(problem.n, std::max(blocking.tile, v.cols)), left.cols, problem.type)),
+        v_across(problem.workers == 1 ? v : layout.take(across, v.cols, problem.type)),
+        y(panel),
+        y_across(problem.workers == 1 ? y
+                 : grid.rows > 1      ? v
+                                      : layout.take(across, v.cols, problem.type)),
+        s(layout.take(v.cols, left.cols, problem.type)) {}
 
   AnyView left;
+  AnyView left_across;
   AnyView right;  ///< some of its rows
-  AnyView v;
-  AnyView y;  ///< the panel first
-  AnyView t;
+  AnyView v_across;
+  AnyView y;
+  AnyView y_across;
   AnyView s;
-  std::span<std::byte> work;
-  std::span<std::byte> halves;
 };
 
 class HermitianToBand final : public DenseToBand {
@@ -37,17 +38,32 @@ class HermitianToBand final : public DenseToBand {
 
   void reduce(Range cols) override {
     const Range below{cols.end, matrix.cols};
-    const AnyView panel = buffers_.y({cols.begin, below.end}, {0, cols.size()});
-    take_panel(cols, panel);
-    if (!below.empty()) factor(buffers_.y.row_range(below), buffers_.v.row_range(below), buffers_.t, buffers_.work);
-    store_band(cols, panel);
-    store_reflectors(reflectors_, cols, buffers_.v, buffers_.t);
+    take_panel(cols);
+    if (makes(cols) && !below.empty()) {
+      factor_wide_panel(context.compute(), buffers_.panel.row_range(below), buffers_.v.row_range(below), buffers_.t,
+                        buffers_.work);
+    }
+    store_band(cols, buffers_.panel({cols.begin, below.end}, {0, cols.size()}));
+    store_reflectors(reflectors_, cols, buffers_.v);
     if (below.empty()) return;
+    deal_factors(cols, Course::down, below, buffers_.v, buffers_.v_down);
+    spread(below, buffers_.v_down, buffers_.v_across);
     multiply_trailing(cols, below);
     hold_update(below);
   }
 
  private:
+  const PanelBuffers& panel_buffers() const override { return buffers_; }
+
+  /// From the shares in `down`, to all the workers that meet those rows in either way.
+  void spread(Range rows, AnyView down, AnyView across) const {
+    const PanelGrid::Spread shares = grid.in_shares(Course::down, rows, down);
+    Shipment shipment;
+    grid.move(shipment, shares, grid.where_met(Course::down, rows, down));
+    grid.move(shipment, shares, grid.where_met(Course::across, rows, across));
+    shipment.exchange(context, context.compute(), "spread panel");
+  }
+
   /// block −= L(rows)·Cᴴ, where C is `swapped` with each pair of panels swapped back.
   void subtract_held(Queue& queue, Range rows, AnyConstView swapped, AnyView block) const {
     const AnyView right = buffers_.right({0, swapped.rows}, held);
@@ -59,36 +75,58 @@ class HermitianToBand final : public DenseToBand {
   }
 
   void apply_held(Queue& queue, Range rows, Range cols, AnyView block) const override {
-    subtract_held(queue, rows, buffers_.left(cols, held), block);
+    subtract_held(queue, rows, buffers_.left_across(cols, held), block);
   }
 
-  /// Y = (A − L·Rᴴ)·V
+  /// Y = (A − L·Rᴴ)·V, in shares.
   void multiply_trailing(Range cols, Range below) {
     Queue& queue = context.compute();
-    const AnyView y = buffers_.y.row_range(below);
-    fill_zero(queue, y);
+    const HermitianBuffers& b = buffers_;
+    fill_zero(queue, b.y.row_range(grid.met(Course::down, below)));
+    if (b.y_across.data != b.y.data) fill_zero(queue, b.y_across.row_range(grid.met(Course::across, below)));
     const auto multiply = [&](Queue& q, Range rows, Range columns, AnyView block) {
-      add_hermitian_product(q, rows, columns, block, buffers_.v, buffers_.y, buffers_.halves);
+      const Range down = grid.met(Course::down, rows);
+      const Range across = grid.met(Course::across, columns);
+      const Range mirrored = grid.met(Course::down, {std::max(rows.begin, columns.end), rows.end});
+      gemm(q, Op::plain, Op::plain, 1, block, b.v_across.row_range(across), 1, b.y.row_range(down), b.halves);
+      gemm(q, Op::adjoint, Op::plain, 1, block.row_range(mirrored - down.begin), b.v_down.row_range(mirrored), 1,
+           b.y_across.row_range(across), b.halves);
     };
     update({cols.end, cols.end}, multiply, work_share(matrix.cols, cols, 3));
-    sum_over_workers(context, y);
-    const AnyView s = buffers_.s.col_range(held);
-    gemm(queue, Op::adjoint, Op::plain, 1, buffers_.v.row_range(below), buffers_.left(below, held), 0, s);
-    subtract_held(queue, below, s, y);
+
+    const PanelGrid::Spread shares = grid.in_shares(Course::down, below, b.y);
+    Shipment shipment;
+    grid.move(shipment, grid.where_met(Course::down, below, b.y), shares, true);
+    grid.move(shipment, grid.where_met(Course::across, below, b.y_across), shares, true);
+    shipment.exchange(context, queue, "sum to shares");
+
+    const Range own = grid.share(Course::down, below);
+    const AnyView s = b.s.col_range(held);
+    gemm(queue, Op::adjoint, Op::plain, 1, b.v_down.row_range(own), b.left(own, held), 0, s);
+    sum_over_workers(context, s);
+    subtract_held(queue, own, s, b.y.row_range(own));
   }
 
   void hold_update(Range rows) {
     Queue& queue = context.compute();
-    const AnyView v = buffers_.v.row_range(rows);
-    const AnyView y = buffers_.y.row_range(rows);
-    const AnyView vy = buffers_.s.col_range({0, width});
-    const AnyView m = buffers_.s.col_range({width, 2 * width});
+    const HermitianBuffers& b = buffers_;
+    const Range own = grid.share(Course::down, rows);
+    const AnyView v = b.v_down.row_range(own);
+    const AnyView y = b.y.row_range(own);
+    const AnyView vy = b.s.col_range({0, width});
+    const AnyView m = b.s.col_range({width, 2 * width});
     const auto [for_v, for_w] = next_columns();
     gemm(queue, Op::adjoint, Op::plain, 1, v, y, 0, vy);
-    gemm(queue, Op::adjoint, Op::plain, 1, buffers_.t, vy, 0, m);
+    sum_over_workers(context, vy);
+    gemm(queue, Op::adjoint, Op::plain, 1, b.t, vy, 0, m);
     gemm(queue, Op::plain, Op::plain, -0.5, v, m, 1, y);
-    gemm(queue, Op::plain, Op::plain, 1, y, buffers_.t, 0, buffers_.left(rows, for_w));
-    copy(queue, v, buffers_.left(rows, for_v));
+    gemm(queue, Op::plain, Op::plain, 1, y, b.t, 0, b.left(own, for_w));
+    spread(rows, b.left.col_range(for_w), b.left_across.col_range(for_w));
+
+    const Range down = grid.met(Course::down, rows);
+    const Range across = grid.met(Course::across, rows);
+    copy(queue, b.v_down.row_range(down), b.left(down, for_v));
+    if (b.left_across.data != b.left.data) copy(queue, b.v_across.row_range(across), b.left_across(across, for_v));
     held.end = for_w.end;
   }
 

@@ -26,7 +26,7 @@ void on_each_transport(const std::function<void(Context&)>& work) {
                          .checking_seed = workers.rank(),
                          .transport = transport},
                         workers, silent);
-        work(context);
+        together(workers, [&] { work(context); });
       });
     });
     EXPECT_TRUE(error.code() == ExitCode::ok || says(error, "the planned failure")) << error.what();

@@ -143,7 +143,7 @@ class NcclLink final : public Link {
     }
   }
 
-  /// Unlike ncclCommDestroy, this waits for no other worker.
+  /// Unlike ncclCommDestroy, this also ends kernels that are waiting for a peer.
   void end() noexcept {
     if (team_ != nullptr) nccl_.abort(std::exchange(team_, nullptr));
   }

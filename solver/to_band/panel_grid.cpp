@@ -1,0 +1,82 @@
+#include "solver/to_band/panel_grid.hpp"
+
+namespace eigenstream {
+
+std::vector<SharedRun> shared_runs(const Holding& first, const Holding& second) {
+  const Range both = intersect(first.range, second.range);
+  const Index tile = first.layout.tile;
+  std::vector<SharedRun> runs;
+  for (Index start = round_down(both.begin, tile); start < both.end; start += tile) {
+    const Range part = intersect(both, {start, start + tile});
+    const SharedRun run{first.layout.local(part), second.layout.local(part)};
+    if (run.first.empty() || run.second.empty()) continue;
+    if (!runs.empty() && runs.back().first.end == run.first.begin && runs.back().second.end == run.second.begin) {
+      runs.back().first.end = run.first.end;
+      runs.back().second.end = run.second.end;
+    } else {
+      runs.push_back(run);
+    }
+  }
+  return runs;
+}
+
+Cyclic PanelGrid::layout(Course course, int worker) const {
+  const Grid grid = Grid::of(workers_, worker);
+  return course == Course::down ? Cyclic{tile_, grid.rows, grid.row} : Cyclic{tile_, grid.cols, grid.col};
+}
+
+Holding PanelGrid::share_of(Course course, Range range, int worker) const {
+  // Products are fastest from rows that start on a sector.
+  constexpr Index alignment = 8;
+  const Cyclic own = layout(course, worker);
+  const Cyclic fellows = layout(course == Course::down ? Course::across : Course::down, worker);
+  const Range all = own.local(range);
+  const auto start = [&](Index fellow) {
+    if (fellow == 0) return range.begin;
+    return std::min(own.global(round_up(all.begin + all.size() * fellow / fellows.period, alignment)), range.end);
+  };
+  return {own, {start(fellows.first), start(fellows.first + 1)}};
+}
+
+std::vector<SharedRun> PanelGrid::runs_of(Course course, Range range, int worker) const {
+  return shared_runs({layout(course, worker), range}, {{tile_}, range});
+}
+
+PanelGrid::Spread PanelGrid::where_met(Course course, Range range, AnyView storage) const {
+  return {[=, this](int worker) { return Holding{layout(course, worker), range}; }, storage};
+}
+
+PanelGrid::Spread PanelGrid::in_shares(Course course, Range range, AnyView storage) const {
+  return {[=, this](int worker) { return share_of(course, range, worker); }, storage};
+}
+
+PanelGrid::Spread PanelGrid::whole_on(int holder, Range range, AnyView storage) const {
+  return {[=, this](int worker) { return Holding{{tile_}, worker == holder ? range : Range{}}; }, storage};
+}
+
+void PanelGrid::move(Shipment& shipment, const Spread& from, const Spread& to, bool added) const {
+  const Holding had = from.of(rank_);
+  const Holding wanted = to.of(rank_);
+  for (int peer = 0; peer < workers_; ++peer) {
+    for (const SharedRun& run : shared_runs(had, to.of(peer))) shipment.send(peer, from.storage.row_range(run.first));
+    for (const SharedRun& run : shared_runs(from.of(peer), wanted)) {
+      shipment.receive(peer, to.storage.row_range(run.second), added);
+    }
+  }
+}
+
+void PanelGrid::collect(Shipment& shipment, Course course, Range range, Range columns, AnyView part, int holder,
+                        AnyView whole) const {
+  const Course other = course == Course::down ? Course::across : Course::down;
+  for (int worker = 0; worker < workers_; ++worker) {
+    if (rank_ != worker && rank_ != holder) continue;
+    for (const SharedRun& cols : runs_of(other, columns, worker)) {
+      for (const SharedRun& rows : runs_of(course, range, worker)) {
+        if (rank_ == worker) shipment.send(holder, part(rows.first, cols.second - columns.begin));
+        if (rank_ == holder) shipment.receive(worker, whole(rows.second, cols.second - columns.begin));
+      }
+    }
+  }
+}
+
+}  // namespace eigenstream
