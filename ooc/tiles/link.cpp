@@ -5,6 +5,7 @@
 
 #include "ooc/comm/team.hpp"
 #include "ooc/core/error.hpp"
+#include "ooc/core/units.hpp"
 #include "ooc/device/launch.hpp"
 #include "ooc/tiles/cuda/links.hpp"
 #include "ooc/tiles/link_kernels.hpp"

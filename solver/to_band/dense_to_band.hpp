@@ -6,6 +6,7 @@
 // changes as the reduction goes on. All other work on panels is done in shares of their rows.
 #pragma once
 
+#include "ooc/core/error.hpp"
 #include "solver/state/reduction.hpp"
 #include "solver/to_band/panel_grid.hpp"
 
