@@ -57,9 +57,9 @@ class Exchange final : public Communicator {
 
   /// On the MPI thread, until all ranks have finished.
   void serve() {
-    for (Patience patience; !finished_ || !sending_.empty();) {
-      const bool worked = run_errands(patience.pause());
-      if (receive() || worked) patience = {};
+    for (Backoff backoff; !finished_ || !sending_.empty();) {
+      const bool worked = run_errands(backoff.pause());
+      if (receive() || worked) backoff = {};
       std::erase_if(sending_, [&](Sending& message) { return processes_.test(message.request); });
       if (collective_ && processes_.test(all_arrived_)) std::exchange(collective_, {})();
     }

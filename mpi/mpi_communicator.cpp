@@ -53,7 +53,7 @@ void check_mpi(int status, const char* call) {
   if (status != MPI_SUCCESS) throw machine_error(describe_status(status, call));
 }
 
-std::chrono::nanoseconds Patience::pause() const {
+std::chrono::nanoseconds Backoff::pause() const {
   const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start_;
   if (waited < spin_time) return {};
   return std::min<std::chrono::nanoseconds>(waited / waited_per_sleep, longest_sleep);
@@ -95,7 +95,7 @@ void MpiCommunicator::roll_call(const CollectiveCall& call, const std::exception
   MPI_Request request = MPI_REQUEST_NULL;
   require(MPI_Iallreduce(MPI_IN_PLACE, least.data(), narrow(least.size()), MPI_INT64_T, MPI_MIN, handle_, &request),
           "MPI_Iallreduce");
-  for (const Patience patience; !test(request);) std::this_thread::sleep_for(patience.pause());
+  for (const Backoff backoff; !test(request);) std::this_thread::sleep_for(backoff.pause());
   const bool failed = least[0] < size_;
   if (!failed && least[1] == -least[2] && least[3] == -least[4]) return;
   shared_error_ = failed ? share_error(error, narrow(least[0])) : CollectiveCall::mismatch();

@@ -16,7 +16,7 @@ void check_mpi(int status, const char* call);
 void start_mpi_alone();
 
 /// How long to sleep between polls: a small part of the time waited so far, so that the delay stays in proportion.
-class Patience {
+class Backoff {
  public:
   std::chrono::nanoseconds pause() const;
 

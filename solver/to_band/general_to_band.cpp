@@ -1,6 +1,7 @@
 // Stage 1 for an SVD. With Q = I − V·T·Vᴴ from a panel of columns and P = I − U·S·Uᴴ from the rows beside it,
 // Qᴴ·A·P = A − V·Yᴴ − X·Uᴴ, where Y = Aᴴ·V·T and X = (A − V·Yᴴ)·U·S. So L = [V, X, ...] and
 // R = [Y, U, ...].
+#include "ooc/tiles/collectives.hpp"
 #include "solver/panel/panel.hpp"
 #include "solver/to_band/dense_to_band.hpp"
 

@@ -1,6 +1,7 @@
 // Stage 1 for a Hermitian matrix. With Q = I − V·T·Vᴴ from a panel, Qᴴ·A·Q = A − V·Wᴴ − W·Vᴴ, where Y = A·V and
 // W = (Y − ½·V·Tᴴ·Vᴴ·Y)·T. So L = [V, W, ...], and R is L with each pair swapped.
 #include "ooc/device/launch.hpp"
+#include "ooc/tiles/collectives.hpp"
 #include "solver/panel/panel.hpp"
 #include "solver/to_band/band_kernels.hpp"
 #include "solver/to_band/dense_to_band.hpp"
