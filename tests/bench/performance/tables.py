@@ -124,7 +124,9 @@ def commands_table(store: Store) -> Rows:
         ours = store[name]["cases"][0][0]
         plan = ours["planned"]
         moved = [
-            f"{done / GIB:.1f} ({plan['bytes'][key] / GIB:.1f})" if done else "" for key, done in ours["bytes"].items()
+            f"{done / GIB:.1f} ({plan['bytes'][key] / GIB:.1f})" if done else ""
+            for key, done in ours["bytes"].items()
+            if key != "network"
         ]
         text = re.sub(r"file:goe:(\d+)", r"goe\1.npy", " ".join(words))
         place = "RAM" if store[name]["file_system"] == "tmpfs" else "disk"
