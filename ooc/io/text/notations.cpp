@@ -67,7 +67,8 @@ bool is_formatted(std::string_view cell) {
   std::string plain(cell);
   for (const std::string_view mark : marks) {
     for (auto at = plain.find(mark); at != std::string::npos; at = plain.find(mark, at)) {
-      plain.replace(at, mark.size(), 1, ' ');
+      plain[at] = ' ';
+      plain.erase(at + 1, mark.size() - 1);
     }
   }
   std::string_view text = strip(plain, "+-($ ", "-)%$ ");
