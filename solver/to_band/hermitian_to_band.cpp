@@ -35,7 +35,10 @@ struct HermitianBuffers : PanelBuffers {
 class HermitianToBand final : public DenseToBand {
  public:
   HermitianToBand(const Solve& solve, TiledMatrix& dense, ColumnBlocks& band, Reflectors& reflectors)
-      : DenseToBand(solve, dense, band), buffers_(context, solve.problem, solve.blocking()), reflectors_(reflectors) {}
+      : DenseToBand(solve, dense, band),
+        buffers_(context, solve.problem, solve.blocking()),
+        reflectors_(reflectors),
+        stair_(solve.problem.workers == 1 && buffers_.halves.empty() ? solve.blocking().block : 0) {}
 
   void reduce(Range cols) override {
     const Range below{cols.end, matrix.cols};
@@ -76,7 +79,15 @@ class HermitianToBand final : public DenseToBand {
   }
 
   void apply_held(Queue& queue, Range rows, Range cols, AnyView block) const override {
-    subtract_held(queue, rows, buffers_.left_across(cols, held), block);
+    if (held.empty()) return;
+    if (stair_ == 0 || cols.size() < 2 * stair_)
+      return subtract_held(queue, rows, buffers_.left_across(cols, held), block);
+    // Mirroring a wide tile on the diagonal takes less time than updating its upper half.
+    for (const Range some : split(cols, stair_)) {
+      const Range lower{some.begin, rows.end};
+      subtract_held(queue, lower, buffers_.left(some, held), block(lower - rows.begin, some - cols.begin));
+    }
+    impose(queue, kernels::Pattern::hermitian, block.corner(cols.size(), cols.size()));
   }
 
   /// Y = (A − L·Rᴴ)·V, in shares.
@@ -133,6 +144,9 @@ class HermitianToBand final : public DenseToBand {
 
   Allocated<HermitianBuffers> buffers_;
   Reflectors& reflectors_;
+  /// The columns that one product updates, or 0 for all: then a block may not start on the diagonal, or each product
+  /// would split its operands again.
+  Index stair_;
 };
 
 }  // namespace
