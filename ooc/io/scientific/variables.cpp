@@ -16,7 +16,7 @@ bool is_mat5(const File& file) {
 
 Variable open_by_library(InputName name, Format format, const ReadOptions& options, bool as_array) {
   if (name.dataset.empty()) name.dataset = options.hints.variable;
-  if (!name.dataset.empty() && !name.dataset.starts_with('/')) name.dataset.insert(0, "/");
+  if (!name.dataset.empty() && !name.dataset.starts_with('/')) name.dataset.insert(name.dataset.begin(), '/');
   if (format == Format::hdf5 || (format == Format::mat && !is_mat5(File(name.file, File::Mode::read))))
     return open_hdf5(name.file, name.dataset, options, as_array);
   if constexpr (EIGENSTREAM_HAS_NETCDF) {
