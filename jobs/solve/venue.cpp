@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ooc/comm/team.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
 #include "ooc/tiles/context.hpp"
@@ -32,7 +33,8 @@ void Venue::equip(Communicator& processes, Placement& placement, const PlanForBu
 void Venue::with_engine(int local_index, const Resources& worker, Communicator& team, Observer& observer,
                         const std::function<void(Context&)>& work) {
   Context context(worker, team, observer, equipment(local_index));
-  work(context);
+  // All workers learn of a failure before any closes its link, which may wait for the others.
+  together(team, [&] { work(context); });
 }
 
 void Venue::free_equipment() {

@@ -31,7 +31,8 @@ namespace cuda {
 
 /// Applies stage 3's reflectors with the slab's rows held in registers. Returns false, having done nothing, unless the
 /// band is 64, the card has fast matrix units for the type, and the scratch is enough. The slab's columns have
-/// norms of about 1 at most, and are padded as a Layout pads them. Up to three rows past its last may be set to zero.
+/// norms of about 1 at most, and must start at multiples of 16 bytes. Up to three rows past its last may be set to
+/// zero.
 template <Scalar T>
 bool apply_chains_fused(Queue& queue, const StoredReflectors<T>& stored, View<T> slab, std::span<std::byte> scratch);
 

@@ -83,6 +83,15 @@ TEST_P(PublicMatrix, MeetsTheAccuracyBoundOrIsRefusedAsNotHermitian) {
   if (expected.empty()) expected = reference_values(matrix);
   expect_accurate(matrix, expected, "as it is");
   if (path.parent_path().filename() == "tridiagonal") expect_accurate(rotated(matrix, 1), expected, "rotated");
+  // A GPU has other kernels for each type.
+  if (test_resources().kind != DeviceKind::cuda) return;
+  const double norm = std::max({-expected.front(), expected.back(), 1e-300});
+  for (const ScalarType type : all_types) {
+    if (type == info.type || (is_complex_type(info.type) && !is_complex_type(type))) continue;
+    const Dense unit = matrix.as(make_scalar_type(is_complex_type(type), false)).times(1 / norm);
+    const Dense other = (is_complex_type(type) ? rotated(unit, 1) : unit).as(type);
+    expect_accurate(other, reference_values(other), std::string(name_of(type)));
+  }
 }
 
 class PublicSvd : public ::testing::TestWithParam<std::string> {};

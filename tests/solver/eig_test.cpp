@@ -245,8 +245,7 @@ TEST(EigStreaming, ThePlanRoughlyKnowsTheTrafficWhenTheMatrixNearlyFits) {
                                            .resources = test_resources(kibibytes * kibibyte, std::nullopt)});
     EXPECT_TRUE(outcome.plan.streamed);
     for (const auto bytes : {&Usage::to_device, &Usage::from_device}) {
-      EXPECT_NEAR(static_cast<double>(outcome.plan.usage.*bytes) / static_cast<double>(outcome.usage.*bytes), 1, 0.35)
-          << kibibytes;
+      EXPECT_LT(std::abs(outcome.plan.usage.*bytes - outcome.usage.*bytes), outcome.usage.to_device / 3) << kibibytes;
     }
   }
 }

@@ -287,7 +287,8 @@ bool apply_chains_fused(Queue& queue, const StoredReflectors<T>& stored, View<T>
   const Card& card = cuda.card();
   return card.code_architecture >= first_with_mma &&
          (is_single(scalar_type<T>) || has_fast_double_mma(card.compute_capability)) && stored.shape.shift == 1 &&
-         stored.shape.length == band && apply_in_chunks(card, cuda.stream(), stored, slab, scratch);
+         stored.shape.length == band && slab.ld % word_entries<T> == 0 &&
+         apply_in_chunks(card, cuda.stream(), stored, slab, scratch);
 }
 
 #define INSTANTIATE(T) \
