@@ -16,11 +16,15 @@ void Series::save() const {
   for (const auto& saver : savers_) saver(checkpoints_->store);
 }
 
-SolverPlan Series::plan_for(const MatrixInfo& matrix, EigOptions own) const {
+SolverPlan Series::plan_for(const Part& part, EigOptions own) const {
+  const MatrixInfo& matrix = part.matrix.info();
+  // cuSOLVER's iteration fails on some of the steeply graded matrices of shifted passes.
+  const bool vendor = job.plan.method == Method::vendor &&
+                      (part.frame.inverted == 0 || job.plan.machine.worker.kind == DeviceKind::cpu);
   const bool planned = matrix.rows == job.problem.n && own.generalized == options.generalized &&
                        own.vectors == options.vectors && own.resume.phase == options.resume.phase;
-  if (planned && job.plan.method != Method::iterative) return job.plan;
-  if (job.plan.method != Method::vendor) own.method = Method::direct;
+  if (planned && (vendor || job.plan.method == Method::direct)) return job.plan;
+  if (!vendor) own.method = Method::direct;
   if (own.blocking && (!own.generalized || own.blocking->panel == 0))
     own.blocking->panel = own.generalized ? own.blocking->block : 0;
   Machine machine = job.plan.machine;
@@ -36,7 +40,7 @@ SolverResult Series::solve(const Part& part) {
   own.resume = resume();
   own.generalized = part.overlap != nullptr;
   own.overlap_threshold.reset();
-  const SolverPlan plan = plan_for(part.matrix.info(), own);
+  const SolverPlan plan = plan_for(part, own);
   if (checkpoints_ && job.leads()) checkpoints_->replanned(plan);
   // Only the check shows whether the passes over a standard problem fit together.
   const Verify verify = options.generalized ? job.verify : Verify::probe;

@@ -42,7 +42,7 @@ class Series {
 
  private:
   ResumePoint resume() const { return checkpoints_ ? resume_point(checkpoints_->store.numbers()) : ResumePoint{}; }
-  SolverPlan plan_for(const MatrixInfo& matrix, EigOptions own) const;
+  SolverPlan plan_for(const Part& part, EigOptions own) const;
   void save() const;
 
   std::optional<Checkpoints> checkpoints_;

@@ -23,6 +23,7 @@ FILE gets a line of figures for each case. A case is a comma-separated list of:
   budget=MIB       the device budget              host=MIB     the host budget
   repeat=R         the median of R runs           generated    make the matrix as it is loaded, and not beforehand
   vendor           time cuSOLVER or LAPACK too    accuracy     check every result in full
+  own_accuracy     check only eigenstream's result in full
   tile=, wide=, band=, block=, chunk=, leaf=, slab=, held=   override an eigenproblem's plan
   unsplit          keep an eigenproblem's large single-precision products off the half-precision units
   product          time a product of order n instead, whose rate is the ceiling
@@ -116,6 +117,7 @@ Setup::Setup(Run& shared, Case& settings)
       repeat(settings.take("repeat", 1)),
       vendor(settings.take("vendor") != 0),
       accuracy(settings.take("accuracy") != 0),
+      own_accuracy(settings.take("own_accuracy") != 0),
       vectors(settings.take("values") == 0),
       cuda(settings.take("cpu") == 0 && run.card_bytes > 0),
       type(make_scalar_type(settings.take("complex") != 0, settings.take("single") != 0)),
@@ -206,7 +208,7 @@ void Setup::time_peer(const char* name, double ours, const std::function<void(bo
 }
 
 void Setup::print_accuracy(const std::function<CheckResult(Context&)>& verify) const {
-  if (!accuracy) return;
+  if (!accuracy && !(own_accuracy && run.figures.size() == 1)) return;
   const CheckResult check = verify(*context(whole));
   run.figures.back().accuracy = check;
   fmt::print("    in full: residual {:.2e}, orthogonality {:.2e}, bound {:.2e}\n", check.residual.value_or(0),

@@ -138,6 +138,7 @@ struct Setup {
   Index repeat;
   bool vendor;
   bool accuracy;
+  bool own_accuracy;
   bool vectors;
   bool cuda;
   ScalarType type;

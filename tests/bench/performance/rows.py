@@ -12,11 +12,11 @@ MEASUREMENTS: dict[str, list[str]] = {
     "eig32768": ["solver_bench", "n=32768,vendor,accuracy", "n=32768,values,vendor,accuracy"],
     # The capped case is first, so that the card's growth includes the kernels that it loads.
     "eig50000": ["solver_bench", "n=50000,budget=4096", "n=50000"],
-    "single": ["solver_bench", "n=50000,single,vendor,accuracy"],
+    "single": ["solver_bench", "n=50000,single,vendor,own_accuracy"],
     "complex": ["solver_bench", "n=24000,complex,vendor,accuracy"],
     "auto": [
         "solver_bench",
-        *(f"n={n},auto,vendor,accuracy,repeat={21 if n < 2000 else 5 if n < 7000 else 1}" for n in SMALL_ORDERS),
+        *(f"n={n},auto,vendor,accuracy,repeat={21 if n < 2000 else 5 if n < 13000 else 1}" for n in SMALL_ORDERS),
     ],
     "svd": ["solver_bench", "n=16384,rows=16384,vendor,accuracy", "n=16384,rows=16384,values,vendor,accuracy"],
     "tall": ["solver_bench", "n=2000,rows=2000000,budget=4096"],

@@ -17,7 +17,9 @@ def significant(number: float, digits: int = 3) -> str:
 
 
 def accuracy_cells(ours: Figures, peer: Figures) -> list[str]:
-    return [f"{ours[key]:.1e}, {peer[key]:.1e}" if key in ours else "" for key in ("residual", "orthogonality")]
+    return [
+        ", ".join(f"{side[key]:.1e}" for side in (ours, peer) if key in side) for key in ("residual", "orthogonality")
+    ]
 
 
 def is_measured(store: Store, row: Comparison) -> bool:
