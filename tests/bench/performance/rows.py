@@ -9,7 +9,7 @@ ITERATED = "n=100000,minij,generated,largest=20,budget=8192,host=116736"
 # Each measurement is one run of one program. `eigenstream` gets its output directory, and `file:` inputs are generated.
 MEASUREMENTS: dict[str, list[str]] = {
     "ceiling": ["solver_bench", "n=8192,product,repeat=21"],
-    "eig32768": ["solver_bench", "n=32768,vendor,accuracy", "n=32768,values,vendor,accuracy"],
+    "eig32768": ["solver_bench", "n=32768,vendor,accuracy", "n=32768,values,vendor"],
     # The capped case is first, so that the card's growth includes the kernels that it loads.
     "eig50000": ["solver_bench", "n=50000,budget=4096", "n=50000"],
     "single": ["solver_bench", "n=50000,single,vendor,own_accuracy"],
@@ -18,10 +18,10 @@ MEASUREMENTS: dict[str, list[str]] = {
         "solver_bench",
         *(f"n={n},auto,vendor,accuracy,repeat={21 if n < 2000 else 5 if n < 13000 else 1}" for n in SMALL_ORDERS),
     ],
-    "svd": ["solver_bench", "n=16384,rows=16384,vendor,accuracy", "n=16384,rows=16384,values,vendor,accuracy"],
+    "svd": ["solver_bench", "n=16384,rows=16384,vendor,accuracy", "n=16384,rows=16384,values,vendor"],
     "tall": ["solver_bench", "n=2000,rows=2000000,budget=4096"],
     "iterative": ["solver_bench", f"{ITERATED},iterative=10", ITERATED],
-    "cpu": ["solver_bench", "n=8000,cpu,values,vendor,accuracy", "n=8000,cpu,vendor,accuracy"],
+    "cpu": ["solver_bench", "n=8000,cpu,values,vendor,accuracy", "n=8000,cpu,vendor,own_accuracy"],
     "cpu_ranks": ["mpirun", "-n", "2", "ranks_bench", "8000", "1600"],
     "goe150000": ["eigenstream", "eig", "gallery:goe:150000", "--values-only"],
     "minij150000": ["eigenstream", "eig", "gallery:minij:150000", "--values-only"],

@@ -141,8 +141,10 @@ def machines_table(store: Store) -> Rows:
     for name in (name for name in MEASUREMENTS if name in store):
         figures = store[name]
         card = figures["card"].split(";")[0]
-        card = next((other["card"] for other in store.values() if card and other["card"].startswith(card + ";")), card)
-        machines.setdefault("; ".join(filter(None, [figures["processor"], card])), []).append(f"`{name}`")
+        if card and "release" not in figures:
+            card = next((other["card"] for other in store.values() if other["card"].startswith(card + ";")), card)
+        release = f"eigenstream {figures['release']}" if "release" in figures else ""
+        machines.setdefault("; ".join(filter(None, [figures["processor"], card, release])), []).append(f"`{name}`")
     for machine, names in machines.items():
         yield [", ".join(names), machine]
 
