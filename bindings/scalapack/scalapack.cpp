@@ -2,8 +2,8 @@
 #include "bindings/c/call.hpp"
 #include "bindings/scalapack/scalapack_call.hpp"
 #include "eigenstream_scalapack.h"
+#include "ooc/core/transpose.hpp"
 #include "ooc/core/words.hpp"
-#include "ooc/io/transpose.hpp"
 
 namespace eigenstream::library {
 namespace {

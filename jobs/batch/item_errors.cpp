@@ -1,8 +1,8 @@
 #include "jobs/batch/item_errors.hpp"
 
+#include "ooc/core/transpose.hpp"
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/io/entries.hpp"
-#include "ooc/io/transpose.hpp"
 
 namespace eigenstream {
 namespace {

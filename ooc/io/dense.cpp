@@ -5,8 +5,8 @@
 #include <array>
 
 #include "ooc/core/error.hpp"
+#include "ooc/core/transpose.hpp"
 #include "ooc/io/shape.hpp"
-#include "ooc/io/transpose.hpp"
 
 namespace eigenstream {
 namespace {

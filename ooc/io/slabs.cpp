@@ -3,7 +3,7 @@
 #include <atomic>
 #include <future>
 
-#include "ooc/io/transpose.hpp"
+#include "ooc/core/transpose.hpp"
 
 namespace eigenstream {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ooc/io/transpose.hpp"
+#include "ooc/core/transpose.hpp"
 
 namespace eigenstream {
 

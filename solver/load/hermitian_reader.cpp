@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "ooc/core/error.hpp"
-#include "ooc/io/transpose.hpp"
+#include "ooc/core/transpose.hpp"
 #include "ooc/tiles/transfer.hpp"
 
 namespace eigenstream {

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "ooc/core/error.hpp"
+#include "ooc/core/transpose.hpp"
 #include "ooc/io/binary/fortran.hpp"
 #include "ooc/io/binary/npy.hpp"
 #include "ooc/io/dense.hpp"
@@ -16,7 +17,6 @@
 #include "ooc/io/input/open.hpp"
 #include "ooc/io/random.hpp"
 #include "ooc/io/scientific/hdf5/hdf5.hpp"
-#include "ooc/io/transpose.hpp"
 
 namespace eigenstream {
 namespace {

@@ -1,4 +1,4 @@
-#include "ooc/io/transpose.hpp"
+#include "ooc/core/transpose.hpp"
 
 #include <array>
 #include <cstring>
