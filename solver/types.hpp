@@ -17,7 +17,7 @@ namespace eigenstream {
 class Context;
 struct Checkpoints;
 
-enum class Method : std::uint8_t { automatic, direct, vendor, scalapack, iterative };
+enum class Method : std::uint8_t { automatic, direct, vendor, scalapack, iterative, sparse };
 
 /// `full` is `probe` to a solver; the caller follows it with solver/verify/verify.hpp on what was written.
 enum class Verify : std::uint8_t { probe, full, none };
@@ -153,7 +153,8 @@ struct SolverPlan {
   /// What an automatic choice of the iterative method turns to once it would need more than `patience` iterations.
   std::shared_ptr<const SolverPlan> fallback;
   Index patience = 0;
-  Machine machine;  ///< that it was made for
+  Machine machine;            ///< that it was made for
+  std::string dense_because;  ///< why a sparse input is made dense, if one is
 
   double seconds() const {
     double total = 0;
@@ -187,6 +188,11 @@ struct IterationRecord {
   Index iterations = 0;
   Index passes = 0;               ///< over the matrix
   std::vector<double> residuals;  ///< of each value, relative to ‖A‖₂
+
+  // Of the sparse method.
+  std::string storage;     ///< the format of its products; empty if it solved with a factor
+  Index factor_bytes = 0;  ///< in host memory
+  double shift = 0;        ///< σ if A − σ·B, or its negative, was factored
 };
 
 struct SolverResult {

@@ -29,6 +29,7 @@ struct MatrixInfo {
   std::vector<Index> dimensions;        ///< of the stored array, where the format has a list of them
   DecodedSize decoded;
   bool sparse = false;  ///< read_entries takes time in the entries that are listed, and not in the block's area
+  Index listed = 0;     ///< about how many entries those are, where the reader knows
   double rounding = 0;  ///< an entry's absolute error, where the entries had less precision before they were stored
 };
 
@@ -36,6 +37,8 @@ struct MatrixInfo {
 enum class Grain : std::uint8_t { none, columns, rows };
 
 using VisitEntry = std::function<void(Index row, Index col, Complex128 value)>;
+
+struct CompressedRows;
 
 class Source {
  public:
@@ -55,6 +58,9 @@ class Source {
 
   /// The matrix itself if it is in host memory, so that a device can fetch it directly.
   virtual AnyConstView entries() const { return {}; }
+
+  /// Likewise for a sparse matrix, whose arrays several threads can then read at once. Null for any other.
+  virtual const CompressedRows* compressed_rows() const { return nullptr; }
 
   /// Only speed depends on it. A source that wraps another should pass it on, and read_adjoint too.
   virtual Grain grain(Range /*rows*/, Range /*cols*/) const { return Grain::none; }

@@ -1,17 +1,28 @@
 // The memory and the time of the iterative method.
-#include "solver/panel/cost.hpp"
 #include "solver/iterative/iterative.hpp"
-#include "solver/iterative/krylov.hpp"
 #include "solver/load/load.hpp"
 #include "solver/methods/vendor.hpp"
 #include "solver/state/stages.hpp"
 
 namespace eigenstream {
+namespace {
+
+/// The host's part in the rounds that make one block orthonormal.
+constexpr double orthonormalizing_latency = 1e-3;
+
+}  // namespace
+
+Index iteration_bytes(const ProblemSize& problem, const Blocking& blocking, DeviceKind kind) {
+  const KrylovSizes sizes = krylov_sizes(blocking);
+  const BySide<Index> rows{ceil_div(problem.n, problem.workers), ceil_div(problem.long_side, problem.workers)};
+  return measure<WholeBlocks>(problem, std::max(sizes.width, sizes.probes)) +
+         measure<KrylovBuffers>(problem, rows, sizes) +
+         std::max(projection_bytes(problem, kind, sizes.basis),
+                  measure<WriterBuffers>(problem, Blocking{.slab = problem.vectors}));
+}
 
 StageFootprint iterative_footprint(const ProblemSize& problem, const Blocking& blocking, DeviceKind kind) {
-  const Index beside = std::max(vendor_work(problem, kind, blocking.basis, blocking.basis, true),
-                                measure<WriterBuffers>(problem, Blocking{.slab = problem.vectors}));
-  return {std::max(measure<KrylovBuffers>(problem, blocking) + beside, measure<LoadBuffers>(problem)),
+  return {std::max(iteration_bytes(problem, blocking, kind), measure<LoadBuffers>(problem)),
           largest_strip(problem, blocking.tile)};
 }
 
@@ -30,9 +41,8 @@ SolverPlan estimate_iterative(const ProblemSize& problem, const Blocking& blocki
   const Moved one = model.sweep(needs, model.strips(model.n), false);
   const double moving = model.move({.up = passes * one.up + exchanged, .down = exchanged, .read = passes * one.read});
   const double algebra =
-      model.rates.product_seconds(model.flop * basis * (10 * lengths * width + 2 * model.n * basis), width) +
-      panel_seconds(model, model.flop * 10 * lengths * width * width, 2 * sides * width) +
-      lengths * width / model.rates.input + vendor_stage(model, basis, basis, true).seconds;
+      model.rates.product_seconds(model.flop * (12 * basis + 8 * width) * lengths * width / model.workers, width) +
+      sides * orthonormalizing_latency + vendor_stage(model, basis, basis, true).seconds;
   model.add(stage::iterations, flops,
             std::max(model.rates.product_seconds(flops / model.workers, 4 * width), moving) +
                 exchanged / model.rates.network + expected_iterations * algebra);

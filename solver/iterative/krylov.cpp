@@ -3,85 +3,81 @@
 #include <utility>
 
 #include "ooc/algebra/dense.hpp"
-#include "ooc/tiles/collectives.hpp"
 #include "solver/check/check.hpp"
+#include "solver/iterative/orthonormal.hpp"
 
 namespace eigenstream {
 namespace {
 
 constexpr std::uint64_t krylov_seed = 0xE7037ED1A0B428DB;
 
+/// A larger projected problem is worth the device's solver.
+constexpr Index largest_on_host = 128;
+
+/// Lanczos steps that find the far end of the spectrum, before a filter relies on it.
+constexpr Index steps_before_filter = 4;
+
+void reverse_on_host(AnyView matrix) {
+  const Index bytes = matrix.rows * size_of(matrix.type);
+  for (Index j = 0; j < matrix.cols / 2; ++j) {
+    std::byte* column = matrix.col_range({j, j + 1}).data;
+    std::swap_ranges(column, column + bytes, matrix.col_range({matrix.cols - 1 - j, matrix.cols - j}).data);
+  }
+}
+
 }  // namespace
 
-KrylovBuffers::KrylovBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking)
-    : basis{layout.take(problem.n, blocking.basis, problem.type),
-            layout.take(problem.long_side, blocking.basis, problem.type)},
-      z(layout.take(problem.n, blocking.basis, problem.type)),
-      block(layout.take(problem.rows(), blocking.width, problem.type)),
-      coefficients(layout.take(blocking.basis, blocking.width, problem.type)),
-      q(layout.take(blocking.basis, blocking.basis, problem.type)),
-      p(problem.singular() ? layout.take(blocking.basis, blocking.basis, problem.type) : q),
-      qh(layout.take(blocking.basis, problem.singular() ? blocking.basis : 0, problem.type)),
-      values(layout.take(blocking.basis, 1, real_type_of(problem.type))),
-      qr(layout, problem.rows(), blocking.width, problem.type),
-      squares(layout, blocking.width),
-      search(layout, problem.n, problem.type),
-      searched_image(layout.take(problem.long_side, probe_count, problem.type)),
-      searched_parts(layout.take(blocking.width, probe_count, problem.type)) {}
+KrylovBuffers::KrylovBuffers(Layout& layout, const ProblemSize& problem, const BySide<Index>& rows,
+                             const KrylovSizes& sizes)
+    : basis{layout.take(rows.right, sizes.basis, problem.type), layout.take(rows.left, sizes.basis, problem.type)},
+      z(layout.take(rows.right, sizes.basis, problem.type)),
+      block(layout.take(std::max(rows.right, rows.left), sizes.width, problem.type)),
+      spare(layout.take(std::max(block.rows, sizes.basis), sizes.width, problem.type)),
+      coefficients(layout.take(sizes.basis, std::max(sizes.width, sizes.probes), problem.type)),
+      q(layout.take(sizes.basis, sizes.basis, problem.type)),
+      p(problem.singular() ? layout.take(sizes.basis, sizes.basis, problem.type) : q),
+      values(layout.take(sizes.basis, 1, real_type_of(problem.type))),
+      search(layout, rows.right, sizes.probes, problem.type),
+      searched_image(layout.take(basis.left.rows, sizes.probes, problem.type)) {}
 
-Krylov::Krylov(const SolveSetup& solve, const TiledMatrix& matrix, Index count, bool first, double frobenius)
-    : solve_(solve),
-      context_(solve.context),
-      matrix_(matrix),
-      buffers_(context_, solve.problem, solve.blocking()),
-      width_(solve.blocking().width),
-      count_(count),
-      first_(first),
-      noise_(epsilon_of(solve.problem.type) *
-             (frobenius > 0 ? frobenius / std::sqrt(static_cast<double>(solve.problem.n)) : 1)) {
-  if (solve.leads()) fill_random(context_, context_.compute(), start(), krylov_seed + 1);
+Index projection_bytes(const ProblemSize& problem, DeviceKind kind, Index basis) {
+  if (!problem.singular()) return basis <= largest_on_host ? 0 : dense_eig_bytes(kind, basis, problem.type, true);
+  return measure<OneMatrix>(basis, basis, problem.type) + dense_svd_bytes(kind, basis, basis, problem.type, true);
 }
+
+Krylov::Krylov(Context& context, const ProblemSize& problem, Operator& matrix, const KrylovSizes& sizes, Sought sought)
+    : context_(context),
+      problem_(problem),
+      matrix_(matrix),
+      sizes_(sizes),
+      sought_(std::move(sought)),
+      buffers_(context, problem, BySide<Index>{rows().size(), matrix.rows(Side::left).size()}, sizes),
+      projected_(sizes.basis, sizes.basis, problem.type),
+      residuals_(sizes.tracked, std::numeric_limits<double>::infinity()),
+      plain_steps_(steps_before_filter) {}
 
 void Krylov::multiply(Op op, AnyView x, AnyView y, double share) {
-  matrix_.multiply(context_, op, x, y, share);
-  ++passes;
+  matrix_.multiply(op, x, y, share);
+  ++passes_;
 }
 
-/// A block has fewer dimensions than columns once vectors have converged, or if the matrix has low rank. Noise the size
-/// of rounding error makes the rest new directions, which the QR factorization alone would not.
 void Krylov::orthonormalize(Side side, Range fresh) {
-  Queue& queue = context_.compute();
-  const AnyView old = buffers_.basis[side].col_range({0, fresh.begin});
   const AnyView block = buffers_.basis[side].col_range(fresh);
-  if (solve_.leads()) {
-    const AnyView noise = buffers_.qr.v.corner(block.rows, block.cols);
-    fill_random(context_, context_.compute(), noise, krylov_seed, 0,
-                std::exchange(noise_columns_, noise_columns_ + block.cols));
-    const double size = std::max(noise_, epsilon_of(block.type) * norm);
-    add_scaled(queue, noise, block, size / std::sqrt(static_cast<double>(block.rows)));
-
-    // Twice is enough, unless little room is left beside the basis.
-    const int rounds = old.empty() ? 1 : fresh.end + block.cols > block.rows ? 3 : 2;
-    const AnyView coefficients = buffers_.coefficients.corner(old.cols, block.cols);
-    for (int round = 0; round < rounds; ++round) {
-      gemm(queue, Op::adjoint, Op::plain, 1, old, block, 0, coefficients);
-      gemm(queue, Op::plain, Op::plain, -1, old, coefficients, 1, block);
-      buffers_.qr.factor(queue, block);
-      buffers_.qr.form_q(queue, block);
-    }
-  }
-  broadcast(context_, queue, block, 0);
+  const auto add_noise = [&](double length) {
+    const AnyView noise = buffers_.spare.corner(block.rows, block.cols);
+    fill_random(context_, context_.compute(), noise, krylov_seed, matrix_.rows(side).begin,
+                std::exchange(random_columns_, random_columns_ + block.cols));
+    add_scaled(context_.compute(), noise, block, length / std::sqrt(static_cast<double>(problem_.length(side))));
+  };
+  extend_basis(context_, {buffers_.basis[side], fresh, buffers_.coefficients, add_noise});
 }
 
-void Krylov::step(double share) {
-  const Index n = solve_.problem.n;
-  const Index capacity = buffers_.z.cols;
-  if (size_ + width_ > capacity && capacity < n) compress(best(std::max(width_, (capacity - width_) / 2)));
-  const Range fresh{size_, std::min(size_ + width_, n)};
+/// The basis has the new vectors after its end.
+void Krylov::append_block(Index width, double share) {
+  const Range fresh{size_, size_ + width};
   const AnyView v = buffers_.basis.right.col_range(fresh);
-  if (size_ > 0 && solve_.leads()) copy(context_.compute(), buffers_.block.corner(n, v.cols), v);
   orthonormalize(Side::right, fresh);
-  if (solve_.problem.singular()) {
+  if (problem_.singular()) {
     const AnyView u = buffers_.basis.left.col_range(fresh);
     multiply(Op::plain, v, u, share / 2);
     orthonormalize(Side::left, fresh);
@@ -90,165 +86,291 @@ void Krylov::step(double share) {
     multiply(Op::plain, v, buffers_.z.col_range(fresh), share);
   }
   size_ = fresh.end;
+}
+
+void Krylov::filter_window() {
+  if (plain_steps_ > 0) {
+    --plain_steps_;
+    return;
+  }
+  const Index unwanted = std::min(size_ - 1, sizes_.tracked + sizes_.width - 1);
+  const auto steps =
+      design_filter({ritz_.front(), ritz_[window_.end - 1], ritz_[unwanted], farthest_}, sought_.degree, problem_.type);
+  if (steps.empty()) return;
+  sought_.filter(steps, buffers_.spare.row_range({0, rows().size()}), buffers_.block);
+  passes_ += std::ssize(steps);
+}
+
+void Krylov::step(double share) {
+  Queue& queue = context_.compute();
+  const Index n = problem_.n;
+  const Index width = sizes_.width;
+  const auto next_columns = [&] { return buffers_.basis.right.col_range({size_, std::min(size_ + width, n)}); };
+  if (size_ == 0) {
+    const Index first = replace_start_ || sought_.filter ? sizes_.tracked : width;
+    for (const Range cols : split({0, first}, width)) {
+      const AnyView start = buffers_.basis.right.col_range(cols);
+      fill_random(context_, queue, start, krylov_seed + 1, rows().begin, cols.begin);
+      if (replace_start_) replace_start_(cols, start);
+      append_block(cols.size(), cols.begin == 0 ? share : 0);
+    }
+    while (size_ < sizes_.tracked) {
+      const AnyView next = next_columns();
+      copy(queue, buffers_.z.col_range(Range{0, next.cols} + (size_ - width)), next);
+      append_block(next.cols, 0);
+    }
+  } else {
+    if (sought_.filter) filter_window();
+    if (size_ + width > sizes_.basis && sizes_.basis < n) compress(restart_size());
+    const AnyView next = next_columns();
+    copy(queue, buffers_.block.corner(next.rows, next.cols), next);
+    append_block(next.cols, share);
+  }
   project();
 }
 
+/// Only the new rows and columns of Zᴴ·V are computed, but all of it after a restart, so that no error builds up.
 void Krylov::project() {
-  Queue& queue = context_.compute();
   const Range all{0, size_};
-  const Range wanted = best(count_);
-  const Range next = best(width_);
-  std::vector<double> ritz;
-  std::vector<double> absolute;
-  if (solve_.leads()) {
-    const AnyView z = buffers_.z.col_range(all);
-    const AnyView q = buffers_.q(all, all);
-    const AnyView p = buffers_.p(all, all);
-    const AnyView theta = buffers_.values.row_range(all);
-    gemm(queue, Op::adjoint, Op::plain, 1, z, buffers_.basis.right.col_range(all), 0, q);
-    if (solve_.problem.singular()) {
-      ritz = solve_in_memory(context_, cpu::DenseSvd{q, theta, p, buffers_.qh(all, all)});
-      copy_adjoint(queue, buffers_.qh(all, all), q);
-    } else {
-      ritz = solve_in_memory(context_, DenseEigenproblem{q, theta});
+  const Range old{0, projected_size_};
+  const Range fresh{std::exchange(projected_size_, size_), size_};
+  const auto extend = [&](Range rows, Range cols) {
+    if (rows.empty()) return;
+    const AnyView products = buffers_.q(rows, cols);
+    inner_products(context_, buffers_.z.col_range(rows), buffers_.basis.right.col_range(cols), products);
+    context_.get(products, projected_.view()(rows, cols));
+  };
+  extend(fresh, all);
+  if (problem_.singular()) extend(old, fresh);
+
+  q_ = AnyMatrix(size_, size_, problem_.type);
+  AnyMatrix p(size_, problem_.singular() ? size_ : 0, problem_.type);
+  Communicator& workers = context_.workers();
+  if (workers.rank() == 0) decompose(p);
+  workers.broadcast(ritz_, 0);
+  workers.broadcast(q_.bytes(), 0);
+  context_.put(q_.view(), buffers_.q(all, all));
+  if (problem_.singular()) {
+    workers.broadcast(p.bytes(), 0);
+    context_.put(p.view(), buffers_.p(all, all));
+  }
+  put_real_column(context_, ritz_, buffers_.values);
+  const bool farther = sought_.first ? ritz_.back() > farthest_ : ritz_.back() < farthest_;
+  if (farther || norm_ == 0) farthest_ = ritz_.back();
+  norm_ = std::max({norm_, std::fabs(ritz_.front()), std::fabs(ritz_.back())});
+}
+
+void Krylov::decompose(AnyMatrix& p) {
+  const Range all{0, size_};
+  const AnyView q = buffers_.q(all, all);
+  const AnyView theta = buffers_.values.row_range(all);
+  if (!problem_.singular() && size_ <= largest_on_host) {
+    convert(projected_.view()(all, all), q_.view());
+    AnyMatrix found(size_, 1, theta.type);
+    std::vector<std::byte> work(cpu::dense_workspace_bytes(size_, q.type, true));
+    cpu::solve_dense({q_.view(), found.view()}, work);
+    ritz_.resize(size_);
+    convert(found.view(), View<double>{ritz_.data(), size_, 1, size_});
+  } else if (!problem_.singular()) {
+    context_.put(projected_.view()(all, all), q);
+    ritz_ = solve_in_memory(context_, DenseEigenproblem{q, theta});
+    context_.get(q, q_.view());
+  } else {
+    const Allocated<OneMatrix> qh(context_, size_, size_, q.type);
+    context_.put(projected_.view()(all, all), q);
+    ritz_ = solve_in_memory(context_, cpu::DenseSvd{q, theta, buffers_.p(all, all), qh.matrix});
+    copy_adjoint(context_.compute(), qh.matrix, q);
+    context_.get(q, q_.view());
+    context_.get(buffers_.p(all, all), p.view());
+  }
+  if (sought_.first) return;
+  std::ranges::reverse(ritz_);
+  reverse_on_host(q_.view());
+}
+
+void Krylov::form_vectors(Range which, AnyView vectors) const {
+  gemm(context_.compute(), Op::plain, Op::plain, 1, buffers_.basis.right.col_range({0, size_}),
+       buffers_.q({0, size_}, which), 0, vectors);
+}
+
+/// The residuals are divided by the norm, which keeps their squares in range.
+void Krylov::measure_window() {
+  Queue& queue = context_.compute();
+  const double scale = norm_ > 0 ? 1 / norm_ : 1;
+  const AnyView vectors = buffers_.spare.row_range({0, rows().size()});
+  const AnyView block = buffers_.block.row_range({0, rows().size()});
+  form_vectors(window_, vectors);
+  gemm(queue, Op::plain, Op::plain, scale, buffers_.z.col_range({0, size_}), buffers_.p({0, size_}, window_), 0, block);
+  add_scaled(queue, vectors, block, -scale, buffers_.values.row_range(window_));
+  const auto lengths = column_lengths(context_, block, buffers_.coefficients);
+  for (Index j = 0; j < window_.size(); ++j) residuals_[window_.begin + j] = lengths[j] / scale;
+}
+
+bool Krylov::settle(double target) {
+  const auto window_at = [&](Index first) {
+    return Range{0, sizes_.width} + std::min(first, sizes_.tracked - sizes_.width);
+  };
+  window_ = {};
+  const auto advance = [&] {
+    while (window_ != window_at(settled_)) {
+      window_ = window_at(settled_);
+      measure_window();
+      while (settled_ < std::min(sought_.count, window_.end) && relative_residual(settled_) <= target) ++settled_;
     }
-    const AnyView block = buffers_.block.row_range({0, z.rows});
-    gemm(queue, Op::plain, Op::plain, 1, z, p.col_range(next), 0, block);
-    add_scaled(queue, best_vectors(), block, -1, theta.row_range(next));
-    absolute = buffers_.squares.norms(context_, block);
-  }
-  context_.workers().broadcast(ritz, 0);
-  context_.workers().broadcast(absolute, 0);
-  norm = std::max({norm, std::fabs(ritz.front()), std::fabs(ritz.back())});
-  lowest = std::ranges::min(ritz);
-  values.assign(ritz.begin() + wanted.begin, ritz.begin() + wanted.end);
-  best_values_.assign(ritz.begin() + next.begin, ritz.begin() + next.end);
-  best_residuals_ = absolute;
-  if (!first_) {
-    std::ranges::reverse(best_values_);
-    std::ranges::reverse(best_residuals_);
-  }
-  set_residuals({absolute.begin() + (wanted.begin - next.begin), absolute.begin() + (wanted.end - next.begin)});
+    return settled_ == sought_.count;
+  };
+  // A value that turns up late displaces some that had settled, so all are seen again before they count.
+  if (window_at(settled_).begin > 0 && settled_ < sought_.count && !advance()) return false;
+  settled_ = 0;
+  window_ = {};
+  return advance();
 }
 
 /// How many Ritz vectors to deflate, and the limit for what is left. Those beyond the wanted ones widen the gap that
 /// the search has to see. By Haynsworth's inertia formula, each costs r² / (t − θ) of the limit t.
 std::pair<Index, double> Krylov::deflation(double slack) const {
-  const bool singular = solve_.problem.singular();
-  const double direction = first_ && !singular ? -1 : 1;
+  const bool singular = problem_.singular();
+  const Index count = sought_.count;
+  const double direction = sought_.first && !singular ? -1 : 1;
   const auto outward = [&](double value) { return singular ? value * value : direction * value; };
-  const double limit = outward(best_values_[count_ - 1] + direction * slack * norm);
-  std::pair best{count_, limit};
+  const double limit = outward(ritz_[count - 1] + direction * slack * unit(ritz_[count - 1]));
+  std::pair best{count, limit};
   double widest = 0;
   double left = limit;
-  for (Index j = count_; j < width_; ++j) {
-    const double value = outward(best_values_[j]);
+  for (Index j = count; j < sizes_.tracked; ++j) {
+    const double value = outward(ritz_[j]);
     if (left - value > widest) {
       widest = left - value;
       best = {j, left};
     }
-    left -= std::pow(best_residuals_[j] * (singular ? best_values_[j] : 1), 2) / (limit - value);
+    left -= std::pow(residuals_[j] * (singular ? ritz_[j] : 1), 2) / (limit - value);
   }
   return best;
 }
 
 Beyond Krylov::search(double slack, Index most_steps) {
-  if (exhausted() || norm == 0) return Beyond::none;
+  if (exhausted() || norm_ == 0) return Beyond::none;
   Queue& queue = context_.compute();
-  const bool singular = solve_.problem.singular();
+  const bool singular = problem_.singular();
   const auto [deflated, limit] = deflation(slack);
-  const Range columns = first_ ? Range{0, deflated} : Range{width_ - deflated, width_};
-  const AnyView found = solve_.leads() ? best_vectors().col_range(columns) : AnyView{};
-  const AnyView parts = buffers_.searched_parts.row_range({0, deflated});
-  const double sign = first_ && !singular ? -1 : 1;
+  // More vectors than a block have room only in the basis.
+  const bool restarts = deflated > sizes_.width;
+  if (restarts) {
+    compress(std::min(size_, restart_size()));
+    const AnyView q = buffers_.q.corner(size_, size_);
+    impose(queue, kernels::Pattern::identity, q);
+    q_ = AnyMatrix(size_, size_, q.type);
+    context_.get(q, q_.view());
+    ritz_.resize(size_);
+  }
+  const AnyView found = (restarts ? buffers_.basis.right : buffers_.spare).corner(rows().size(), deflated);
+  if (!restarts) form_vectors({0, deflated}, found);
+  const AnyView parts = buffers_.coefficients.corner(deflated, sizes_.probes);
+  const double scale = singular ? norm_ * norm_ : norm_;
   const auto apply = [&](AnyView x, AnyView y) {
     multiply(Op::plain, x, singular ? buffers_.searched_image : y, 0);
     if (singular) multiply(Op::adjoint, buffers_.searched_image, y, 0);
-    copy(queue, y, y, sign / (singular ? norm * norm : norm));
+    copy(queue, y, y, (sought_.first && !singular ? -1 : 1) / scale);
   };
   const auto deflate = [&](AnyView x) {
-    if (!solve_.leads()) return;
-    gemm(queue, Op::adjoint, Op::plain, 1, found, x, 0, parts);
+    inner_products(context_, found, x, parts);
     gemm(queue, Op::plain, Op::plain, -1, found, parts, 1, x);
   };
   const Beyond beyond = search_beyond(context_, buffers_.search,
                                       {.multiply = apply,
                                        .deflate = deflate,
-                                       .limit = limit / (singular ? norm * norm : norm),
+                                       .limit = limit / scale,
                                        .most_steps = most_steps,
-                                       .seed = krylov_seed + 2 + static_cast<std::uint64_t>(passes)});
-  if (beyond != Beyond::none && solve_.leads()) {
-    const Index some = std::min(probe_count, ceil_div(width_, 2));
-    const Range place = first_ ? Range{width_ - some, width_} : Range{0, some};
-    copy(queue, buffers_.search.filtered.col_range({0, some}), buffers_.block({0, solve_.problem.n}, place), norm);
+                                       .seed = krylov_seed + 2 + static_cast<std::uint64_t>(passes_),
+                                       .first_row = rows().begin});
+  if (beyond != Beyond::none) {
+    const Index some = std::min(sizes_.probes, ceil_div(sizes_.width, 2));
+    copy(queue, buffers_.search.filtered.col_range({0, some}),
+         buffers_.block({0, rows().size()}, {sizes_.width - some, sizes_.width}));
+    plain_steps_ = 1;
   }
   return beyond;
 }
 
-void Krylov::set_residuals(std::vector<double> absolute) {
-  residuals = std::move(absolute);
-  for (double& residual : residuals) residual = residual == 0 ? 0 : residual / norm;
+std::vector<double> Krylov::in_order(std::span<const double> best_first) const {
+  std::vector<double> wanted(best_first.begin(), best_first.begin() + sought_.count);
+  if (!sought_.first) std::ranges::reverse(wanted);
+  return wanted;
 }
 
-AnyView Krylov::best_vectors() const {
-  const AnyView vectors = buffers_.qr.v.row_range({0, solve_.problem.n});
-  gemm(context_.compute(), Op::plain, Op::plain, 1, buffers_.basis.right.col_range({0, size_}),
-       buffers_.q({0, size_}, best(width_)), 0, vectors);
-  return vectors;
+std::vector<double> Krylov::residuals() const {
+  std::vector<double> relative(sought_.count);
+  for (Index j = 0; j < sought_.count; ++j) relative[j] = relative_residual(j);
+  return in_order(relative);
 }
 
-/// Replaces the basis with some of the Ritz vectors, a few rows at a time.
-void Krylov::compress(Range kept) {
-  const AnyView spare = buffers_.qr.v;
-  const Index height = spare.ld * spare.cols / kept.size();
+/// Of the device's Q. A second call undoes the first.
+void Krylov::reverse_columns(Index count) {
+  if (sought_.first) return;
+  reverse_on_host(q_.view().col_range({0, count}));
+  context_.put(q_.view(), buffers_.q.corner(size_, size_));
+}
+
+void Krylov::for_each_tracked(const std::function<void(Range, AnyView)>& work) {
+  reverse_columns(sizes_.tracked);
+  for (const Range cols : split({0, sizes_.tracked}, sizes_.width)) {
+    const AnyView vectors = buffers_.spare.corner(rows().size(), cols.size());
+    form_vectors(cols, vectors);
+    work(cols, vectors);
+  }
+  reverse_columns(sizes_.tracked);
+  form_vectors(window_, buffers_.spare.row_range({0, rows().size()}));
+}
+
+/// Replaces the basis with the first Ritz vectors, a few rows at a time.
+void Krylov::compress(Index kept) {
+  const AnyView spare = buffers_.spare;
+  const Index height = spare.ld * spare.cols / kept;
   const auto rotate = [&](AnyView basis, AnyConstView small) {
-    for (const Range rows : split({0, basis.rows}, height)) {
-      const AnyView rotated{spare.data, rows.size(), kept.size(), rows.size(), spare.type};
-      gemm(context_.compute(), Op::plain, Op::plain, 1, basis(rows, {0, size_}), small({0, size_}, kept), 0, rotated);
-      copy(context_.compute(), rotated, basis(rows, {0, kept.size()}));
+    for (const Range rows : split({0, basis.rows}, height > 64 ? round_down(height, 32) : height)) {
+      const AnyView rotated{spare.data, rows.size(), kept, rows.size(), spare.type};
+      gemm(context_.compute(), Op::plain, Op::plain, 1, basis(rows, {0, size_}), small.corner(size_, kept), 0, rotated);
+      copy(context_.compute(), rotated, basis(rows, {0, kept}));
     }
   };
-  if (solve_.leads()) {
-    rotate(buffers_.basis.right, buffers_.q);
-    rotate(buffers_.basis.left, buffers_.p);
-    rotate(buffers_.z, buffers_.p);
-  }
-  size_ = kept.size();
+  rotate(buffers_.basis.right, buffers_.q);
+  rotate(buffers_.basis.left, buffers_.p);
+  rotate(buffers_.z, buffers_.p);
+  size_ = kept;
+  projected_size_ = 0;
 }
 
 BySide<AnyView> Krylov::finish() {
-  const Range wanted = best(count_);
-  compress(wanted);
-  buffers_.values = buffers_.values.row_range(wanted);
-  const BySide<AnyView> vectors{buffers_.basis.right.col_range({0, count_}),
-                                buffers_.basis.left.col_range({0, count_})};
-  for (const AnyView& some : {vectors.right, vectors.left}) {
-    if (!some.empty()) broadcast(context_, context_.compute(), some, 0);
-  }
-  return vectors;
+  const Range all{0, sought_.count};
+  reverse_columns(all.end);
+  compress(all.end);
+  return {buffers_.basis.right.col_range(all), buffers_.basis.left.col_range(all)};
 }
 
 double Krylov::check() {
-  const Range all{0, count_};
-  std::vector<double> absolute(count_);
+  const Index count = sought_.count;
+  const double scale = norm_ > 0 ? 1 / norm_ : 1;
+  put_real_column(context_, values(), buffers_.values);
+  std::fill_n(residuals_.begin(), count, 0);
   double orthogonality = 0;
   const auto check_side = [&](AnyView own, AnyView other, Op op) {
-    const AnyView image = buffers_.block.corner(own.rows, count_);
-    multiply(op, other, image, 0);
-    if (!solve_.leads()) return;
-    add_scaled(context_.compute(), own, image, -1, buffers_.values);
-    const auto norms = buffers_.squares.norms(context_, image);
-    gemm(context_.compute(), Op::adjoint, Op::plain, 1, own, own, 0, buffers_.q(all, all));
-    note_gram(orthogonality, fetch(context_, buffers_.q(all, all)), 0);
-    for (Index j = 0; j < count_; ++j) note_error(absolute[j], norms[j]);
+    for (const Range cols : split({0, count}, sizes_.width)) {
+      const AnyView image = buffers_.block.corner(own.rows, cols.size());
+      multiply(op, other.col_range(cols), image, 0);
+      add_scaled(context_.compute(), own.col_range(cols), image, -1, buffers_.values.row_range(cols));
+      copy(context_.compute(), image, image, scale);
+      const auto lengths = column_lengths(context_, image, buffers_.coefficients);
+      for (Index j = cols.begin; j < cols.end; ++j)
+        note_error(residuals_[sought_.first ? j : count - 1 - j], lengths[j - cols.begin] / scale);
+    }
+    inner_products(context_, own, own, buffers_.q.corner(count, count));
+    note_gram(orthogonality, fetch(context_, buffers_.q.corner(count, count)), 0);
   };
-  const AnyView v = buffers_.basis.right.col_range(all);
-  const AnyView u = solve_.problem.singular() ? buffers_.basis.left.col_range(all) : v;
+  const AnyView v = buffers_.basis.right.col_range({0, count});
+  const AnyView u = problem_.singular() ? buffers_.basis.left.col_range({0, count}) : v;
   check_side(u, v, Op::plain);
-  if (solve_.problem.singular()) check_side(v, u, Op::adjoint);
-  context_.workers().broadcast(absolute, 0);
-  set_residuals(std::move(absolute));
-  return context_.workers().max(orthogonality);
+  if (problem_.singular()) check_side(v, u, Op::adjoint);
+  return orthogonality;
 }
 
 }  // namespace eigenstream

@@ -1,88 +1,136 @@
 // Block Lanczos, or for an SVD block Golub–Kahan, with full reorthogonalization and thick restarts. The basis V is
 // kept with its image Z = A·V, or for an SVD with an orthonormal U that spans A·V, and Z = Aᴴ·U. Either way the
-// projected matrix is Zᴴ·V = P·Θ·Qᴴ, and the residuals Z·P − V·Q·Θ of the best Ritz vectors are the next block.
-// Worker 0 keeps the basis, and all workers multiply.
+// projected matrix is Zᴴ·V = P·Θ·Qᴴ, and the residuals Z·P − V·Q·Θ of a window of Ritz vectors are the next block.
+// The window moves on as they converge. With a filter, the next block is a polynomial of A times those Ritz vectors
+// (Zhou and Saad's Chebyshev–Davidson method). Each worker keeps its own rows of every vector.
 #pragma once
 
+#include "solver/iterative/filter.hpp"
+#include "solver/iterative/operator.hpp"
 #include "solver/iterative/search.hpp"
-#include "solver/panel/panel.hpp"
-#include "solver/state/solve.hpp"
 
 namespace eigenstream {
 
+struct KrylovSizes {
+  Index width = 0;    ///< of a block
+  Index basis = 0;    ///< at least `tracked` and a block, or all the vectors that there are
+  Index tracked = 0;  ///< the best Ritz vectors, over which the window moves: the wanted ones, and at most a block more
+  Index probes = 0;   ///< of the search
+};
+
 struct KrylovBuffers {
-  KrylovBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking);
+  /// `rows` are this worker's.
+  KrylovBuffers(Layout& layout, const ProblemSize& problem, const BySide<Index>& rows, const KrylovSizes& sizes);
 
   BySide<AnyView> basis;  ///< V and U
   AnyView z;
-  AnyView block;
+  AnyView block;  ///< the window's residuals
+  AnyView spare;  ///< its Ritz vectors, until the next step has begun
   AnyView coefficients;
-  AnyView q;  ///< the projected matrix first
+  AnyView q;  ///< Q's columns for the best values first
   AnyView p;  ///< q itself for an eigenproblem
-  AnyView qh;
   AnyView values;
-  QrBuffers qr;  ///< its V is spare between factorizations
-  ColumnSquares squares;
   SearchBuffers search;
   AnyView searched_image;  ///< an SVD's A·x
-  AnyView searched_parts;  ///< of x along the Ritz vectors
 };
 
+class Krylov;
+
+/// The `count` first values of the operator if `first`, and otherwise the last. Eigenvalues ascend, and singular values
+/// descend.
+struct Sought {
+  Index count = 0;
+  bool first = true;
+  /// What the residual of a value is relative to. By default, the norm.
+  std::function<double(const Krylov&, double value)> unit;
+  Filter filter;  ///< may be empty
+  Index degree = 0;
+};
+
+/// Every call that is not const is collective.
 class Krylov {
  public:
-  /// Seeks the `count` first values of the scaled matrix if `first`, and otherwise the last. Eigenvalues ascend, and
-  /// singular values descend. `frobenius` is the matrix's norm.
-  Krylov(const SolveSetup& solve, const TiledMatrix& matrix, Index count, bool first, double frobenius);
+  Krylov(Context& context, const ProblemSize& problem, Operator& matrix, const KrylovSizes& sizes, Sought sought);
 
-  /// Where worker 0 may replace some of the random start before the first step.
-  AnyView start() const { return buffers_.basis.right.col_range({0, width_}); }
+  /// Has the first step begin with `tracked` vectors, of which `replace` may overwrite any part of each block.
+  void start_from(std::function<void(Range cols, AnyView block)> replace) { replace_start_ = std::move(replace); }
 
-  /// Collective: one more block, which updates the fields below.
+  /// One more block, or at first as many as hold the tracked vectors.
   void step(double share);
 
+  /// After a step: finds residuals, and moves the window past those within the target. Returns whether all are.
+  bool settle(double target);
+
   /// Whether the basis spans everything.
-  bool exhausted() const { return size_ == solve_.problem.n; }
+  bool exhausted() const { return size_ == problem_.n; }
 
-  /// On worker 0: a block of the best Ritz vectors, which is good until the next step.
-  AnyView best_vectors() const;
+  /// Calls `work` with blocks of the tracked Ritz vectors, which are numbered in the order of their values.
+  void for_each_tracked(const std::function<void(Range cols, AnyView block)>& work);
 
-  /// Collective. Whether a value is missing that lies more than `slack` times the norm beyond the last wanted one. If
-  /// that is not ruled out, the next step goes where the search points.
+  /// Whether a value is missing that lies more than `slack` units beyond the last wanted one. If that is not ruled out,
+  /// the next step goes where the search points.
   Beyond search(double slack, Index most_steps);
 
-  /// Collective. Ends the iteration: every worker gets the wanted vectors.
+  /// Ends the iteration. This worker's rows of the wanted vectors, in the order of values().
   BySide<AnyView> finish();
 
-  /// Collective, after finish(). Multiplies the matrix once more for the residuals, and returns max|ZᴴZ − I|.
+  /// After finish(). Multiplies the matrix once more for the residuals, and returns max|ZᴴZ − I|.
   double check();
 
-  std::vector<double> values;
-  std::vector<double> residuals;  ///< relative to `norm`
-  double norm = 0;                ///< the largest Ritz value in magnitude so far
-  Index passes = 0;
-  double lowest = 0;  ///< the smallest Ritz value
+  /// The wanted values in their order, and their residuals in their units.
+  std::vector<double> values() const { return in_order(ritz_); }
+  std::vector<double> residuals() const;
+
+  /// All the Ritz values, the best first.
+  std::span<const double> ritz_values() const { return ritz_; }
+  double norm() const { return norm_; }  ///< the largest of them in magnitude so far
+  Index passes() const { return passes_; }
+  Range rows() const { return matrix_.rows(Side::right); }
+  const KrylovSizes& sizes() const { return sizes_; }
+  const Sought& sought() const { return sought_; }
 
  private:
-  Range best(Index count) const { return first_ ? Range{0, count} : Range{size_ - count, size_}; }
+  std::vector<double> in_order(std::span<const double> best_first) const;
+  double unit(double value) const { return sought_.unit ? sought_.unit(*this, value) : norm_; }
+  double relative_residual(Index j) const { return residuals_[j] == 0 ? 0 : residuals_[j] / unit(ritz_[j]); }
   void multiply(Op op, AnyView x, AnyView y, double share);
+  void filter_window();
+  void append_block(Index width, double share);
   void orthonormalize(Side side, Range fresh);
   void project();
-  void compress(Range kept);
+  void decompose(AnyMatrix& p);
+  void form_vectors(Range which, AnyView vectors) const;
+  void measure_window();
+  Index restart_size() const {
+    return std::max(sizes_.tracked, (sizes_.basis + sizes_.tracked - 2 * sizes_.width) / 2);
+  }
+  void compress(Index kept);
+  void reverse_columns(Index count);
   std::pair<Index, double> deflation(double slack) const;
-  void set_residuals(std::vector<double> absolute);
 
-  const SolveSetup& solve_;
   Context& context_;
-  const TiledMatrix& matrix_;
+  const ProblemSize& problem_;
+  Operator& matrix_;
+  KrylovSizes sizes_;
+  Sought sought_;
   Allocated<KrylovBuffers> buffers_;
-  Index width_;
-  Index count_;
-  bool first_;
-  double noise_;
-  std::vector<double> best_values_;     ///< of a block, the best first
-  std::vector<double> best_residuals_;  ///< absolute
+  std::function<void(Range, AnyView)> replace_start_;
+  AnyMatrix projected_;            ///< Zᴴ·V; of an eigenproblem, the lower triangle
+  AnyMatrix q_;                    ///< as on the device
+  std::vector<double> ritz_;       ///< the best first
+  std::vector<double> residuals_;  ///< of the tracked vectors, when the window last held them
+  Range window_;
   Index size_ = 0;
-  Index noise_columns_ = 0;
+  Index projected_size_ = 0;
+  Index settled_ = 0;      ///< the best vectors that had converged when they were last seen
+  Index plain_steps_ = 0;  ///< that are to come before the next filtered one
+  Index random_columns_ = 0;
+  Index passes_ = 0;
+  double norm_ = 0;
+  double farthest_ = 0;  ///< of all the Ritz values so far, from the wanted end
 };
+
+/// The device memory that the projected problem takes beside the buffers.
+Index projection_bytes(const ProblemSize& problem, DeviceKind kind, Index basis);
 
 }  // namespace eigenstream

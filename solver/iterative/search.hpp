@@ -11,7 +11,8 @@
 namespace eigenstream {
 
 struct SearchBuffers {
-  SearchBuffers(Layout& layout, Index n, ScalarType type);
+  /// With 4 probes or more.
+  SearchBuffers(Layout& layout, Index rows, Index probes, ScalarType type);
 
   AnyView previous;
   AnyView current;
@@ -22,19 +23,21 @@ struct SearchBuffers {
 };
 
 struct Search {
-  /// Collective: y ← M·x, for a Hermitian M of a norm near 1, and the same x on every worker.
+  /// Collective: y ← M·x, for a Hermitian M of a norm near 1.
   std::function<void(AnyView x, AnyView y)> multiply;
-  /// Collective: takes the vectors found out of x, on worker 0 at least.
+  /// Collective: takes the vectors found out of x.
   std::function<void(AnyView x)> deflate;
   double limit = 0;
   Index most_steps = 0;
   std::uint64_t seed = 0;
+  /// Of this worker's, if the workers share the vectors' rows. Otherwise all have the whole of the same vectors.
+  std::optional<Index> first_row;
 };
 
 /// `none` is wrong with a probability under 10⁻⁶, and `one` is certain.
 enum class Beyond : std::uint8_t { none, one, unknown };
 
-/// Collective. Whether the deflated matrix has an eigenvalue above the limit. Unless the answer is `none`, worker 0's
+/// Collective. Whether the deflated matrix has an eigenvalue above the limit. Unless the answer is `none`,
 /// `filtered` then has columns of about unit length.
 Beyond search_beyond(Context& context, const SearchBuffers& buffers, const Search& search);
 

@@ -14,7 +14,7 @@ constexpr Index most_search_steps = 200;
 
 struct ExtremeBuffers {
   ExtremeBuffers(Layout& layout, Index length, Index other_length, Index count, ScalarType type)
-      : search(layout, length, type),
+      : search(layout, length, probe_count, type),
         image(layout.take(other_length, probe_count, type)),
         parts(layout.take(count, probe_count, type)),
         found(layout.take(length, probe_count, type)) {}

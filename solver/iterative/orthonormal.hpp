@@ -1,0 +1,25 @@
+// Inner products and orthonormal bases of vectors whose rows the workers share.
+#pragma once
+
+#include "ooc/algebra/algebra.hpp"
+
+namespace eigenstream {
+
+/// Collective: products ← xᴴ·y on every worker, from this worker's rows of x and y.
+void inner_products(Context& context, AnyConstView x, AnyConstView y, AnyView products);
+
+/// Collective. The lengths of x's columns. `spare` has room for their Gram matrix.
+std::vector<double> column_lengths(Context& context, AnyConstView x, AnyView spare);
+
+struct Extension {
+  AnyView basis;         ///< this worker's rows
+  Range fresh;           ///< the columns to make orthonormal, to one another and to those before them
+  AnyView coefficients;  ///< room for a row for each column up to the last of those, and a column for each of those
+  /// Adds random vectors of this length to the fresh columns.
+  std::function<void(double length)> add_noise;
+};
+
+/// Collective. The new columns span the old ones to rounding error, and random directions make up for a lack of rank.
+void extend_basis(Context& context, const Extension& extension);
+
+}  // namespace eigenstream
