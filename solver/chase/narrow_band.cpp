@@ -11,21 +11,31 @@ namespace {
 /// Room for whole diagonal blocks and the bulge, and padding that makes every step full size.
 constexpr BandShape wide_band_shape(Index n, Index wide) { return {n, wide, 2 * wide + 1, wide}; }
 
+/// The factors of an update −L·Rᴴ for each step, two panels deep. A GPU takes hardly longer over it than over one.
+template <Scalar T>
+struct PairedUpdate {
+  PairedUpdate(Layout& layout, Index wide, Index narrow, Index count)
+      : left(layout.take<T>(wide, 2 * narrow, count)), right(layout.take<T>(wide, 2 * narrow, count)) {}
+
+  Stack<T> left;
+  Stack<T> right;
+};
+
 template <Scalar T>
 struct WaveBuffers {
   WaveBuffers(Layout& layout, Index n, Index wide, Index narrow)
       : panels(layout.take<T>(wide, narrow, ceil_div(n, 2 * wide - narrow))),
-        v(layout.take<T>(wide, narrow, panels.count)),
         t(layout.take<T>(narrow, narrow, panels.count)),
         x(layout.take<T>(2 * wide, narrow, panels.count)),
-        s(layout.take<T>(narrow, wide, panels.count)),
+        bulge(layout, wide, narrow, panels.count + 1),
+        diagonal(layout, wide, narrow, panels.count),
         work(layout.take_bytes(cuda::panel_exchange_bytes(wide, narrow, panels.count, sizeof(T)))) {}
 
   Stack<T> panels;  ///< and then U = V·T
-  Stack<T> v;
   Stack<T> t;
   Stack<T> x;
-  Stack<T> s;
+  PairedUpdate<T> bulge;  ///< the sweep's last reflectors from the right, and then this step's V from the left
+  PairedUpdate<T> diagonal;
   std::span<std::byte> work;
 };
 
@@ -46,7 +56,8 @@ class NarrowBand final : public BandChase {
       const Index newest = std::min(number / 2, sweeps.size() - 1);
       const Wave wave{buffers.a.as<T>(), wide, narrow, sweeps.begin + newest, number - 2 * newest};
       if (wave.top(0) < n) {
-        run_wave(queue, wave, std::min(newest + 1, ceil_div(n - wave.top(0), 2 * wide - narrow)), columns.begin);
+        const Index count = std::min(newest + 1, ceil_div(n - wave.top(0), 2 * wide - narrow));
+        run_wave(queue, wave, count, columns.begin, std::min((number + 1) / 2, sweeps.size() - 1) - newest);
       } else if (newest == sweeps.size() - 1) {
         return;
       }
@@ -59,52 +70,87 @@ class NarrowBand final : public BandChase {
     return {wave.a(rows + top, cols + top), (2 * wave.wide - wave.narrow) * (wave.a.ld + 1), steps.size()};
   }
 
-  /// Leaves each step's V, and U = V·T.
+  /// Each step's V.
+  Stack<T> vectors(const Wave& wave, Range steps) const {
+    return work_.bulge.left({0, wave.wide}, {wave.narrow, 2 * wave.narrow}).items(steps);
+  }
+
+  /// From the panels, leaves V and U = V·T.
   void factor(Queue& queue, const Wave& wave, Range all, AnyView reflectors, Index first_column) const {
     const Stack<T> u = work_.panels.items(all);
-    const Stack<T> v = work_.v.items(all);
+    const Stack<T> v = vectors(wave, all);
     const Stack<T> t = work_.t.items(all);
-    const Extent extent{wave.wide, wave.narrow, all.size()};
-    launch(queue, extent, kernels::StartWave<T>{wave, u, !singular()});
     factor_panels(queue, u, v, t, work_.work);
-    launch(queue, extent, kernels::FinishPanels<T>{wave, u, v, t, reflectors.as<T>(), first_column});
+    launch(queue, {wave.wide, wave.narrow, all.size()},
+           kernels::FinishPanels<T>{wave, u, v, t, reflectors.as<T>(), first_column});
     gemm<T>(queue, Op::plain, Op::plain, 1, v, t, 0, u);
   }
 
-  void reflect_rows(Queue& queue, const Wave& wave, Range cols, Range steps) const {
+  /// The block O left of the diagonal one is yet to lose X·Pᴴ, for the reflectors P of its sweep's last step. Its
+  /// first columns give V, and the rest lose V·Uᴴ·(O − X·Pᴴ) as well.
+  void chase_bulge(Queue& queue, const Wave& wave, Range all, Index first_column) const {
+    const Range steps{wave.level == 0 ? 1 : 0, all.end};
+    const Range rows{0, wave.wide};
+    const Range first{0, wave.narrow};
+    const Range rest{wave.narrow, wave.wide};
+    const auto& [left, right] = work_.bulge;
+    const Stack<T> x = left(rows, first).items(steps);
+    const Stack<T> u = work_.panels.items(steps);
+    launch(queue, {wave.wide, wave.narrow, all.size()}, kernels::StartWave<T>{wave, work_.panels, !singular()});
+    gemm<T>(queue, Op::plain, Op::adjoint, -1, x, right(first, first).items(steps), 1, u);
+    factor(queue, wave, all, buffers.reflectors.right, first_column);
     if (steps.empty()) return;
-    const Stack<T> block = windows(wave, {0, wave.wide}, cols, steps);
-    const Stack<T> s = work_.s.corner(wave.narrow, cols.size()).items(steps);
-    gemm<T>(queue, Op::adjoint, Op::plain, 1, work_.panels.items(steps), block, 0, s);
-    gemm<T>(queue, Op::plain, Op::plain, -1, work_.v.items(steps), s, 1, block);
+
+    const Stack<T> block = windows(wave, rows, rest - wave.wide, steps);
+    const Stack<T> s = right(rest, first + wave.narrow).items(steps);
+    gemm<T>(queue, Op::adjoint, Op::plain, 1, block, u, 0, s);
+    gemm<T>(queue, Op::adjoint, Op::plain, 1, x, u, 0, work_.t.items(steps));
+    gemm<T>(queue, Op::plain, Op::plain, -1, right(rest, first).items(steps), work_.t.items(steps), 1, s);
+    gemm<T>(queue, Op::plain, Op::adjoint, -1, left.items(steps), right(rest, {0, 2 * wave.narrow}).items(steps), 1,
+            block);
   }
 
-  void run_wave(Queue& queue, Wave wave, Index count, Index first_column) const {
+  /// `newer` sweeps, none or one, start before the next wave, and move these steps up by as many.
+  void run_wave(Queue& queue, Wave wave, Index count, Index first_column, Index newer) const {
     const Index wide = wave.wide;
-    const Index narrow = wave.narrow;
     const Range all{0, count};
-    factor(queue, wave, all, buffers.reflectors.right, first_column);
-    reflect_rows(queue, wave, {narrow - wide, 0}, {wave.level == 0 ? 1 : 0, count});
+    const Range first{0, wave.narrow};
+    const Extent extent{wide, wave.narrow, count};
+    const Stack<T> u = work_.panels.items(all);
+    const Stack<T> v = vectors(wave, all);
+    const Stack<T> w = work_.x({0, wide}, first).items(all);
+    const Stack<T> diagonal = windows(wave, {0, wide}, {0, wide}, all);
+    chase_bulge(queue, wave, all, first_column);
     if (singular()) {
-      reflect_rows(queue, wave, {0, wide}, all);
+      gemm<T>(queue, Op::adjoint, Op::plain, 1, diagonal, u, 0, w);
+      gemm<T>(queue, Op::plain, Op::adjoint, -1, v, w, 1, diagonal);
       wave.across = true;
+      launch(queue, extent, kernels::StartWave<T>{wave, u, false});
       factor(queue, wave, all, buffers.reflectors.left, first_column);
     }
 
-    // X = [D; O]·U, and [D; O] −= X·Vᴴ. For a Hermitian D the top of X first becomes W = D·U − ½·V·Uᴴ·D·U, and then
-    // D −= V·Wᴴ as well.
-    const Stack<T> u = work_.panels.items(all);
-    const Stack<T> v = work_.v.items(all);
-    const Stack<T> column = windows(wave, {singular() ? narrow : 0, 2 * wide}, {0, wide}, all);
-    const Stack<T> x = work_.x.corner(column.first.rows, narrow).items(all);
-    const Stack<T> w = x.corner(wide, narrow);
-    gemm<T>(queue, Op::plain, Op::plain, 1, column, u, 0, x);
-    if (!singular()) {
-      gemm<T>(queue, Op::adjoint, Op::plain, 1, u, w, 0, work_.t.items(all));
-      gemm<T>(queue, Op::plain, Op::plain, -0.5, v, work_.t.items(all), 1, w);
+    // [W; X] = [D; O]·U for the block O below D, which the next step updates.
+    const Range rows{singular() ? wave.narrow : 0, 2 * wide};
+    gemm<T>(queue, Op::plain, Op::plain, 1, windows(wave, rows, {0, wide}, all), u, 0, work_.x(rows, first).items(all));
+    const auto pair = [&](Stack<T> from_left, Stack<T> from_right, const PairedUpdate<T>& update, Range cols,
+                          Index shift) {
+      launch(queue, extent,
+             kernels::CopyPanels<T>{from_left, from_right, update.left({0, wide}, cols).items(all + shift),
+                                    update.right({0, wide}, cols).items(all + shift)});
+    };
+    pair(work_.x({wide, 2 * wide}, first).items(all), v, work_.bulge, first, newer);
+    if (singular()) {
+      const Range lower{wave.narrow, wide};
+      return gemm<T>(queue, Op::plain, Op::adjoint, -1, work_.x(lower, first).items(all), v, 1,
+                     windows(wave, lower, {0, wide}, all));
     }
-    gemm<T>(queue, Op::plain, Op::adjoint, -1, x, v, 1, column);
-    if (!singular()) gemm<T>(queue, Op::plain, Op::adjoint, -1, v, w, 1, column.corner(wide, wide));
+    // W ← W − ½·V·Uᴴ·W, and D ← D − W·Vᴴ − V·Wᴴ.
+    gemm<T>(queue, Op::adjoint, Op::plain, 1, u, w, 0, work_.t.items(all));
+    gemm<T>(queue, Op::plain, Op::plain, -0.5, v, work_.t.items(all), 1, w);
+    pair(w, v, work_.diagonal, first, 0);
+    pair(v, w, work_.diagonal, first + wave.narrow, 0);
+    gemm<T>(queue, Op::plain, Op::adjoint, -1, work_.diagonal.left.items(all), work_.diagonal.right.items(all), 1,
+            diagonal);
   }
 
   Allocated<WaveBuffers<T>> work_;

@@ -69,4 +69,17 @@ struct FinishPanels {
   }
 };
 
+/// Two panels of each step, to their places in the factors of an update.
+template <Scalar T>
+struct CopyPanels {
+  Stack<const T> from_left;
+  Stack<const T> from_right;
+  Stack<T> left;
+  Stack<T> right;
+  EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index k) const {
+    left[k](i, j) = from_left[k](i, j);
+    right[k](i, j) = from_right[k](i, j);
+  }
+};
+
 }  // namespace eigenstream::kernels

@@ -7,6 +7,7 @@ namespace eigenstream {
 #define INSTANTIATE(T)                            \
   EIGENSTREAM_CUDA_KERNEL(kernels::InsertBand<T>) \
   EIGENSTREAM_CUDA_KERNEL(kernels::StartWave<T>)  \
+  EIGENSTREAM_CUDA_KERNEL(kernels::CopyPanels<T>) \
   EIGENSTREAM_CUDA_KERNEL(kernels::FinishPanels<T>)
 EIGENSTREAM_FOR_EACH_SCALAR(INSTANTIATE)
 
