@@ -11,16 +11,19 @@ BandShape narrow_band_shape(const ProblemSize& problem, Index band) {
   return {problem.n, problem.singular() ? band : 0, 2 * band, 0};
 }
 
-struct SweepCounters {
-  SweepCounters(Layout& layout, Index chunk) : progress(layout.take<unsigned>(chunk + 1, 1).data) {}
+struct SweepExchange {
+  SweepExchange(Layout& layout, const ProblemSize& problem, Index band)
+      : progress(layout.take<unsigned>(ceil_div(problem.n, band) + 1, 1).data),
+        mail(layout.take_bytes(ceil_div(problem.n, band) * 4 * (2 * band + 1) * size_of(problem.type))) {}
   unsigned* progress;
+  std::span<std::byte> mail;
 };
 
 class FinalChase final : public BandChase {
  public:
   FinalChase(Solve& solve, BySide<Reflectors>& reflectors)
       : BandChase(solve, narrow_band_shape(solve.problem, reflectors.right.shape.length), reflectors),
-        counters_(solve.context, solve.blocking().chunk) {}
+        exchange_(solve.context, solve.problem, shape().length) {}
 
   Diagonals diagonals() const {
     if (buffers.storage.empty()) return {};
@@ -42,13 +45,14 @@ class FinalChase final : public BandChase {
                                         singular(),
                                         buffers.reflectors.right.as<T>(),
                                         buffers.reflectors.left.as<T>(),
-                                        counters_.progress};
+                                        exchange_.progress,
+                                        exchange_.mail};
       if (run_if_cuda(queue, [&](auto& q) { cuda::run_sweeps(q, arguments); })) return;
       queue.run_on_host([arguments] { cpu::run_sweeps(arguments); });
     });
   }
 
-  Allocated<SweepCounters> counters_;
+  Allocated<SweepExchange> exchange_;
 };
 
 }  // namespace
@@ -66,7 +70,7 @@ Reduced chase_to_diagonals(Solve& solve, Band band) {
 
 Index final_chase_bytes(const ProblemSize& problem, const Blocking& blocking) {
   return measure<ChaseBuffers>(problem, narrow_band_shape(problem, blocking.band), blocking.chunk) +
-         measure<SweepCounters>(blocking.chunk);
+         measure<SweepExchange>(problem, blocking.band);
 }
 
 }  // namespace eigenstream

@@ -16,7 +16,8 @@ struct SweepArguments {
   bool singular = false;
   View<T> reflectors;            ///< a column for each sweep, or empty
   View<T> second_reflectors;     ///< the same for an SVD's second ones
-  unsigned* progress = nullptr;  ///< room for a counter per sweep and one more
+  unsigned* progress = nullptr;  ///< for a GPU: a counter for each step of a sweep, and one more
+  std::span<std::byte> mail;     ///< and for each step, room for 4·(2·band + 1) entries
 };
 
 /// Collective. Leaves alone a band that is diagonals already.

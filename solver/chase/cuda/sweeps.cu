@@ -1,8 +1,9 @@
-// Stage 3's sweeps on a GPU: a block each, with both blocks of a step in registers. A lane holds two rows and a warp
-// eight columns. Blocks draw sweeps in order, so the one that a block waits for is always running or finished.
-#include "ooc/algebra/cuda/warp.cuh"
+// Stage 3's sweeps on a GPU. A block takes the same step, its level, of many sweeps in a row. The step's two blocks of
+// the band, O and then D on the diagonal, stay in its registers and slide down the diagonal by one for each sweep. So
+// only edges move: a level passes its reflector down, and the row that leaves its window up.
 #include "ooc/core/error.hpp"
 #include "ooc/device/cuda/queue.hpp"
+#include "solver/chase/cuda/mail.cuh"
 #include "solver/chase/final_chase.hpp"
 #include "solver/panel/householder.hpp"
 #include "solver/panel/panel.hpp"
@@ -17,7 +18,6 @@ constexpr int threads = warps * warp_size;
 constexpr int width = side / warps;
 constexpr int height = side / warp_size;
 constexpr int lanes_per_sum = warp_size / width;
-constexpr unsigned finished = ~0U;
 
 template <Scalar T>
 struct SweepShared {
@@ -28,54 +28,79 @@ struct SweepShared {
   unsigned ticket;
 };
 
-/// A thread's share of a 64 × 64 block: rows lane and lane + 32, columns 8·warp to 8·warp + 7.
+/// A thread's share of a 64 × 64 block.
 template <Scalar T>
 using Share = T[height][width];
 
-/// From a vector held by rows to the entries that match this warp's columns.
-template <Scalar T>
-__device__ __forceinline__ void by_columns(const T (&by_rows)[height], int warp, T (&result)[width]) {
-  const T half = warp < warps / height ? by_rows[0] : by_rows[1];
+/// Which entries a thread has. Lanes take the rows in turn and warps the columns, and keep them as the window slides.
+struct Place {
+  int lane = static_cast<int>(threadIdx.x) % warp_size;
+  int warp = static_cast<int>(threadIdx.x) / warp_size;
+  int slid = 0;
+
+  __device__ __forceinline__ int row(int r) const { return ((lane - slid) & (warp_size - 1)) + r * warp_size; }
+  __device__ __forceinline__ int col(int c) const { return ((warp - slid) & (warps - 1)) + c * warps; }
+
+  /// Entry `i` of a vector held by rows, of which `part` is the half that has it.
+  template <Scalar T>
+  __device__ __forceinline__ T entry(T part, int i) const {
+    return from_lane(part, (i + slid) & (warp_size - 1));
+  }
+
+  template <Scalar T>
+  __device__ __forceinline__ void by_columns(const T (&by_rows)[height], T (&result)[width]) const {
 #pragma unroll
-  for (int c = 0; c < width; ++c) result[c] = from_lane(half, (warp * width + c) % warp_size);
+    for (int c = 0; c < width; ++c) result[c] = entry(by_rows[c * warps / warp_size], col(c));
+  }
+};
+
+/// Calls visit(r, c) for a share's entries, leaving out those that every thread has above the diagonal if `lower`.
+template <bool lower, class Visit>
+__device__ __forceinline__ void for_share(const Visit& visit) {
+#pragma unroll
+  for (int e = 0; e < height * width; ++e) {
+    if (!lower || e / height * warps < (e % height + 1) * warp_size) visit(e % height, e / height);
+  }
 }
 
 /// This warp's terms of a·x, for this lane's rows.
-template <Scalar T>
-__device__ __forceinline__ void put_row_sums(const Share<T>& a, const T (&x)[width], int lane, T* sums) {
+template <bool lower, Scalar T>
+__device__ __forceinline__ void put_row_sums(const Share<T>& a, const T (&x)[width], Place place, T* sums) {
+  T sum[height] = {};
+  for_share<lower>([&](int r, int c) { sum[r] += a[r][c] * x[c]; });
 #pragma unroll
-  for (int r = 0; r < height; ++r) {
-    T sum{0};
-#pragma unroll
-    for (int c = 0; c < width; ++c) sum += a[r][c] * x[c];
-    sums[lane + r * warp_size] = sum;
-  }
+  for (int r = 0; r < height; ++r) sums[place.row(r)] = sum[r];
+}
+
+/// Lane l gets (vᴴ·a)(l / lanes_per_sum).
+template <bool lower, Scalar T>
+__device__ __forceinline__ T column_sum(const Share<T>& a, const T (&v)[height], Place place) {
+  T sums[width] = {};
+  for_share<lower>([&](int r, int c) { sums[c] += conj(v[r]) * a[r][c]; });
+  return warp_sums(sums, place.lane);
 }
 
 template <Scalar T>
 __device__ __forceinline__ T over_warps(const T (&sums)[warps][side], int row) {
-  T sum{0};
-#pragma unroll
-  for (int w = 0; w < warps; ++w) sum += sums[w][row];
-  return sum;
+  static_assert(warps == 8);
+  const auto pair = [&](int w) { return sums[w][row] + sums[w + 1][row]; };
+  return (pair(0) + pair(2)) + (pair(4) + pair(6));
 }
 
-/// Of a vector held by rows, which becomes the reflector's.
+/// Of a vector held by rows, which becomes the reflector's. Every warp makes it for itself, which saves a barrier.
 template <Scalar T>
-__device__ __forceinline__ Householder<T> reflect_rows(T (&v)[height], int lane) {
-  const Householder<T> h = make_householder(from_lane(v[0], 0), warp_sum((lane == 0 ? 0 : abs2(v[0])) + abs2(v[1])));
-  v[0] = lane == 0 ? T{1} : v[0] * h.scale;
+__device__ __forceinline__ Householder<T> reflect_rows(T (&v)[height], Place place) {
+  const bool first = place.row(0) == 0;
+  const Householder<T> h = make_householder(place.entry(v[0], 0), warp_sum((first ? 0 : abs2(v[0])) + abs2(v[1])));
+  v[0] = first ? T{1} : v[0] * h.scale;
   v[1] *= h.scale;
   return h;
 }
 
 /// a ← (I − tau·v·vᴴ)ᴴ·a.
 template <Scalar T>
-__device__ __forceinline__ void reflect_from_left(Share<T>& a, const T (&v)[height], T tau, int lane) {
-  T sums[width];
-#pragma unroll
-  for (int c = 0; c < width; ++c) sums[c] = conj(v[0]) * a[0][c] + conj(v[1]) * a[1][c];
-  const T weight = conj(tau) * warp_sums(sums, lane);
+__device__ __forceinline__ void reflect_from_left(Share<T>& a, const T (&v)[height], T tau, Place place) {
+  const T weight = conj(tau) * column_sum<false>(a, v, place);
 #pragma unroll
   for (int c = 0; c < width; ++c) {
     const T y = from_lane(weight, c * lanes_per_sum);
@@ -84,161 +109,269 @@ __device__ __forceinline__ void reflect_from_left(Share<T>& a, const T (&v)[heig
   }
 }
 
-template <Scalar T>
-__device__ __forceinline__ void store_reflector(View<T> reflectors, Index top, int rows, unsigned k, int lane, T tau,
-                                                const T (&v)[height]) {
-  if (reflectors.empty()) return;
-#pragma unroll
-  for (int r = 0; r < height; ++r) {
-    const int row = lane + r * warp_size;
-    if (row < rows) reflectors(top + row, k) = row == 0 ? tau : v[r];
-  }
-}
-
+/// One level's window, for one thread. O lies at the right of its share and D at the left of its own, so that together
+/// they are consecutive columns. A Hermitian D is its lower triangle with half of its diagonal.
 template <Scalar T, bool singular>
-__global__ void __launch_bounds__(threads, sizeof(T) <= 8 ? 2 : 1) sweep_kernel(SweepArguments<T> arguments) {
-  __shared__ SweepShared<T> shared;
-  const int lane = static_cast<int>(threadIdx.x) % warp_size;
-  const int warp = static_cast<int>(threadIdx.x) / warp_size;
-  const int band = static_cast<int>(arguments.band);
-  const int ld = static_cast<int>(arguments.a.ld);
-  const Index n = arguments.a.rows;
-  const auto row_of = [=](int r) { return lane + r * warp_size; };
-  const auto col_of = [=](int c) { return warp * width + c; };
+class Window {
+ public:
+  __device__ __forceinline__ Window(const SweepArguments<T>& arguments, SweepShared<T>& shared, int level, int sweep)
+      : arguments_(arguments), shared_(shared), band_(static_cast<int>(arguments.band)), level_(level), sweep_(sweep) {}
 
-  while (true) {
-    if (threadIdx.x == 0) shared.ticket = atomicAdd(&arguments.progress[arguments.sweeps.size()], 1U);
-    __syncthreads();
-    const unsigned k = shared.ticket;
-    if (k >= arguments.sweeps.size()) return;
+  __device__ __forceinline__ Index rows_left() const { return arguments_.a.rows - top(); }
 
-    T tau{0};
-    T v_cols[width] = {};
-    int cols = 1;
-    unsigned ahead = k == 0 ? finished : 0;
-    Index top = arguments.sweeps.begin + k + 1;
-    for (unsigned step = 0; top < n; ++step, top += band, cols = band) {
-      if (threadIdx.x == warp_size && ahead < step + 2) ahead = await(arguments.progress[k - 1], step + 2);
-      __syncthreads();
+  /// Leaves zeros, since the bulge that was here will have moved on when the window is stored.
+  __device__ __forceinline__ void load() {
+    for_stored([](T& held, T* stored, bool halved) {
+      held = load_fresh(stored);
+      if (halved) held = T{real(held) / 2};
+    });
+    for_stored([](T& /*held*/, T* stored, bool /*halved*/) { *stored = T{0}; });
+  }
 
-      const int rows = static_cast<int>(min(Index{band}, n - top));
-      T* diagonal = &arguments.a(top, top) + lane + warp * width * ld;
-      T* block = diagonal - cols * ld;
-      const auto in_block = [=](int r, int c) { return row_of(r) < rows && col_of(c) < cols; };
-      const auto in_diagonal = [=](int r, int c) {
-        return row_of(r) < rows && col_of(c) <= (singular ? rows - 1 : row_of(r));
-      };
-      Share<T> o;
-      Share<T> d;
-#pragma unroll
-      for (int e = 0; e < height * width; ++e) {
-        const int r = e % height;
-        const int c = e / height;
-        o[r][c] = in_block(r, c) ? load_fresh(block + r * warp_size + c * ld) : T{0};
-      }
-#pragma unroll
-      for (int e = 0; e < height * width; ++e) {
-        const int r = e % height;
-        const int c = e / height;
-        d[r][c] = in_diagonal(r, c) ? load_fresh(diagonal + r * warp_size + c * ld) : T{0};
-      }
+  __device__ __forceinline__ void store() {
+    for_stored([](T& held, T* stored, bool halved) { *stored = halved ? held + held : held; });
+  }
 
-      // O ← O·H with the previous reflector. Every warp then makes the new one for itself, which saves a barrier.
-      put_row_sums(o, v_cols, lane, shared.block_sums[warp]);
-      if (warp == 0) {
-#pragma unroll
-        for (int r = 0; r < height; ++r) shared.first_column[row_of(r)] = o[r][0];
-      }
-      __syncthreads();
-      T v[height];
-#pragma unroll
-      for (int r = 0; r < height; ++r) {
-        const T x = tau * over_warps(shared.block_sums, row_of(r));
-        v[r] = shared.first_column[row_of(r)] - x;
-#pragma unroll
-        for (int c = 0; c < width; ++c) o[r][c] -= x * conj(v_cols[c]);
-      }
-      const Householder<T> h = reflect_rows(v, lane);
-      const auto finish_block = [&] {
-        reflect_from_left(o, v, h.tau, lane);
-#pragma unroll
-        for (int e = 0; e < height * width; ++e) {
-          const int r = e % height;
-          const int c = e / height;
-          if (in_block(r, c)) block[r * warp_size + c * ld] = col_of(c) == 0 ? T{row_of(r) == 0 ? h.beta : 0} : o[r][c];
-        }
-      };
-
-      // For an SVD this is the second reflector, and otherwise w in D ← D − v·wᴴ − w·vᴴ.
-      T w[height];
-      if constexpr (singular) {
-        reflect_from_left(d, v, h.tau, lane);
-#pragma unroll
-        for (int c = 0; c < width; ++c) {
-          if (lane == 0) shared.column_sums[col_of(c)] = conj(d[0][c]);
-        }
-        finish_block();
-        __syncthreads();
-#pragma unroll
-        for (int r = 0; r < height; ++r) w[r] = shared.column_sums[row_of(r)];
-        const Householder<T> g = reflect_rows(w, lane);
-        tau = g.tau;
-        by_columns(w, warp, v_cols);
-        put_row_sums(d, v_cols, lane, shared.row_sums[warp]);
-        __syncthreads();
-#pragma unroll
-        for (int r = 0; r < height; ++r) {
-          const T x = tau * over_warps(shared.row_sums, row_of(r));
-#pragma unroll
-          for (int c = 0; c < width; ++c) {
-            const T entry = row_of(r) == 0 ? T{col_of(c) == 0 ? g.beta : 0} : d[r][c] - x * conj(v_cols[c]);
-            if (in_diagonal(r, c)) diagonal[r * warp_size + c * ld] = entry;
-          }
-        }
-      } else {
-        tau = h.tau;
-        by_columns(v, warp, v_cols);
-
-        // D·v: the stored triangle by rows and its mirror image by columns, each with half of the diagonal.
-        T sums[width];
-#pragma unroll
-        for (int c = 0; c < width; ++c) {
-#pragma unroll
-          for (int r = 0; r < height; ++r) {
-            if (row_of(r) == col_of(c)) d[r][c] = T{real(d[r][c]) / 2};
-          }
-          sums[c] = conj(d[0][c]) * v[0] + conj(d[1][c]) * v[1];
-        }
-        put_row_sums(d, v_cols, lane, shared.row_sums[warp]);
-        const T column_sum = warp_sums(sums, lane);
-        if (lane % lanes_per_sum == 0) shared.column_sums[col_of(lane / lanes_per_sum)] = column_sum;
-        finish_block();
-        __syncthreads();
-
-#pragma unroll
-        for (int r = 0; r < height; ++r) {
-          w[r] = tau * (over_warps(shared.row_sums, row_of(r)) + shared.column_sums[row_of(r)]);
-        }
-        const Real<T> half = warp_sum(real(conj(tau) * (conj(v[0]) * w[0] + conj(v[1]) * w[1]))) / 2;
-#pragma unroll
-        for (int r = 0; r < height; ++r) w[r] -= v[r] * half;
-        by_columns(w, warp, sums);
-#pragma unroll
-        for (int c = 0; c < width; ++c) {
-#pragma unroll
-          for (int r = 0; r < height; ++r) {
-            const T entry = row_of(r) == col_of(c) ? d[r][c] + d[r][c] : d[r][c];
-            if (in_diagonal(r, c))
-              diagonal[r * warp_size + c * ld] = entry - v[r] * conj(sums[c]) - w[r] * conj(v_cols[c]);
-          }
-        }
-      }
-      __syncthreads();
-      if (threadIdx.x == 0) publish(arguments.progress[k], top + band < n ? step + 1 : finished);
-
-      if (warp == warps - 1) store_reflector(arguments.reflectors, top, rows, k, lane, h.tau, v);
-      if (singular && warp == warps - 2) store_reflector(arguments.second_reflectors, top, rows, k, lane, tau, w);
+  __device__ __forceinline__ void step() {
+    T v[height];
+    const Householder<T> h = annihilate(v);
+    if (place_.warp == 1 && place_.row(0) == 0) hand_up(0, T{h.beta});
+    if constexpr (singular) {
+      finish_general(v, h);
+    } else {
+      finish_hermitian(v, h);
     }
+  }
+
+  __device__ __forceinline__ void slide() {
+    if (place_.col(0) == 0) {
+      for_share<false>([&](int r, int c) { o_[r][c] = c + 1 < width ? o_[r][(c + 1) % width] : d_[r][0]; });
+      for_share<!singular>([&](int r, int c) { d_[r][c] = c + 1 < width ? d_[r][(c + 1) % width] : T{0}; });
+    }
+    if (place_.row(0) == 0) {
+      for_share<false>([&](int r, int c) { o_[r][c] = r == 0 ? o_[1][c] : T{0}; });
+      for_share<!singular>([&](int r, int c) { d_[r][c] = r == 0 ? d_[1][c] : T{0}; });
+    }
+    ++place_.slid;
+    ++sweep_;
+  }
+
+ private:
+  __device__ __forceinline__ Index top() const { return arguments_.sweeps.begin + sweep_ + 1 + Index{level_} * band_; }
+
+  /// The column of O to annihilate. A sweep's first step has no other.
+  __device__ __forceinline__ int lead() const { return level_ == 0 ? side - 1 : side - band_; }
+  __device__ __forceinline__ bool holds_lead() const { return place_.col(0) == lead() % warps; }
+
+  /// Whether the level below has a row for this window, which has slid since it was loaded.
+  __device__ __forceinline__ bool gains_row() const { return place_.slid > 0 && rows_left() >= band_; }
+
+  /// Between `level` and the one above it: a reflector, and then a row of O and a diagonal entry. Sweeps take turns
+  /// with two of each, since a row may be posted before the last has been collected.
+  __device__ __forceinline__ Letter<T>* mail(int level, int sweep) const {
+    return reinterpret_cast<Letter<T>*>(arguments_.mail.data()) + (Index{2} * level + (sweep & 1)) * (2 * band_ + 1);
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void for_stored(const Visit& visit) {
+    const Index rows = min(Index{band_}, rows_left());
+    for_share<false>([&](int r, int c) {
+      const int i = place_.row(r);
+      const int j = place_.col(c);
+      if (i < rows && j >= lead()) visit(o_[r][c], &arguments_.a(top() + i, top() - side + j), false);
+    });
+    for_share<!singular>([&](int r, int c) {
+      const int i = place_.row(r);
+      const int j = place_.col(c);
+      if (i < rows && j <= (singular ? rows - 1 : i))
+        visit(d_[r][c], &arguments_.a(top() + i, top() + j), !singular && i == j);
+    });
+  }
+
+  /// Entry `j` of the leaving row, counted from the annihilated column. Those of level 0 are final.
+  __device__ __forceinline__ void hand_up(int j, T value) const {
+    if (level_ > 0) return mail(level_, sweep_)[band_ + j].post(value, sweep_ + 1);
+    if (j == 0) arguments_.a(top(), top() - 1) = value;
+    if (j == band_) arguments_.a(top(), top()) = singular ? value : value + value;
+  }
+
+  /// One warp sends a reflector to the level below, if `onward`, and another keeps it for the vectors.
+  __device__ __forceinline__ void hand_over(const T (&v)[height], T tau, View<T> kept, bool onward) const {
+#pragma unroll
+    for (int r = 0; r < height; ++r) {
+      const int i = place_.row(r);
+      const T entry = i == 0 ? tau : v[r];
+      if (onward && place_.warp == 0 && i < band_ && rows_left() > band_)
+        mail(level_ + 1, sweep_)[i].post(entry, sweep_ + 1);
+      if (place_.warp == warps - 1 && !kept.empty() && i < band_ && i < rows_left()) kept(top() + i, sweep_) = entry;
+    }
+  }
+
+  /// O ← O·H with the reflector from above. Returns the one that annihilates O's leading column.
+  __device__ __forceinline__ Householder<T> annihilate(T (&v)[height]) {
+    // The first lanes collect the reflector for the warp's columns, the next one its tau, and another the corner of O.
+    const int lane = place_.lane;
+    const int j = lane < width ? place_.col(lane) - lead() : 0;
+    const bool from_above = level_ > 0 && (lane < width ? j > 0 : lane == width);
+    const bool cornered = place_.col(width - 1) == side - 1 && gains_row();
+    T letter{static_cast<Real<T>>(lane < width && j == 0)};
+    if (from_above || (cornered && lane == width + 1)) {
+      Letter<T>* box = from_above ? mail(level_, sweep_) + j : mail(level_ + 1, sweep_ - 1) + band_;
+      letter = box->collect(from_above ? sweep_ + 1 : sweep_);
+    }
+    T above[width];
+#pragma unroll
+    for (int c = 0; c < width; ++c) above[c] = from_lane(letter, c);
+    const T tau = from_lane(letter, width);
+    const T corner = from_lane(letter, width + 1);
+#pragma unroll
+    for (int r = 0; r < height; ++r) {
+      if (cornered && place_.row(r) == band_ - 1) o_[r][width - 1] = corner;
+    }
+
+    put_row_sums<false>(o_, above, place_, shared_.block_sums[place_.warp]);
+    if (holds_lead()) {
+      T first[height] = {};
+      for_share<false>([&](int r, int c) { first[r] += place_.col(c) == lead() ? o_[r][c] : T{0}; });
+#pragma unroll
+      for (int r = 0; r < height; ++r) shared_.first_column[place_.row(r)] = first[r];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int r = 0; r < height; ++r) {
+      const T x = tau * over_warps(shared_.block_sums, place_.row(r));
+      v[r] = shared_.first_column[place_.row(r)] - x;
+#pragma unroll
+      for (int c = 0; c < width; ++c) o_[r][c] -= x * conj(above[c]);
+    }
+    return reflect_rows(v, place_);
+  }
+
+  __device__ __forceinline__ void finish_block(const T (&v)[height], const Householder<T>& h) {
+    reflect_from_left(o_, v, h.tau, place_);
+    if (holds_lead()) {
+      for_share<false>([&](int r, int c) {
+        o_[r][c] = place_.col(c) > lead() ? o_[r][c] : T{place_.row(r) == 0 && place_.col(c) == lead() ? h.beta : 0};
+      });
+    }
+    if (level_ == 0 || place_.row(0) != 0) return;
+#pragma unroll
+    for (int c = 0; c < width; ++c) {
+      if (place_.col(c) > lead()) hand_up(place_.col(c) - lead(), o_[0][c]);
+    }
+  }
+
+  /// D's last row, which the level below finished in the last sweep.
+  __device__ __forceinline__ void complete_diagonal() {
+    if (!gains_row()) return;
+    T letter{0};
+    if (place_.lane < width && place_.col(place_.lane) < band_)
+      letter = mail(level_ + 1, sweep_ - 1)[band_ + 1 + place_.col(place_.lane)].collect(sweep_);
+    T row[width];
+#pragma unroll
+    for (int c = 0; c < width; ++c) row[c] = from_lane(letter, c);
+    for_share<!singular>([&](int r, int c) {
+      if (place_.row(r) == band_ - 1) d_[r][c] = row[c];
+    });
+  }
+
+  /// D ← Hᴴ·D·H = D − v·wᴴ − w·vᴴ.
+  __device__ __forceinline__ void finish_hermitian(const T (&v)[height], const Householder<T>& h) {
+    hand_over(v, h.tau, arguments_.reflectors, true);
+    finish_block(v, h);
+    complete_diagonal();
+    T v_cols[width];
+    place_.by_columns(v, v_cols);
+    put_row_sums<true>(d_, v_cols, place_, shared_.row_sums[place_.warp]);
+    const T mirrored = conj(column_sum<true>(d_, v, place_));
+    if (place_.lane % lanes_per_sum == 0) shared_.column_sums[place_.col(place_.lane / lanes_per_sum)] = mirrored;
+    __syncthreads();
+
+    T w[height];
+#pragma unroll
+    for (int r = 0; r < height; ++r)
+      w[r] = h.tau * (over_warps(shared_.row_sums, place_.row(r)) + shared_.column_sums[place_.row(r)]);
+    const Real<T> half = warp_sum(real(conj(h.tau) * (conj(v[0]) * w[0] + conj(v[1]) * w[1]))) / 2;
+#pragma unroll
+    for (int r = 0; r < height; ++r) w[r] -= v[r] * half;
+    T w_cols[width];
+    place_.by_columns(w, w_cols);
+    for_share<true>([&](int r, int c) {
+      const T once = d_[r][c] - v[r] * conj(w_cols[c]);
+      const int below = place_.row(r) - place_.col(c);
+      d_[r][c] = r * warp_size >= (c + 1) * warps || below > 0 ? once - w[r] * conj(v_cols[c])
+                                                               : T{below == 0 ? real(once) : 0};
+    });
+    if (place_.row(0) == 0 && place_.col(0) == 0) hand_up(band_, d_[0][0]);
+  }
+
+  /// D ← Hᴴ·D·G, where G annihilates the first row.
+  __device__ __forceinline__ void finish_general(const T (&v)[height], const Householder<T>& h) {
+    complete_diagonal();
+    reflect_from_left(d_, v, h.tau, place_);
+#pragma unroll
+    for (int c = 0; c < width; ++c) {
+      if (place_.row(0) == 0) shared_.column_sums[place_.col(c)] = conj(d_[0][c]);
+    }
+    __syncthreads();
+    T w[height];
+#pragma unroll
+    for (int r = 0; r < height; ++r) w[r] = shared_.column_sums[place_.row(r)];
+    const Householder<T> g = reflect_rows(w, place_);
+    hand_over(w, g.tau, arguments_.second_reflectors, true);
+    if (place_.warp == 1 && place_.row(0) == 0) hand_up(band_, T{g.beta});
+    hand_over(v, h.tau, arguments_.reflectors, false);
+    finish_block(v, h);
+
+    T w_cols[width];
+    place_.by_columns(w, w_cols);
+    put_row_sums<false>(d_, w_cols, place_, shared_.row_sums[place_.warp]);
+    __syncthreads();
+    T x[height];
+#pragma unroll
+    for (int r = 0; r < height; ++r) x[r] = g.tau * over_warps(shared_.row_sums, place_.row(r));
+    for_share<false>([&](int r, int c) {
+      d_[r][c] = place_.row(r) == 0 ? T{place_.col(c) == 0 ? g.beta : 0} : d_[r][c] - x[r] * conj(w_cols[c]);
+    });
+  }
+
+  const SweepArguments<T>& arguments_;
+  SweepShared<T>& shared_;
+  const int band_;
+  const int level_;
+  int sweep_;  ///< counted from the launch's first
+  Place place_;
+  Share<T> o_ = {};
+  Share<T> d_ = {};
+};
+
+/// Blocks draw the levels of one run of sweeps after another. A level needs the one below it to be a sweep behind at
+/// most, so it can finish its run while as many blocks run as the run has sweeps. `progress` counts each level's runs.
+template <Scalar T, bool singular>
+__global__ void __launch_bounds__(threads, sizeof(T) <= 8 ? 2 : 1)
+    sweep_kernel(SweepArguments<T> arguments, int levels, int run_length) {
+  __shared__ SweepShared<T> shared;
+  const int sweeps = static_cast<int>(arguments.sweeps.size());
+  while (true) {
+    if (threadIdx.x == 0) shared.ticket = atomicAdd(&arguments.progress[levels], 1U);
+    __syncthreads();
+    const int run = static_cast<int>(shared.ticket / levels);
+    const int level = static_cast<int>(shared.ticket % levels);
+    if (run * run_length >= sweeps) return;
+    if (threadIdx.x < 2 && level + threadIdx.x < levels) await(arguments.progress[level + threadIdx.x], run);
+    __syncthreads();
+
+    Window<T, singular> window(arguments, shared, level, run * run_length);
+    window.load();
+    __threadfence();
+    for (int left = min(run_length, sweeps - run * run_length); window.rows_left() > 0; window.slide()) {
+      window.step();
+      if (--left == 0) break;
+    }
+    __threadfence();
+    window.store();
+    __syncthreads();
+    if (threadIdx.x == 0) publish(arguments.progress[level], run + 1);
   }
 }
 
@@ -252,13 +385,16 @@ void run_sweeps(Queue& queue, const SweepArguments<T>& arguments) {
   const auto kernel = arguments.singular ? sweep_kernel<T, true> : sweep_kernel<T, false>;
   int resident = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, 0), "size a launch");
-  // Sweeps follow two steps apart, so further blocks would only spin.
-  const Index useful = ceil_div(arguments.a.rows - arguments.sweeps.begin, 2 * arguments.band) + 1;
-  const Index blocks = std::min(useful, Index{resident} * cuda.card().multiprocessors);
-  check(cudaMemsetAsync(arguments.progress, 0, (arguments.sweeps.size() + 1) * sizeof(unsigned), cuda.stream()),
-        "clear counters");
-  kernel<<<narrow<unsigned>(blocks), threads, 0, cuda.stream()>>>(arguments);
-  check(cudaGetLastError(), "launch the bulge chase");
+  SweepArguments<T> own = arguments;
+  int levels = narrow(ceil_div(own.a.rows - own.sweeps.begin - 1, own.band));
+  const int blocks = std::min(levels, resident * cuda.card().multiprocessors);
+  // Each sweep is two levels behind the last, so a run of this length keeps all the blocks busy.
+  int run_length = blocks == levels ? narrow(own.sweeps.size()) : std::max(blocks / 2, 1);
+  check(cudaMemsetAsync(own.progress, 0, (levels + 1) * sizeof(unsigned), cuda.stream()), "clear counters");
+  check(cudaMemsetAsync(own.mail.data(), 0, own.mail.size(), cuda.stream()), "clear the blocks' mail");
+  void* parameters[] = {&own, &levels, &run_length};
+  check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(kernel), blocks, threads, parameters, 0, cuda.stream()),
+        "launch the bulge chase");
 }
 
 #define INSTANTIATE(T) template void run_sweeps(Queue&, const SweepArguments<T>&);
