@@ -48,6 +48,8 @@ constexpr Index smallest_band = 4;
 constexpr Index least_split_order = 2048;
 /// The host solves a leaf of this order in the time that a level of the tree takes to launch.
 constexpr Index one_stage_leaf = 32;
+/// On an H100 a block of 512 reflectors is applied a tenth faster, for each of them, than one of 448.
+constexpr Index gpu_product_tile = 128;
 constexpr std::array band_multiples{1, 2, 3, 4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 64, 96, 128};
 
 /// On an H200 a GPU's largest tiles and blocks gain 3% at order 32,768, and below this order waste more than they gain.
@@ -91,7 +93,10 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& 
   const Index arena = arena_bytes(worker);
   const Index n = problem.n;
   const Index columns = columns_in_budget(problem, worker);
-  Index block = std::max(band, round_down(std::min({ceilings.block, columns / 20, round_up(n, band)}), band));
+  const Index room = columns / 18 > gpu_product_tile && worker.kind == DeviceKind::cuda
+                         ? round_down(columns / 18, gpu_product_tile)
+                         : columns / 20;
+  Index block = std::max(band, round_down(std::min({ceilings.block, room, round_up(n, band)}), band));
   while (problem.resume.block_multiple(n) % block != 0) block -= band;
   Blocking blocking{.tile = band,
                     .wide_band = wide,

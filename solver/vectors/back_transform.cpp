@@ -21,8 +21,9 @@ bool is_launch_bound(const ReflectorShape& shape, Index slab) {
 Index group_width(const ReflectorShape& shape, Index block) {
   if (!has_chains(shape)) return block;
   constexpr Index deep_enough = 256;
-  const Index wanted = std::max(shape.length / 4, std::min(shape.length, deep_enough));
-  return std::min(block, round_up(wanted, shape.shift));
+  const Index wanted = std::max(shape.length / 8, std::min(shape.length, deep_enough));
+  // Equal groups, since a narrow remainder takes nearly as long as a full one.
+  return round_up(ceil_div(block, std::max<Index>(block / wanted, 1)), shape.shift);
 }
 
 template <Scalar T>
@@ -49,16 +50,13 @@ constexpr Index least_joined_by_products = 64;
 /// As kernels::JoinTriangles.
 template <Scalar T>
 void join_by_products(Queue& queue, Stack<T> gram, Stack<T> t, Index size) {
-  const auto blocks = [](Stack<T> a, Range rows, Range cols) {
-    return Stack<T>{a.first(rows, cols), a.stride, a.count};
-  };
   for (const Range pair : split({0, t.first.cols}, 2 * size)) {
     const Range first{pair.begin, pair.begin + size};
     const Range second{first.end, pair.end};
     if (second.empty()) continue;
-    const Stack<T> half = blocks(gram, first, second - size);
-    gemm<T>(queue, Op::plain, Op::plain, 1, blocks(gram, first, second), blocks(t, second, second), 0, half);
-    gemm<T>(queue, Op::plain, Op::plain, -1, blocks(t, first, first), half, 0, blocks(t, first, second));
+    const Stack<T> half = gram(first, second - size);
+    gemm<T>(queue, Op::plain, Op::plain, 1, gram(first, second), t(second, second), 0, half);
+    gemm<T>(queue, Op::plain, Op::plain, -1, t(first, first), half, 0, t(first, second));
   }
 }
 
