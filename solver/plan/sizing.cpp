@@ -74,7 +74,10 @@ Index columns_in_budget(const ProblemSize& problem, const Resources& worker) {
 /// Diagonal tiles are stored in full, and workers need several tiles each to stay level.
 Index tile_limit(const ProblemSize& problem, const Resources& worker, Index unit) {
   const Index tiles_across = 4 * Grid::of(problem.workers, 0).cols;
-  return std::min(ceilings_of(problem, worker).tile, round_up(ceil_div(problem.n, tiles_across), unit));
+  Index tile = ceilings_of(problem, worker).tile;
+  // Strips in flight take room from those that stay. At order 150,000 the largest doubled an H100's traffic.
+  if (tile == cuda_ceilings.tile && strip_bytes(problem, tile) > arena_bytes(worker)) tile /= 2;
+  return std::min(tile, round_up(ceil_div(problem.n, tiles_across), unit));
 }
 
 /// It depends on the order, the type and the budget alone, so that a factor serves every later solve.
