@@ -24,7 +24,6 @@ dependencies:
   - libzip
   - suitesparse
   - python>=3.10
-  - nanobind>=2.2
   - numpy
   - pip
   - scikit-build-core

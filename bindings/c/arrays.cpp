@@ -8,6 +8,7 @@
 #include "bindings/c/status.hpp"
 #include "ooc/io/file.hpp"
 #include "ooc/io/input/snapshots.hpp"
+#include "ooc/io/resident.hpp"
 
 namespace eigenstream::library {
 namespace {
@@ -52,7 +53,7 @@ void copy_entries(Patch from, Patch to, Index rows, Index cols) {
   }
 }
 
-class StridedMatrix final : public Source, public Sink {
+class StridedMatrix final : public Source, public Sink, public MaybeResident {
  public:
   StridedMatrix(const Strided& array, const std::string& name)
       : array_(array),
@@ -89,10 +90,19 @@ class StridedMatrix final : public Source, public Sink {
   AnyView memory() override { return on_host(); }
   AnyConstView entries() const override { return on_host(); }
 
+  ResidentMatrix on_device_of(const Resources& worker) const override {
+    if (worker.kind != DeviceKind::cuda || array_.gpu != worker.gpu) return {};
+    return {lines_along(runs_along(0) ? 0 : 1), !runs_along(0)};
+  }
+
  private:
-  AnyView on_host() const {
-    if (array_.gpu || !runs_along(0) || array_.element != Element::of(info_.type)) return {};
-    return {array_.data, info_.rows, info_.cols, std::max(info_.rows, array_.strides[1]), info_.type};
+  AnyView on_host() const { return array_.gpu ? AnyView{} : lines_along(0); }
+
+  /// With the entries along this axis as its columns, if they have no gaps and are of a working type.
+  AnyView lines_along(int axis) const {
+    if (!runs_along(axis) || array_.element != Element::of(info_.type)) return {};
+    const Index length = array_.shape.at(axis);
+    return {array_.data, length, array_.shape.at(1 - axis), std::max(length, array_.strides.at(1 - axis)), info_.type};
   }
 
   bool runs_along(int axis) const {

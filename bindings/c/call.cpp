@@ -79,7 +79,11 @@ void Call::find_workers(std::optional<int> gpu) {
   if (gpu && processes_.size() > 1) {
     throw usage_error("a batch in a GPU's memory cannot be shared among ranks", "use a context without a communicator");
   }
-  place(session_.place(processes_, gpu ? confined_to(*gpu, session_.request()) : session_.request()));
+  place_as(gpu ? confined_to(*gpu, session_.request()) : session_.request());
+}
+
+void Call::place_as(const ResourceRequest& request) {
+  place(venue_.place(processes_, request));
   for (const std::string& warning : placement().warnings) session_.warn(warning);
 }
 
@@ -112,7 +116,7 @@ Result& Call::result(std::string_view name) {
 
 Results Call::results(Communicator& workers, int local_index) {
   const auto open = [this, &workers](const std::string& name, const ArrayForm& form, const ResumePoint& /*resume*/) {
-    result(name).open(workers, form);
+    result(name).open(workers, form, result(name).asks_for_gpu() ? input_gpu_ : std::nullopt);
     return result(name).sink();
   };
   const auto read_back = [this, &workers, local_index](const std::string& name) {

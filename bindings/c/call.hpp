@@ -26,7 +26,7 @@ struct CallTerms {
 
 class Call : public Job {
  public:
-  explicit Call(Session& session) : Job(session.processes(), session, session.caller()), session_(session) {}
+  explicit Call(Session& session) : Call(session, session) {}
 
   /// Collective. A `gpu` is the only worker, for a job on arrays that are in its memory.
   void find_workers(std::optional<int> gpu = {});
@@ -48,7 +48,13 @@ class Call : public Job {
   }
 
  protected:
+  Call(Session& session, Venue& venue) : Job(session.processes(), venue, session.caller()), session_(session) {}
+
+  /// Collective.
+  void place_as(const ResourceRequest& request);
+
   Session& session_;
+  std::optional<int> input_gpu_;  ///< for the results that ask to be allocated on a GPU
 
  private:
   MayStop may_stop() const;

@@ -1,10 +1,11 @@
 // The eigenproblem and the SVD of the C interface.
 #include <fmt/core.h>
 
-#include "bindings/c/call.hpp"
+#include "bindings/c/dense_call.hpp"
 #include "bindings/c/settings.hpp"
 #include "ooc/io/input/columns.hpp"
 #include "ooc/io/input/weights.hpp"
+#include "solver/methods/spectrum.hpp"
 
 namespace eigenstream::library {
 namespace {
@@ -53,8 +54,7 @@ int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, co
     const JobOptions given(
         options, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id|overlap-threshold"));
     given.require_common_method();
-    Call call(session);
-    call.find_workers();
+    DenseCall call(session, required(a, "a"), b != nullptr && given.has("overlap-id"));
     std::unique_ptr<Source> matrix;
     std::unique_ptr<Source> overlap;
     const CallTerms terms{.job = "eig of " + describe_subset(subset_from(subset)),
@@ -79,10 +79,14 @@ int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, co
 
     Eigenproblem problem(*matrix, overlap.get(), chosen);
     call.make_room_to_read(problem.matrix());
+    // An interval's vectors cannot be counted yet, and may be few.
+    const Index n = matrix->info().rows;
+    const bool counted = call.result("vectors").asks_for_gpu() && chosen.subset.kind != Subset::Kind::interval;
+    const Index count = counted ? requested_indices(n, chosen.subset).size() : 0;
+    call.leave_room_for({{"values", 0}, {"vectors", n * count * size_of(chosen.type)}});
     call.run(call.planner(problem, call.result("vectors").in_file()), [&](Context& context, int local_index) {
-      auto& kept = session.worker(local_index).kept_factor(factor_name);
       return problem.solve(context, call.results(context.workers(), local_index), nullptr,
-                           factor_name.empty() ? nullptr : &kept);
+                           call.kept_factor(local_index, factor_name));
     });
   });
 }
@@ -103,13 +107,12 @@ int eigenstream_svd_field(eigenstream_context* context, const eigenstream_array*
     if (count < 1) throw usage_error("there is no input");
     if (mean != nullptr && !given.has("center")) throw usage_error("mean is asked for", "give the option center");
     given.require_common_method();
-    Call call(session);
-    call.find_workers();
+    DenseCall call(session, required(inputs, "a"));
     CallTerms terms{fmt::format("svd of {} input(s)", count),
                     options,
                     {{"weights", weights}},
                     {{"u", u}, {"vh", vh}, {"mean", mean}, {"explained", explained}, {"s", &required(s, "s")}}};
-    const std::span blocks(&required(inputs, "a"), count);
+    const std::span blocks(inputs, count);
     for (const auto& block : blocks) terms.inputs.push_back({"a", &block});
     std::unique_ptr<Source> input;
     std::vector<double> factors;
@@ -126,6 +129,10 @@ int eigenstream_svd_field(eigenstream_context* context, const eigenstream_array*
 
     SvdProblem problem(*input, chosen, FieldOptions{given.choice("center", center_choices), factors});
     call.make_room_to_read(input->info());
+    const MatrixInfo& info = input->info();
+    const Index row_bytes = size_of(chosen.type) * std::min({info.rows, info.cols, chosen.largest.value_or(info.rows)});
+    call.leave_room_for(
+        {{"u", info.rows * row_bytes}, {"vh", info.cols * row_bytes}, {"s", 0}, {"mean", 0}, {"explained", 0}});
     const bool writes_files = call.result("u").in_file() || call.result("vh").in_file();
     call.run(call.planner(problem, writes_files), [&](Context& context, int local_index) {
       const Results results = call.results(context.workers(), local_index);

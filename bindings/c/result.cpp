@@ -70,7 +70,8 @@ void Result::allocate(const ArrayForm& form, std::optional<int> gpu) {
 }
 
 void Result::open_memory(const ArrayForm& form, std::optional<int> gpu) {
-  if (target_->allocation != nullptr || (target_->data == nullptr && target_->dimensions == 0)) {
+  if (is_allocated()) {
+    if (processes_.size() > 1) std::swap(gpu, later_gpu_);
     allocate(form, gpu);
   } else {
     const Strided given(*target_, name_);
@@ -130,8 +131,19 @@ std::unique_ptr<Source> Result::read_back(const ReadOptions& reading) const {
   return in_file() ? open_npy(partial_path(target_->path)) : open_matrix(&written_, name_, reading);
 }
 
+void Result::move_to_gpu(int gpu) {
+  const auto bytes = dense_bytes();
+  const Index size = std::ssize(bytes);
+  auto there = allocate_on_gpu(gpu, size);
+  if (size > 0) copy_runs(gpu, bytes.data(), size, static_cast<std::byte*>(there.get()), size, size, 1);
+  written_.data = there.get();
+  written_.memory = EIGENSTREAM_CUDA;
+  *allocation_ = std::move(there);
+}
+
 void Result::hand_over() {
   if (!wanted() || in_file()) return;
+  if (later_gpu_) move_to_gpu(*later_gpu_);
   eigenstream_free(target_);
   written_.allocation = allocation_.release();
   *target_ = written_;

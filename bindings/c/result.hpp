@@ -21,10 +21,12 @@ class Result {
   std::string_view name() const { return name_; }
   bool wanted() const { return target_ != nullptr; }
   bool in_file() const { return wanted() && target_->path != nullptr; }
+  /// Whether the caller asks for an allocation in a GPU's memory.
+  bool asks_for_gpu() const { return wanted() && !in_file() && is_allocated() && target_->memory == EIGENSTREAM_CUDA; }
   std::filesystem::path path() const { return target_->path; }
 
   /// Collective over `ranks`, which are the processes or all their workers. The order is that of a file or an
-  /// allocation, and `gpu` is for an allocation.
+  /// allocation, and `gpu` is where an allocation is to be.
   void open(Communicator& ranks, const ArrayForm& form, std::optional<int> gpu = {});
 
   /// Of a vector or a matrix; in row-major order, of its transpose. Null if it is not wanted.
@@ -45,9 +47,13 @@ class Result {
   void hand_over();
 
  private:
+  bool is_allocated() const {
+    return target_->allocation != nullptr || (target_->data == nullptr && target_->dimensions == 0);
+  }
   void open_file(const ArrayForm& form, NpySink::Start start);
   void open_memory(const ArrayForm& form, std::optional<int> gpu);
   void allocate(const ArrayForm& form, std::optional<int> gpu);
+  void move_to_gpu(int gpu);
   std::span<std::byte> dense_bytes() const;
 
   eigenstream_array* target_;
@@ -59,6 +65,7 @@ class Result {
 
   eigenstream_array written_{};
   std::unique_ptr<std::shared_ptr<void>> allocation_;
+  std::optional<int> later_gpu_;  ///< for an allocation that the ranks first gather on the host
   std::optional<Strided> memory_;
   std::unique_ptr<Sink> sink_;
 };

@@ -50,7 +50,9 @@ enum eigenstream_triangle { EIGENSTREAM_BOTH = 0, EIGENSTREAM_LOWER = 1, EIGENST
 /* A vector, a matrix, or a stack (count, rows, columns), in memory or in a file. Inputs are never changed.
  *
  * A result goes to the .npy file at `path`; or into `data`, which overlaps no input, and `shape` is then cut down to
- * what was written; or, if the array is all zeros, into host memory for eigenstream_free to release. */
+ * what was written; or, if the array is all zeros, into host memory for eigenstream_free to release. If it is all
+ * zeros but for `memory`, which is EIGENSTREAM_CUDA, eigenstream_eig and the SVD allocate it on the GPU that holds `a`.
+ */
 typedef struct eigenstream_array {
   void* data;
   const char* path; /* of an input: anything that the program reads */

@@ -1,139 +1,191 @@
 // The C++ interface as the module eigenstream._native, one to one. The package around it gives it Python's manners.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
+#include "bindings/python/binder.hpp"
+#include "bindings/python/dlpack.hpp"
 #include "eigenstream.hpp"
 
+namespace eigenstream::python {
 namespace {
 
-namespace nb = nanobind;
-namespace es = eigenstream;
 using Lengths = std::vector<std::int64_t>;
-using Code = nb::dlpack::dtype_code;
 
 constexpr int kind_unit = 256;
-constexpr std::pair<Code, char> kinds[] = {
-    {Code::Float, 'f'}, {Code::Complex, 'c'}, {Code::Int, 'i'}, {Code::UInt, 'u'}, {Code::Bool, 'b'}};
+constexpr std::string_view kinds = dlpack::kinds;
 
-/// Keeps the memory that it describes alive.
-struct View : es::Array {
-  View(void* data, int type, const Lengths& shape, const Lengths& strides) {
-    if (shape.empty() || shape.size() > 3) {
-      throw es::UsageError("an array has " + std::to_string(shape.size()) + " dimensions; it may have one to three");
+/// `owner` keeps the memory alive.
+Reference view_address(PyObject* owner, std::uintptr_t address, int type, const Lengths& shape,
+                       const Lengths& strides) {
+  if (shape.empty() || shape.size() > 3 || strides.size() != shape.size()) {
+    throw UsageError("an array has " + std::to_string(shape.size()) + " dimensions; it may have one to three");
+  }
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): NumPy gives an address as a number
+  eigenstream_array view{.data = reinterpret_cast<void*>(address), .type = type};
+  view.dimensions = static_cast<int>(shape.size());
+  std::ranges::copy(shape, view.shape);
+  std::ranges::copy(strides, view.strides);
+  return Box<Array>::make(std::make_unique<Array>(view), owner);
+}
+
+/// The tensor is not taken out of its capsule, which therefore releases it in the end.
+Reference view_tensor(PyObject* capsule) {
+  const auto& tensor =
+      *static_cast<dlpack::Tensor*>(unless_raised(PyCapsule_GetPointer(capsule, dlpack::capsule_name)));
+  if (tensor.type_code >= kinds.size() || kinds[tensor.type_code] == ' ' || tensor.lanes != 1) {
+    throw UsageError("a tensor's type is not one of NumPy's; convert it to float32");
+  }
+  const bool on_gpu = tensor.device_type == dlpack::cuda || tensor.device_type == dlpack::cuda_managed;
+  if (!on_gpu && tensor.device_type != dlpack::host && tensor.device_type != dlpack::pinned_host) {
+    throw UsageError("a tensor is neither on the host nor on a CUDA device");
+  }
+  const Lengths shape(tensor.shape, tensor.shape + tensor.dimensions);
+  Lengths strides(shape.size(), 1);
+  for (int axis = tensor.dimensions - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * shape[axis];
+  if (tensor.strides != nullptr) std::copy_n(tensor.strides, strides.size(), strides.begin());
+  Reference view = view_address(capsule, reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset,
+                                (kinds[tensor.type_code] * kind_unit) + (tensor.bits / 8), shape, strides);
+  from_python<Array>(view.get()).get()->memory = on_gpu ? EIGENSTREAM_CUDA : EIGENSTREAM_HOST;
+  return view;
+}
+
+void set_triangle(Array& array, int triangle) { array.get()->triangle = triangle; }
+void ask_for_gpu(Array& array) { array.get()->memory = EIGENSTREAM_CUDA; }
+
+eigenstream_array& result_in(Array& array) {
+  if (array.get()->allocation == nullptr) throw UsageError("the array holds no result");
+  return *array.get();
+}
+
+/// The address, the type, and the three lengths and strides, with the number of those that count.
+Reference describe_result(Array& result) {
+  const eigenstream_array& array = result_in(result);
+  using Long = long long;
+  return own(Py_BuildValue("(Kii(LLL)(LLL))", reinterpret_cast<unsigned long long>(array.data), array.type,
+                           array.dimensions, Long{array.shape[0]}, Long{array.shape[1]}, Long{array.shape[2]},
+                           Long{array.strides[0]}, Long{array.strides[1]}, Long{array.strides[2]}));
+}
+
+/// Moves a result into a capsule, so that its memory can be released without Python's lock.
+Reference to_dlpack(Array& result, int device_id) {
+  struct Lent {
+    Array array;
+    dlpack::Tensor tensor;
+  };
+  result_in(result);
+  auto lent = std::make_unique<Lent>(std::move(result));
+  eigenstream_array& array = *lent->array.get();
+  lent->tensor = {.data = array.data,
+                  .device_type = array.memory == EIGENSTREAM_CUDA ? dlpack::cuda : dlpack::host,
+                  .device_id = device_id,
+                  .dimensions = array.dimensions,
+                  .type_code = static_cast<std::uint8_t>(kinds.find(static_cast<char>(array.type / kind_unit))),
+                  .bits = static_cast<std::uint8_t>(array.type % kind_unit * 8),
+                  .lanes = 1,
+                  .shape = array.shape,
+                  .strides = array.strides,
+                  .manager = lent.get(),
+                  .deleter = [](dlpack::Tensor* tensor) { delete static_cast<Lent*>(tensor->manager); }};
+  Reference capsule = own(PyCapsule_New(&lent->tensor, dlpack::capsule_name, [](PyObject* dying) {
+    // Whoever takes the tensor renames the capsule.
+    if (PyCapsule_IsValid(dying, dlpack::capsule_name) == 0) return;
+    auto* tensor = static_cast<dlpack::Tensor*>(PyCapsule_GetPointer(dying, dlpack::capsule_name));
+    tensor->deleter(tensor);
+  }));
+  std::ignore = lent.release();
+  return capsule;
+}
+
+/// Python runs its signal handlers only when asked to, so a job has a callback even if the user has none. The callback
+/// runs on the calling thread, where an exception that it sets waits for the job to end.
+void watch(PyObject* self, PyObject* progress) {
+  auto& box = Box<Context>::of(self);
+  box.value->set_progress([progress](std::string_view stage, double fraction) {
+    const PyGILState_STATE lock = PyGILState_Ensure();
+    if (PyErr_Occurred() == nullptr && PyErr_CheckSignals() == 0 && progress != Py_None) {
+      Py_XDECREF(PyObject_CallFunction(progress, "sd", std::string(stage).c_str(), fraction));
     }
-    *get() = {.data = data, .type = type, .dimensions = static_cast<int>(shape.size())};
-    std::copy_n(shape.begin(), shape.size(), get()->shape);
-    std::copy_n(strides.begin(), shape.size(), get()->strides);
-  }
-
-  nb::object owner;
-  nb::ndarray<nb::ro> tensor;
-};
-
-View view_address(nb::object owner, std::uintptr_t address, int type, const Lengths& shape, const Lengths& strides) {
-  View view(reinterpret_cast<void*>(address), type, shape, strides);
-  view.owner = std::move(owner);
-  return view;
-}
-
-View view_tensor(const nb::ndarray<nb::ro>& tensor) {
-  const auto* kind = std::ranges::find(kinds, static_cast<Code>(tensor.dtype().code), &std::pair<Code, char>::first);
-  const int device = tensor.device_type();
-  const bool on_gpu = device == nb::device::cuda::value || device == nb::device::cuda_managed::value;
-  if (kind == std::end(kinds)) throw es::UsageError("a tensor's type is not one of NumPy's; convert it to float32");
-  if (!on_gpu && device != nb::device::cpu::value && device != nb::device::cuda_host::value) {
-    throw es::UsageError("a tensor is neither on the host nor on a CUDA device");
-  }
-  View view(const_cast<void*>(tensor.data()), (kind->second * kind_unit) + (tensor.dtype().bits / 8),
-            {tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim()},
-            {tensor.stride_ptr(), tensor.stride_ptr() + tensor.ndim()});
-  view.get()->memory = on_gpu ? EIGENSTREAM_CUDA : EIGENSTREAM_HOST;
-  view.tensor = tensor;
-  return view;
-}
-
-/// A result that the library has allocated, without a copy.
-template <class... Framework>
-nb::ndarray<Framework...> lend(es::Array& result, int device_id) {
-  const eigenstream_array& array = *result.get();
-  const auto* kind = std::ranges::find(kinds, array.type / kind_unit, &std::pair<Code, char>::second);
-  if (kind == std::end(kinds)) throw es::UsageError("the array holds no result");
-  const std::vector<std::size_t> shape(array.shape, array.shape + array.dimensions);
-  const nb::dlpack::dtype type{static_cast<std::uint8_t>(kind->first),
-                               static_cast<std::uint8_t>(array.type % kind_unit * 8), 1};
-  const int device = array.memory == EIGENSTREAM_CUDA ? nb::device::cuda::value : nb::device::cpu::value;
-  return {array.data, shape.size(), shape.data(), nb::find(result), array.strides, type, device, device_id};
-}
-
-void raise_typed(const std::exception_ptr& thrown, void* /*payload*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const es::Error& error) {
-    const char* name = dynamic_cast<const es::UsageError*>(&error) != nullptr    ? "UsageError"
-                       : dynamic_cast<const es::CheckFailed*>(&error) != nullptr ? "CheckFailed"
-                       : dynamic_cast<const es::Cancelled*>(&error) != nullptr   ? "Cancelled"
-                                                                                 : "MachineError";
-    const nb::object type = nb::module_::import_("eigenstream._errors").attr(name);
-    PyErr_SetObject(type.ptr(), nb::steal(PyUnicode_DecodeFSDefault(error.what())).ptr());
-  }
-}
-
-/// Python runs its signal handlers only when asked to, so a job has a callback even if the user has none.
-void watch(es::Context& context, nb::object progress) {
-  context.set_progress([progress = std::move(progress)](std::string_view stage, double fraction) {
-    const nb::gil_scoped_acquire lock;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!progress.is_none()) progress(std::string(stage), fraction);
+    const bool raised = PyErr_Occurred() != nullptr;
+    PyGILState_Release(lock);
+    if (raised) throw Raised{};
   });
+  Py_XDECREF(std::exchange(box.companion, Py_NewRef(progress)));
+}
+
+void add_classes(PyObject* module) {
+  constexpr Lock held = Lock::held;
+  constexpr Lock released = Lock::released;
+  add_class<Array, held>(
+      module, "eigenstream._native.Array",
+      {function<Array::file>("file", METH_STATIC), function<view_address>("address", METH_STATIC),
+       function<view_tensor>("tensor", METH_STATIC), method<set_triangle>("set_triangle"),
+       method<ask_for_gpu>("ask_for_gpu"), method<describe_result>("describe_result"), method<to_dlpack>("to_dlpack")});
+  add_class<Subset, held>(
+      module, "eigenstream._native.Subset",
+      {function<Subset::all>("all", METH_STATIC), function<Subset::smallest>("smallest", METH_STATIC),
+       function<Subset::largest>("largest", METH_STATIC), function<Subset::index>("index", METH_STATIC),
+       function<Subset::interval>("interval", METH_STATIC)});
+  add_class<Context, held>(module, "eigenstream._native.Context",
+                           {
+                               method<&Context::set>("set"),
+                               method<&Context::set_communicator, released>("set_communicator"),
+                               method<watch>("watch"),
+                               method<&Context::cancel>("cancel"),
+                               method<&Context::eig, released>("eig"),
+                               method<&Context::svd_field, released>("svd_field"),
+                               method<&Context::batch_svd, released>("batch_svd"),
+                               method<&Context::batch_eig, released>("batch_eig"),
+                               method<&Context::batch_solve, released>("batch_solve"),
+                               method<&Context::batch_inverse, released>("batch_inverse"),
+                               method<&Context::sparse_solve, released>("sparse_solve"),
+                               method<&Context::cg, released>("cg"),
+                           });
+  add_class<Analysis, released, std::int64_t, Array, Array, const Array*>(module, "eigenstream._native.Analysis", {});
+  add_class<Multiplier, released, Context, Array, std::string>(module, "eigenstream._native.Multiplier",
+                                                               {method<&Multiplier::multiply, released>("multiply")});
+}
+
+void raise_named(const char* name, const char* message) {
+  const Reference errors(PyImport_ImportModule("eigenstream._errors"));
+  const Reference type(errors ? PyObject_GetAttrString(errors.get(), name) : nullptr);
+  const Reference text(type ? PyUnicode_DecodeFSDefault(message) : nullptr);
+  if (text) PyErr_SetObject(type.get(), text.get());
 }
 
 }  // namespace
 
-NB_MODULE(_native, module) {
-  // A context may well live until the interpreter ends.
-  nb::set_leak_warnings(false);
-  nb::register_exception_translator(raise_typed);
-  module.def("version", eigenstream_version).def("message", eigenstream_message).def("figure", eigenstream_figure);
+void raise_current() noexcept {
+  if (PyErr_Occurred() != nullptr) return;
+  try {
+    throw;
+  } catch (const UsageError& error) {
+    raise_named("UsageError", error.what());
+  } catch (const CheckFailed& error) {
+    raise_named("CheckFailed", error.what());
+  } catch (const Cancelled& error) {
+    raise_named("Cancelled", error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    raise_named("MachineError", error.what());
+  } catch (...) {
+    raise_named("MachineError", "an exception of the progress callback was lost");
+  }
+}
 
-  nb::class_<es::Array>(module, "Array")
-      .def(nb::init())
-      .def_static("file", [](const nb::bytes& path) { return es::Array::file(path.c_str()); })
-      .def("set_triangle", [](es::Array& array, int triangle) { array.get()->triangle = triangle; })
-      .def("to_numpy", [](es::Array& array) { return lend<nb::numpy>(array, 0); })
-      .def("to_dlpack", lend<>);
-  nb::class_<View, es::Array>(module, "View").def_static("address", view_address).def_static("tensor", view_tensor);
+}  // namespace eigenstream::python
 
-  nb::class_<es::Subset>(module, "Subset")
-      .def_static("all", es::Subset::all)
-      .def_static("smallest", es::Subset::smallest)
-      .def_static("largest", es::Subset::largest)
-      .def_static("index", es::Subset::index)
-      .def_static("interval", es::Subset::interval);
-
-  const auto unlocked = nb::call_guard<nb::gil_scoped_release>();
-  const auto given = nb::arg();
-  const auto maybe = nb::arg().none();
-  nb::class_<es::Context>(module, "Context")
-      .def(nb::init())
-      .def("set", &es::Context::set)
-      .def("set_communicator", &es::Context::set_communicator, unlocked)
-      .def("watch", watch, maybe)
-      .def("cancel", &es::Context::cancel)
-      .def("eig", &es::Context::eig, given, maybe, given, maybe, given, given, unlocked)
-      .def("svd_field", &es::Context::svd_field, given, maybe, maybe, given, maybe, maybe, maybe, given, unlocked)
-      .def("batch_svd", &es::Context::batch_svd, given, maybe, given, maybe, maybe, given, unlocked)
-      .def("batch_eig", &es::Context::batch_eig, given, given, maybe, maybe, given, unlocked)
-      .def("batch_solve", &es::Context::batch_solve, unlocked)
-      .def("batch_inverse", &es::Context::batch_inverse, unlocked)
-      .def("sparse_solve", &es::Context::sparse_solve, unlocked)
-      .def("cg", &es::Context::cg, maybe, maybe, given, given, maybe, given, given, unlocked);
-
-  nb::class_<es::Analysis>(module, "Analysis")
-      .def(nb::init<std::int64_t, const es::Array&, const es::Array&, const es::Array*>(), given, given, given, maybe,
-           unlocked);
-  nb::class_<es::Multiplier>(module, "Multiplier")
-      .def(nb::init<es::Context&, const es::Array&, const std::string&>(), unlocked)
-      .def("multiply", &es::Multiplier::multiply, unlocked);
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): Python looks for this name
+PyMODINIT_FUNC PyInit__native() {
+  using namespace eigenstream::python;
+  static PyMethodDef functions[] = {function<eigenstream_version>("version"),
+                                    function<eigenstream_message>("message"),
+                                    function<eigenstream::figure>("figure"),
+                                    {}};
+  static PyModuleDef definition{PyModuleDef_HEAD_INIT, "eigenstream._native", nullptr, -1, functions};
+  try {
+    Reference module = own(PyModule_Create(&definition));
+    add_classes(module.get());
+    return module.release();
+  } catch (...) {
+    raise_current();
+    return nullptr;
+  }
 }

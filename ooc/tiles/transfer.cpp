@@ -1,5 +1,7 @@
 #include "ooc/tiles/transfer.hpp"
 
+#include "ooc/io/resident.hpp"
+
 namespace eigenstream {
 
 void for_each_part(AnyView block, const ReadBlock& work, Grain grain) {
@@ -57,8 +59,13 @@ Event write_from_device(Context& context, AnyConstView on_device, Sink& sink, In
   Queue& disk = context.device().queue(Lane::disk);
   download.wait(context.compute().record());
   const AnyView memory = sink.memory();
-  if (memory.data != nullptr && memory.type == on_device.type && context.device().is_pinned(memory.data)) {
-    context.download(download, on_device, memory({row, row + on_device.rows}, {col, col + on_device.cols}));
+  const ResidentMatrix resident = resident_on(context.resources(), sink);
+  const Range rows{row, row + on_device.rows};
+  const Range cols{col, col + on_device.cols};
+  if (resident && !resident.transposed && resident.stored.type == on_device.type) {
+    download.copy(on_device, resident.stored(rows, cols));
+  } else if (memory.data != nullptr && memory.type == on_device.type && context.device().is_pinned(memory.data)) {
+    context.download(download, on_device, memory(rows, cols));
   } else {
     StagingRing& ring = context.staging();
     for (const auto& piece : ring.pieces(on_device.rows, on_device.cols, on_device.type)) {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ooc/device/launch.hpp"
+#include "solver/load/general_reader.hpp"
 #include "solver/load/survey_kernel.hpp"
 
 namespace eigenstream {
@@ -30,6 +31,7 @@ SurveyBuffers::SurveyBuffers(Layout& layout, const ProblemSize& problem, Index m
       mirror(layout.take(mirror_entries, 1, problem.type)) {}
 
 bool PinnedReader::takes(Context& context, const Source& input, const ProblemSize& problem) {
+  if (const auto resident = resident_on(context.resources(), input)) return resident.stored.type == problem.type;
   // A CPU gains nothing, but its checking mode stands in for a GPU.
   if (context.resources().kind == DeviceKind::cpu && !context.resources().checking_seed) return false;
   const AnyConstView all = input.entries();
@@ -44,6 +46,7 @@ PinnedReader::PinnedReader(Context& context, Queue& queue, const Source& input, 
       queue_(queue),
       info_(input.info()),
       entries_(input.entries()),
+      resident_(resident_on(context.resources(), input)),
       triangle_(triangle),
       buffers_(buffers) {
   fill_zero(queue, AnyView(side_by_side(buffers.tallies)));
@@ -53,15 +56,25 @@ void PinnedReader::read(Index row, Index col, AnyView block) {
   const Range cols{col, col + block.cols};
   const Range square{0, triangle_ && row == col ? block.cols : 0};
   const Range fetched = triangle_ == Triangle::upper ? square : Range{0, block.rows};
-  context_.upload(queue_, entries_(fetched + row, cols), block.row_range(fetched));
+  fetch(fetched + row, cols, block.row_range(fetched));
   if (!square.empty()) survey(block.row_range(square), block.row_range(square));
   const Range rest{square.end, block.rows};
   if (!triangle_ || triangle_ == Triangle::lower) return survey(block.row_range(rest), {});
   for (const Range rows : split(rest, buffers_.mirror.rows / block.cols)) {
     const AnyView mirror{buffers_.mirror.data, block.cols, rows.size(), block.cols, block.type};
-    context_.upload(queue_, entries_(cols, rows + row), mirror);
+    fetch(cols, rows + row, mirror);
     survey(block.row_range(rows), mirror);
   }
+}
+
+void PinnedReader::fetch(Range rows, Range cols, AnyView to) const {
+  if (!resident_) return context_.upload(queue_, entries_(rows, cols), to);
+  if (resident_.transposed == is_wide(info_)) {
+    queue_.copy(resident_.stored(rows, cols), to);
+  } else {
+    copy_adjoint(queue_, resident_.stored(cols, rows), to);
+  }
+  if (resident_.transposed) conjugate(queue_, to);
 }
 
 void PinnedReader::survey(AnyView block, AnyView mirror) const {
@@ -82,24 +95,22 @@ PinnedReader::Findings PinnedReader::findings() const {
   queue_.synchronize();
   const Index points = all.rows * buffers_.tallies.first.cols;
   const auto of = [&](kernels::Tally which) { return std::span(tallies.data() + which * points, points); };
-  const auto squares = of(kernels::sum_of_squares);
-  return {std::ranges::max(of(kernels::largest_entry)),
-          static_cast<double>(std::accumulate(squares.begin(), squares.end(), 0.0L)),
-          std::ranges::max(of(kernels::largest_asymmetry))};
+  const auto sum = [&](kernels::Tally which) {
+    return static_cast<double>(std::accumulate(of(which).begin(), of(which).end(), 0.0L));
+  };
+  return {std::ranges::max(of(kernels::largest_entry)), sum(kernels::sum_of_squares),
+          std::ranges::max(of(kernels::largest_asymmetry)), sum(kernels::sum_of_diagonal)};
 }
 
 std::optional<Invariants> PinnedReader::finish() const {
   Communicator& workers = context_.workers();
   const Findings own = findings();
-  const Findings all{workers.max(own.largest), workers.sum(own.squares), workers.max(own.asymmetry)};
-  if (!all.exact() || all.asymmetry > allowed_asymmetry(info_, entries_.type, all.largest)) return std::nullopt;
-
-  long double trace = 0;
-  dispatch(entries_.type, [&]<Scalar T>() {
-    for (Index i = 0; triangle_ && i < entries_.cols; ++i) trace += real(entries_.as<T>()(i, i));
-  });
-  const double scale = scale_for(all.largest, entries_.type);
-  return Invariants{scale, static_cast<double>(trace * scale), std::sqrt(all.squares) * scale};
+  const Findings all{workers.max(own.largest), workers.sum(own.squares), workers.max(own.asymmetry),
+                     workers.sum(own.trace)};
+  const ScalarType type = buffers_.mirror.type;
+  if (!all.exact() || all.asymmetry > allowed_asymmetry(info_, type, all.largest)) return std::nullopt;
+  const double scale = scale_for(all.largest, type);
+  return Invariants{scale, all.trace * scale, std::sqrt(all.squares) * scale};
 }
 
 }  // namespace eigenstream

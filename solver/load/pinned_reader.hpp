@@ -1,8 +1,10 @@
-// Reads a matrix that lies in pinned host memory: the device fetches it and checks it, and the host touches nothing.
-// It only tells a sound matrix from any other. The host's readers take the others, and name their faults.
+// Reads a matrix that lies in pinned host memory or in the device's own: the device fetches it and checks it, and the
+// host touches nothing. It only tells a sound matrix from any other. The host's readers take the others, and name their
+// faults.
 #pragma once
 
 #include "ooc/algebra/algebra.hpp"
+#include "ooc/io/resident.hpp"
 #include "solver/load/entries.hpp"
 #include "solver/state/problem_size.hpp"
 #include "solver/types.hpp"
@@ -25,13 +27,15 @@ class PinnedReader {
   PinnedReader(Context& context, Queue& queue, const Source& input, std::optional<Triangle> triangle,
                const SurveyBuffers& buffers);
 
-  /// A Hermitian matrix's block lies below the diagonal, or starts with a square on it.
+  /// A Hermitian matrix's block lies below the diagonal, or starts with a square on it. A wide matrix gives its
+  /// adjoint.
   void read(Index row, Index col, AnyView block);
 
   struct Findings {
     double largest = 0;
     double squares = 0;
     double asymmetry = 0;
+    double trace = 0;
 
     bool exact() const { return EntrySizes{largest, squares}.exact(); }
   };
@@ -43,12 +47,14 @@ class PinnedReader {
   std::optional<Invariants> finish() const;
 
  private:
+  void fetch(Range rows, Range cols, AnyView to) const;
   void survey(AnyView block, AnyView mirror) const;
 
   Context& context_;
   Queue& queue_;
   const MatrixInfo& info_;
   AnyConstView entries_;
+  ResidentMatrix resident_;
   std::optional<Triangle> triangle_;
   const SurveyBuffers& buffers_;
 };

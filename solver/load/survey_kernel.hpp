@@ -6,7 +6,7 @@
 
 namespace eigenstream::kernels {
 
-enum Tally : std::uint8_t { largest_entry, sum_of_squares, largest_asymmetry, tally_count };
+enum Tally : std::uint8_t { largest_entry, sum_of_squares, largest_asymmetry, sum_of_diagonal, tally_count };
 
 /// Where a block's entries come from: where they stand, or from the Hermitian matrix's lower or upper triangle.
 enum class Trust : std::uint8_t { all, lower, upper };
@@ -26,6 +26,7 @@ struct SurveyBlock {
     double largest = 0;
     double squares = 0;
     double asymmetry = 0;
+    double trace = 0;
     for (Index c = first_col; c < block.cols; c += tallies.first.cols) {
       for (Index r = first_row; r < block.rows; r += tallies.first.rows) {
         if (on_diagonal && r < c) continue;
@@ -37,7 +38,10 @@ struct SurveyBlock {
             squares += 0 * abs2(scalar_cast<Wide<T>>(value - across));
           }
           if (trust == Trust::upper) block(r, c) = value = across;
-          if (on_diagonal && r == c) value = T{real(value)};
+          if (on_diagonal && r == c) {
+            value = T{real(value)};
+            trace += real(value);
+          }
           if (on_diagonal) mirror(c, r) = conj(value);
         }
         const double copies = trust == Trust::all || (on_diagonal && r == c) ? 1 : 2;
@@ -48,6 +52,7 @@ struct SurveyBlock {
     const auto tally = [&](Tally which) -> double& { return tallies[which](first_row, first_col); };
     tally(largest_entry) = std::max(tally(largest_entry), largest);
     tally(sum_of_squares) += squares;
+    tally(sum_of_diagonal) += trace;
     tally(largest_asymmetry) = std::max(tally(largest_asymmetry), asymmetry);
   }
 };

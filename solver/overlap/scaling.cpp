@@ -2,10 +2,19 @@
 
 #include <fmt/core.h>
 
+#include "ooc/algebra/algebra.hpp"
+#include "ooc/io/resident.hpp"
+
 namespace eigenstream {
 namespace {
 
 bool is_positive(double value) { return value > 0 && std::isfinite(value); }
+
+void fetch_diagonal(Context& context, AnyConstView matrix, Range rows, std::vector<double>& diagonal) {
+  if (rows.empty()) return;
+  const auto entries = fetch(context, {matrix(rows, rows).data, 1, rows.size(), matrix.ld + 1, matrix.type});
+  for (Index i = 0; i < rows.size(); ++i) diagonal[rows.begin + i] = real(entries(0, i));
+}
 
 }  // namespace
 
@@ -13,8 +22,11 @@ std::vector<double> read_diagonal(Context& context, const Source& matrix) {
   constexpr Index side = 64;
   Communicator& workers = context.workers();
   const Index n = matrix.info().rows;
-  const auto blocks = split({n * workers.rank() / workers.size(), n * (workers.rank() + 1) / workers.size()}, side);
+  const Range mine{n * workers.rank() / workers.size(), n * (workers.rank() + 1) / workers.size()};
   std::vector<double> diagonal(n);
+  const ResidentMatrix resident = resident_on(context.resources(), matrix);
+  if (resident) fetch_diagonal(context, resident.stored, mine, diagonal);
+  const auto blocks = split(resident ? Range{} : mine, side);
   FirstFailure failure;
 #pragma omp parallel for schedule(dynamic, 8) if (blocks.size() > 16)
   for (const Range block : blocks) {

@@ -221,7 +221,7 @@ def test_ctrl_c_stops_a_job():
     finally:
         signal.signal(signal.SIGINT, handler)
     with pytest.raises(es.UsageError, match="no result"):
-        values.to_numpy()
+        values.describe_result()
 
 
 def test_ranks_share_a_job_and_its_failure():

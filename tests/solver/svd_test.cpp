@@ -57,7 +57,8 @@ TEST_P(Svd, AnyShapeSidesBlockingBudgetAndNumberOfWorkers) {
     if (tall) blocking.panel = dice.between(2 * n, 5 * n);
     Trial run{.workers = seed % 2 == 0 ? 1 : narrow(dice.between(2, 6)),
               .svd = {.left = dice.between(0, 3) > 0, .right = dice.between(0, 3) > 0, .blocking = blocking}};
-    run.pinned = seed % 5 < 3;
+    run.pinned = seed % 5 < 2;
+    if (seed % 5 == 2) run.resident = seed % 3 == 0 ? Grain::columns : Grain::rows;
     if (seed % 3 == 1) run.svd.largest = dice.between(1, n);
     const ProblemSize problem{
         .n = n, .type = GetParam(), .vectors = n, .workers = run.workers, .long_side = rows, .left = true};

@@ -10,6 +10,7 @@
 #include "ooc/comm/team.hpp"
 #include "ooc/core/error.hpp"
 #include "ooc/device/cpu/lapack.hpp"
+#include "ooc/io/resident.hpp"
 #include "ooc/tiles/context.hpp"
 #include "solver/plan/direct_cost.hpp"
 #include "solver/state/checkpoints.hpp"
@@ -45,13 +46,14 @@ class TransposedCopy final : public Source {
   MemorySource source_;
 };
 
-/// A copy of the trial's matrix, which the device may fetch for itself only if the trial is pinned.
-class TrialSource final : public Source {
+/// A copy of the trial's matrix, which the device may fetch for itself only if the trial is pinned or resident.
+class TrialSource final : public Source, public MaybeResident {
  public:
   TrialSource(const Dense& matrix, const Trial& run)
       : source_(matrix.view()),
         pages_(matrix.rows() * matrix.cols() * size_of(matrix.type())),
         pinner_(run.pinned ? make_device(test_resources(mebibyte)) : nullptr) {
+    if (run.resident != Grain::none) copy_to_device(matrix, run.resident == Grain::rows);
     if (!pinner_) return;
     pinned_ = {pages_.bytes().data(), matrix.rows(), matrix.cols(), matrix.rows(), matrix.type()};
     convert(matrix.view(), pinned_);
@@ -66,12 +68,23 @@ class TrialSource final : public Source {
   const MatrixInfo& info() const override { return source_.info(); }
   void read(Index row, Index col, AnyView block) const override { source_.read(row, col, block); }
   AnyConstView entries() const override { return pinned_; }
+  ResidentMatrix on_device_of(const Resources& /*worker*/) const override { return resident_; }
 
  private:
+  void copy_to_device(const Dense& matrix, bool by_rows) {
+    const Dense stored = by_rows ? transposed(matrix, false) : matrix;
+    holder_ = make_device(test_resources(mebibyte + (2 * std::ssize(pages_.bytes()))));
+    resident_ = {{holder_->arena().data(), stored.rows(), stored.cols(), stored.rows(), stored.type()}, by_rows};
+    holder_->queue(Lane::upload).copy(stored.view(), resident_.stored);
+    holder_->synchronize();
+  }
+
   MemorySource source_;
   Pages pages_;
   std::unique_ptr<Device> pinner_;
   AnyView pinned_;
+  std::unique_ptr<Device> holder_;
+  ResidentMatrix resident_;
 };
 
 using Attempt = std::function<SolverResult(Context&, Checkpoints*)>;

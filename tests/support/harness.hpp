@@ -30,7 +30,8 @@ struct Trial {
   SvdOptions svd{.method = Method::direct};
   /// Stops at every second step, and goes on from the checkpoint with another number of workers.
   bool interrupted = false;
-  bool pinned = false;  ///< the matrix lies in pinned memory
+  bool pinned = false;           ///< the matrix lies in pinned memory
+  Grain resident = Grain::none;  ///< or else it lies in the device's memory, by columns or by rows
 };
 
 /// Seeded choices for a property test.

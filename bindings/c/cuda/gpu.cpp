@@ -53,7 +53,10 @@ void copy_runs(int gpu, const std::byte* from, Index from_pitch, std::byte* to, 
                Index count) {
   const CallersGpu workers;  // the thread may be driving another card
   select_gpu(gpu);
-  cuda::check(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, count, cudaMemcpyDefault, cudaStreamPerThread),
+  // A pitch has a limit of 2 GiB, and a single run has none.
+  cuda::check(count == 1 ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cudaStreamPerThread)
+                         : cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, bytes, count, cudaMemcpyDefault,
+                                             cudaStreamPerThread),
               "copy the caller's array");
   cuda::check(cudaStreamSynchronize(cudaStreamPerThread), "copy the caller's array");
 }

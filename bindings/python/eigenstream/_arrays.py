@@ -23,6 +23,7 @@ Array = NDArray[Any]
 
 _KIND_UNIT = 256
 _BIG_ENDIAN = 65536
+_DLPACK_GPUS = (2, 13)  # CUDA's own memory, and its managed memory
 _BOTH, _LOWER, _UPPER = range(3)
 
 
@@ -32,6 +33,10 @@ def is_name(given: object) -> TypeGuard[Name]:
 
 def is_tensor(given: object) -> TypeGuard[Tensor]:
     return hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray)
+
+
+def on_gpu(given: object) -> Tensor | None:
+    return given if is_tensor(given) and given.__dlpack_device__()[0] in _DLPACK_GPUS else None
 
 
 def _file(name: Name) -> _native.Array:
@@ -58,7 +63,7 @@ def describe(given: Any, floating: bool = False) -> _native.Array:
         # PyTorch conjugates and negates lazily, which DLPack cannot say.
         for settle in ("resolve_conj", "resolve_neg"):
             given = getattr(given, settle)() if hasattr(given, settle) else given
-        return _native.View.tensor(given.__dlpack__())
+        return _native.Array.tensor(given.__dlpack__())
     array = with_mask(given)
     if np.ma.is_masked(array):
         raise UsageError("an array has masked entries; fill them first")
@@ -72,7 +77,7 @@ def describe(given: Any, floating: bool = False) -> _native.Array:
         array = array.copy()
     code = ord(array.dtype.kind) * _KIND_UNIT + array.itemsize + (0 if array.dtype.isnative else _BIG_ENDIAN)
     strides = [stride // array.itemsize for stride in array.strides]
-    return _native.View.address(array, array.ctypes.data, code, array.shape, strides)
+    return _native.Array.address(array, array.ctypes.data, code, array.shape, strides)
 
 
 def describe_hermitian(given: Any, lower: bool | None, floating: bool = False) -> _native.Array:
@@ -84,6 +89,22 @@ def describe_hermitian(given: Any, lower: bool | None, floating: bool = False) -
 def usual_triangle(lower: bool | None, *inputs: object) -> bool | None:
     """SciPy reads the lower triangle unless told otherwise. A file may hold either, so its two are compared."""
     return True if lower is None and not any(map(is_name, inputs)) else lower
+
+
+class _Held:
+    """A result in host memory, which lives as long as the NumPy arrays that view it."""
+
+    def __init__(self, array: _native.Array) -> None:
+        address, code, dimensions, shape, strides = array.describe_result()
+        kind, size = divmod(code, _KIND_UNIT)
+        self._array = array
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (address, False),
+            "typestr": f"={chr(kind)}{size}",
+            "shape": shape[:dimensions],
+            "strides": tuple(stride * size for stride in strides[:dimensions]),
+        }
 
 
 class _Lent:
@@ -103,12 +124,16 @@ class _Lent:
 class Results:
     """A job's results by the names of the program's files: in memory, or in the directory `out`."""
 
-    def __init__(self, out: Name | None, *inputs: object) -> None:
+    def __init__(self, out: Name | None, *inputs: object, beside: Tensor | None = None) -> None:
+        """Results in memory are to be tensors on the GPU of `beside`, if it is given."""
+        self.beside = beside
         self._directory = None if out is None else ResultDirectory(out, inputs)
         self._arrays: dict[str, _native.Array] = {}
 
     def add(self, name: str) -> _native.Array:
         self._arrays[name] = _native.Array() if self._directory is None else _file(self._directory.claim(name))
+        if self._directory is None and self.beside is not None:
+            self._arrays[name].ask_for_gpu()
         return self._arrays[name]
 
     def add_if(self, wanted: bool, name: str) -> _native.Array | None:
@@ -117,10 +142,11 @@ class Results:
     def take(self, name: str, like: object = None, *, rejected: bool = False) -> Any:
         """In the framework of `like`, if that is a tensor."""
         array = self._arrays.pop(name)
+        like = self.beside if like is None else like
         if self._directory is not None:
             return self._directory.load(name, rejected)
         if not is_tensor(like):
-            return array.to_numpy()
+            return np.asarray(_Held(array))
         namespace = getattr(like, "__array_namespace__", None)
         modules = (sys.modules.get(kind.__module__.partition(".")[0]) for kind in type(like).__mro__)
         framework = namespace() if namespace else next((each for each in modules if hasattr(each, "from_dlpack")), np)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from . import _native
-from ._arrays import Array, Input, Name, Results, describe_hermitian, usual_triangle
+from ._arrays import Array, Input, Name, Results, describe_hermitian, on_gpu, usual_triangle
 from ._context import Keywords, job
 from ._errors import UsageError
 
@@ -45,7 +45,7 @@ class EigKeywords(DenseKeywords, total=False):
 def take_results(keywords: dict[str, Any], *inputs: object) -> Results:
     for name in ("overwrite_a", "overwrite_b", "check_finite"):
         keywords.pop(name, None)
-    return Results(keywords.pop("out", None), *inputs)
+    return Results(keywords.pop("out", None), *inputs, beside=on_gpu(inputs[0]))
 
 
 def _take_subset(keywords: dict[str, Any]) -> _native.Subset:
@@ -80,7 +80,8 @@ def eigh(
 def eigh(a: Input, b: Input | Overlap | None = None, *, eigvals_only: bool = False, **keywords: Any) -> Any:
     """The ascending eigenvalues of a·z = λ·z or a·z = λ·b·z, and the eigenvectors as columns.
 
-    `a` and `b` are arrays of any layout, memory maps, tensors or paths, and are read block by block.
+    `a` and `b` are arrays of any layout, memory maps, tensors or paths, and are read block by block. If `a` is a
+    CuPy or PyTorch tensor on a GPU, the results are tensors on that GPU.
     `subset_by_index=[lo, hi]` includes both ends, and `subset_by_value=[lo, hi]` is (lo, hi]; `smallest=k` and
     `largest=k` need no order. With `out`, a directory, the results are written there and returned as memory maps.
     The other keywords are those of Context, or `context` itself, and the command's options.

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from . import _native
-from ._arrays import Array, Input, Name, describe, is_name, is_tensor, with_mask
+from ._arrays import Array, Input, Name, Results, describe, is_name, is_tensor, with_mask
 from ._context import job
 from ._dense import DenseKeywords, take_results
 from ._errors import UsageError
@@ -100,12 +99,13 @@ def svd(a: Input | Sequence[Name], full_matrices: bool = False, compute_uv: bool
         options["snapshot_axis"] = 0
     blocks, factors = [describe(each) for each in inputs], None if weights is None else describe(weights)
     u, s, vh = results.add_if(left, "u"), results.add("s"), results.add_if(right, "vh")
-    mean, explained = results.add_if(centred, "mean"), _native.Array()
+    shares = Results(None, beside=results.beside)
+    mean, explained = results.add_if(centred, "mean"), shares.add("explained")
     with job(keywords, **options) as (context, text):
         context.svd_field(blocks, factors, u, s, vh, mean, explained, text)
     if not compute_uv:
         return results.take("s")
     result = SvdResult((results.take("u") if left else None, results.take("s"), results.take("vh") if right else None))  # type: ignore[arg-type]
     result.mean = results.take("mean") if centred else None
-    result.explained = explained.to_numpy()
+    result.explained = shares.take("explained")
     return result

@@ -74,14 +74,20 @@ class CpuQueue final : public Queue {
   Position end_;
 };
 
+std::unique_ptr<Executor> executor_for(const Resources& resources) {
+  if (resources.checking_seed) return make_shuffling_executor(*resources.checking_seed);
+  // One core, with no peer and no scratch disk, has nothing for its queues to overlap.
+  const bool serial = resources.threads == 1 && resources.transport == Transport::none && resources.scratch.empty();
+  return serial ? make_serial_executor() : make_threaded_executor(resources.threads);
+}
+
 class CpuDevice final : public Device {
  public:
   explicit CpuDevice(const Resources& resources)
       : size_(arena_bytes(resources)),
         pages_(size_),
         checking_(resources.checking_seed.has_value()),
-        executor_(resources.checking_seed ? make_shuffling_executor(*resources.checking_seed)
-                                          : make_threaded_executor(resources.threads)) {
+        executor_(executor_for(resources)) {
     queues_.reserve(all_lanes.size());
     for (const Lane lane : all_lanes) queues_.emplace_back(*executor_, lane);
   }

@@ -98,6 +98,18 @@ class ThreadedExecutor final : public Executor {
   std::vector<std::jthread> threads_;
 };
 
+class SerialExecutor final : public Executor {
+ public:
+  void push(Lane /*lane*/, Operation operation) override {
+    if (operation.work) failure_.guard(operation.work);
+  }
+  bool passed(Position /*position*/) override { return true; }
+  void wait(Position /*position*/) override { failure_.rethrow(); }
+
+ private:
+  FirstFailure failure_;
+};
+
 class ShufflingExecutor final : public Executor {
  public:
   explicit ShufflingExecutor(std::uint64_t seed) : random_(seed) {}
@@ -127,6 +139,8 @@ class ShufflingExecutor final : public Executor {
 }  // namespace
 
 std::unique_ptr<Executor> make_threaded_executor(int threads) { return std::make_unique<ThreadedExecutor>(threads); }
+
+std::unique_ptr<Executor> make_serial_executor() { return std::make_unique<SerialExecutor>(); }
 
 std::unique_ptr<Executor> make_shuffling_executor(std::uint64_t seed) {
   return std::make_unique<ShufflingExecutor>(seed);

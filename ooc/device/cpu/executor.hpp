@@ -1,4 +1,5 @@
-// What runs the CPU device's queues: a thread each, or, for checking, the waiting thread in a random legal order.
+// What runs the CPU device's queues: a thread each, the driving thread at once, or, for checking, the waiting thread in
+// a random legal order.
 #pragma once
 
 #include <cstdint>
@@ -31,6 +32,9 @@ class Executor {
 
 /// `threads` is the size of the OpenMP team that each lane's work may start.
 std::unique_ptr<Executor> make_threaded_executor(int threads);
+
+/// Runs each operation as it is pushed, for a device that no other waits for.
+std::unique_ptr<Executor> make_serial_executor();
 
 /// Runs nothing until the host waits, so that a missing wait shows as a wrong result.
 std::unique_ptr<Executor> make_shuffling_executor(std::uint64_t seed);

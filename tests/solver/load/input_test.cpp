@@ -91,6 +91,48 @@ TEST(Input, APinnedMatrixIsComparedWithItsMirrorImageOnTheDevice) {
   EXPECT_GE(solve(matrix, {.pinned = true}).usage.to_device - solve(matrix).usage.to_device, bytes / 4);
 }
 
+TEST(Input, AMatrixInTheDevicesMemoryDoesNotPassThroughTheHost) {
+  const ScalarType type = ScalarType::complex128;
+  const Dense hermitian = random_hermitian(90, type, 1);
+  const Blocking tiles{.tile = 32, .wide_band = 8, .band = 8, .block = 8, .chunk = 8, .leaf = 8, .slab = 64};
+  const auto bytes = [&](const Dense& matrix) { return matrix.rows() * matrix.cols() * size_of(type); };
+  for (const Grain order : {Grain::columns, Grain::rows}) {
+    for (const Triangle triangle : {Triangle::both, Triangle::lower, Triangle::upper}) {
+      Dense matrix = hermitian;
+      if (triangle != Triangle::both) matrix.set(triangle == Triangle::lower ? 3 : 70, 40, std::nan(""));
+      Trial run{.options = {.triangle = triangle, .blocking = tiles}};
+      const Index from_host = solve(matrix, run).usage.to_device;
+      run.resident = order;
+      const Outcome outcome = solve(matrix, run);
+      EXPECT_EQ(faults(hermitian, run, outcome), "");
+      EXPECT_GE(from_host - outcome.usage.to_device, bytes(matrix) / 2);
+    }
+    for (const auto& [rows, cols] : {std::pair<Index, Index>{70, 50}, {50, 70}, {600, 20}, {20, 600}}) {
+      const Dense matrix = gaussian(rows, cols, type, 2);
+      Trial run{.svd = {.blocking = tiles}};
+      run.svd.blocking->panel = std::max(rows, cols) > 100 ? 100 : 0;
+      const Index from_host = decompose(matrix, run).usage.to_device;
+      run.resident = order;
+      const Outcome outcome = decompose(matrix, run);
+      EXPECT_EQ(svd_faults(matrix, run, outcome), "");
+      EXPECT_GE(from_host - outcome.usage.to_device, bytes(matrix));
+    }
+  }
+}
+
+TEST(Input, TheDiagonalOfAMatrixInTheDevicesMemoryShowsItsScaling) {
+  Dense matrix = random_hermitian(40, ScalarType::float64, 1);
+  for (Index j = 0; j < 40; ++j) {
+    for (Index i = 0; i < 40; ++i) {
+      const double entry = matrix.get(i, j).re + (i == j ? 40 : 0);
+      matrix.set(i, j, {std::ldexp(entry, -narrow(i + j)), 0});
+    }
+  }
+  const SolverResult result = solve(matrix, {.resident = Grain::rows}).result;
+  EXPECT_GT(result.passes.size(), 1U);
+  EXPECT_EQ(result.values, solve(matrix).result.values);
+}
+
 TEST(Input, SinglePrecisionRefusesWhatItCannotHold) {
   const Dense matrix = random_hermitian(10, ScalarType::float64, 1);
   const Trial single{.type = ScalarType::float32};
