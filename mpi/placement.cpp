@@ -152,17 +152,19 @@ class Placer {
     warn_beyond_memory(static_cast<double>(request_.host_bytes.value_or(0)));
   }
 
-  /// Threads need no start, where NCCL's takes seconds, so one process uses NCCL only when told to.
   void choose_transport(const std::vector<GpuInfo>& cards) {
     std::vector<Resources>& workers = placement_.workers;
-    Transport transport = request_.transport.value_or(processes_.size() == 1 ? Transport::threads : Transport::nccl);
+    Transport transport = request_.transport.value_or(Transport::nccl);
     if (processes_.size() == 1 && workers.size() == 1) transport = Transport::none;
+    if (transport == Transport::threads && processes_.size() > 1)
+      throw usage_error("--transport threads cannot join several ranks", "use --transport auto");
     if (transport == Transport::nccl) {
       const std::string obstacle = obstacle_to_nccl(cards);
       if (request_.transport && !obstacle.empty()) {
         throw usage_error("--transport nccl cannot be used: " + obstacle, "use --transport auto");
       }
-      if (processes_.max(obstacle.empty() ? 0 : 1) > 0) transport = Transport::mpi;
+      if (processes_.max(obstacle.empty() ? 0 : 1) > 0)
+        transport = processes_.size() == 1 ? Transport::threads : Transport::mpi;
     }
     const Index reserve = transport == Transport::nccl ? nccl_bytes : 0;
     for (Resources& worker : workers) {

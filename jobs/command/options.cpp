@@ -61,7 +61,7 @@ constexpr Option options[] = {
      "Hard cap per device, on the CPU too (default: most of what is free)"},
     {Group::resources, "host-memory", size, "SIZE",
      "Hard cap per rank for matrix data; the rest goes to scratch (default: from free RAM and the cgroup's limit)"},
-    {Group::resources, "transport", choice, transport_choices.names(), "How the ranks' devices exchange data", "auto"},
+    {Group::resources, "transport", choice, transport_choices.names(), "How the devices exchange data", "auto"},
     {Group::resources, "fp64", choice, emulation_choices.names(),
      "How a GPU multiplies large double-precision matrices; emulated is for cards that are slow at doubles", "native"},
     {Group::resources, "threads", count, "N", "Host threads per rank (default: the affinity mask)"},

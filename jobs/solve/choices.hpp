@@ -43,7 +43,7 @@ inline constexpr Choices<std::optional<DeviceKind>> device_choices{
     {"auto", std::nullopt}, {"cuda", DeviceKind::cuda}, {"cpu", DeviceKind::cpu}};
 inline constexpr Choices<bool> emulation_choices{{"native", false}, {"emulated", true}};
 inline constexpr Choices<std::optional<Transport>> transport_choices{
-    {"auto", std::nullopt}, {"nccl", Transport::nccl}, {"mpi", Transport::mpi}};
+    {"auto", std::nullopt}, {"threads", Transport::threads}, {"nccl", Transport::nccl}, {"mpi", Transport::mpi}};
 inline constexpr Choices<Transport> transport_names{
     {"none", Transport::none}, {"threads", Transport::threads}, {"nccl", Transport::nccl}, {"mpi", Transport::mpi}};
 

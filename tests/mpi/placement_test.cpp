@@ -68,7 +68,7 @@ TEST(Placement, TellsACardOfItsOwnFromASharedOneWithTheSameOrdinal) {
   EXPECT_GT(placements[1].workers[0].device_bytes, 0.45 * card_bytes);
 }
 
-TEST(Placement, TakesNcclBetweenRanksWithCardsOfTheirOwn) {
+TEST(Placement, TakesNcclBetweenWorkersWithCardsOfTheirOwn) {
   const Rank first{.cards = {0}, .nccl = true};
   const Rank second{.cards = {1}, .nccl = true};
   const Resources chosen = place({first, second}, {.device_bytes = 8 * gibibyte})[1].smallest;
@@ -79,7 +79,10 @@ TEST(Placement, TakesNcclBetweenRanksWithCardsOfTheirOwn) {
     return place(ranks, request)[0].workers[0].transport;
   };
   EXPECT_EQ(transport({first}), Transport::none);
-  EXPECT_EQ(transport({{.cards = {0, 1}, .nccl = true}}), Transport::threads);
+  EXPECT_EQ(transport({{.cards = {0, 1}, .nccl = true}}), Transport::nccl);
+  EXPECT_EQ(transport({{.cards = {0, 1}}}), Transport::threads);
+  EXPECT_EQ(transport({{.cards = {0, 1}, .nccl = true}}, {.transport = Transport::threads}), Transport::threads);
+  EXPECT_TRUE(says(error_of([&] { place({first, second}, {.transport = Transport::threads}); }), "several ranks"));
   EXPECT_EQ(transport({first, second, second}), Transport::mpi);
   EXPECT_EQ(transport({first, {{1}}}), Transport::mpi);
   EXPECT_EQ(transport({first, second}, {.device_bytes = 2 * gibibyte}), Transport::mpi);

@@ -22,7 +22,7 @@ class Settings(TypedDict, total=False):
     threads: int | None
     scratch: Name | None
     fp64: Literal["native", "emulated"] | None
-    transport: Literal["auto", "nccl", "mpi"] | None
+    transport: Literal["auto", "threads", "nccl", "mpi"] | None
     comm: Any
     progress: Callable[[str, float], object] | None
 

@@ -5,9 +5,12 @@
 #include "ooc/tiles/cuda/links.hpp"
 
 #if EIGENSTREAM_HAS_NCCL
+#include <nccl.h>
+#endif
+
+#if defined(NCCL_VERSION_CODE) && NCCL_VERSION_CODE >= 21400
 #include <dlfcn.h>
 #include <fmt/core.h>
-#include <nccl.h>
 
 #include <thread>
 
@@ -17,6 +20,8 @@
 namespace eigenstream {
 namespace {
 
+bool accepted(ncclResult_t status) { return status == ncclSuccess || status == ncclInProgress; }
+
 struct NcclLibrary {
   NcclLibrary() : handle(dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL)) {
     if (handle == nullptr) {
@@ -24,7 +29,7 @@ struct NcclLibrary {
       return;
     }
     find(unique_id, "ncclGetUniqueId");
-    find(join, "ncclCommInitRank");
+    find(join, "ncclCommInitRankConfig");
     find(abort, "ncclCommAbort");
     find(async_error, "ncclCommGetAsyncError");
     find(describe, "ncclGetErrorString");
@@ -41,7 +46,7 @@ struct NcclLibrary {
   }
 
   void check(ncclResult_t status, const char* action) const {
-    if (status == ncclSuccess) return;
+    if (accepted(status)) return;
     throw machine_error(fmt::format("NCCL failed to {}: {}", action, describe(status)),
                         "set NCCL_DEBUG=WARN to see why, or use --transport mpi");
   }
@@ -49,7 +54,7 @@ struct NcclLibrary {
   void* handle;
   std::string why_not;
   decltype(&ncclGetUniqueId) unique_id = nullptr;
-  decltype(&ncclCommInitRank) join = nullptr;
+  decltype(&ncclCommInitRankConfig) join = nullptr;
   decltype(&ncclCommAbort) abort = nullptr;
   decltype(&ncclCommGetAsyncError) async_error = nullptr;
   decltype(&ncclGetErrorString) describe = nullptr;
@@ -64,9 +69,9 @@ const NcclLibrary& nccl_library() {
   return library;
 }
 
-/// NCCL's kernels wait for their peers for ever, and over NVLink nothing tells them that one has failed. So the
-/// workers' threads stay in an exchange, asking one another, until it has ended on every device, and all abort if any
-/// fails.
+/// NCCL's set-up and its kernels wait for their peers for ever, and over NVLink nothing tells them that one has failed.
+/// So its calls are made not to block, and the workers' threads stay in the set-up or an exchange, asking one another,
+/// until it has ended on every device. All abort if any fails.
 class NcclLink final : public Link {
  public:
   explicit NcclLink(Context& context) : workers_(context.workers()), network_(context.device().queue(Lane::network)) {
@@ -77,7 +82,12 @@ class NcclLink final : public Link {
       if (workers_.rank() == 0) nccl_.check(nccl_.unique_id(&id), "start");
     });
     workers_.broadcast(std::as_writable_bytes(std::span(&id, 1)), 0);
-    or_abort([&] { nccl_.check(nccl_.join(&team_, workers_.size(), id, workers_.rank()), "connect the workers"); });
+    or_abort([&] {
+      ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+      config.blocking = 0;
+      nccl_.check(nccl_.join(&team_, workers_.size(), id, workers_.rank(), &config), "connect the workers");
+      await("connect the workers");
+    });
   }
   ~NcclLink() override { end(); }
   NcclLink(const NcclLink&) = delete;
@@ -88,48 +98,50 @@ class NcclLink final : public Link {
   void exchange(Consignments leaving, Consignments arriving) override {
     const Rounds rounds(workers_, leaving, arriving, buffer_bytes, true);
     or_abort([&] {
-      for (Index round = 0; round < rounds.count(); ++round) queue_round(rounds, round, leaving, arriving);
-      await(network_.record());
+      for (Index round = 0; round < rounds.count(); ++round) run_round(rounds, round, leaving, arriving);
     });
   }
 
  private:
   static constexpr Index buffer_bytes = 64 * mebibyte;
 
-  void queue_round(const Rounds& rounds, Index round, Consignments leaving, Consignments arriving) {
+  void run_round(const Rounds& rounds, Index round, Consignments leaving, Consignments arriving) {
     std::byte* const inbox = mailbox_.get() + buffer_bytes;
     const auto sent = rounds.parcels(leaving, round, mailbox_.get(), [&](AnyView part, AnyView packed, bool /*added*/) {
       network_.copy(part, packed);
     });
     const auto expected = rounds.parcels(arriving, round, inbox);
-    // The end of a group blocks while it connects new peers, so none enters it unless all do.
-    workers_.barrier();
     cudaStream_t stream = cuda::CudaQueue::of(network_).stream();
     nccl_.check(nccl_.group_start(), "begin an exchange");
     ncclResult_t status = ncclSuccess;
     for (const auto& [peer, bytes] : sent) {
-      if (status == ncclSuccess) status = nccl_.send(bytes.data(), bytes.size(), ncclChar, peer, team_, stream);
+      if (accepted(status)) status = nccl_.send(bytes.data(), bytes.size(), ncclChar, peer, team_, stream);
     }
     for (const auto& [peer, bytes] : expected) {
-      if (status == ncclSuccess) status = nccl_.receive(bytes.data(), bytes.size(), ncclChar, peer, team_, stream);
+      if (accepted(status)) status = nccl_.receive(bytes.data(), bytes.size(), ncclChar, peer, team_, stream);
     }
     const ncclResult_t ended = nccl_.group_end();
-    nccl_.check(status == ncclSuccess ? ended : status, "queue an exchange");
+    nccl_.check(accepted(status) ? ended : status, "queue an exchange");
+    await("queue an exchange");
     rounds.parcels(arriving, round, inbox,
                    [&](AnyView part, AnyView packed, bool added) { deposit(network_, packed, part, added); });
     // Queuing more could block the thread behind a kernel whose peer has failed.
-    if (round + 1 < rounds.count()) await(network_.record());
+    await("exchange data", network_.record());
   }
 
-  void await(const Event& done) {
+  /// Until NCCL has carried out every worker's last call, and every worker's event is reached.
+  void await(const char* action, const Event& event = nullptr) {
     constexpr std::chrono::milliseconds between_questions{2};
-    for (bool waiting = true; waiting;) {
-      const Moment until = Moment::clock::now() + between_questions;
-      while (!done->reached() && Moment::clock::now() < until) std::this_thread::yield();
+    const auto done = [&] {
       ncclResult_t status = ncclSuccess;
       nccl_.check(nccl_.async_error(team_, &status), "report its state");
-      nccl_.check(status, "exchange data");
-      waiting = workers_.max(done->reached() ? 0 : 1) > 0;
+      nccl_.check(status, action);
+      return status == ncclSuccess && (!event || event->reached());
+    };
+    for (bool waiting = true; waiting;) {
+      const Moment until = Moment::clock::now() + between_questions;
+      while (!done() && Moment::clock::now() < until) std::this_thread::yield();
+      waiting = workers_.max(done() ? 0 : 1) > 0;
     }
   }
 
@@ -165,7 +177,7 @@ std::unique_ptr<Link> cuda::make_nccl_link(Context& context) { return std::make_
 #else
 namespace eigenstream {
 
-std::string why_no_nccl() { return "this build found no nccl.h"; }
+std::string why_no_nccl() { return "this build found no nccl.h of version 2.14 or later"; }
 
 std::unique_ptr<Link> cuda::make_nccl_link(Context& /*context*/) {
   throw usage_error(why_no_nccl(), "use --transport mpi");
