@@ -95,6 +95,9 @@ void MpiCommunicator::roll_call(const CollectiveCall& call, const std::exception
   MPI_Request request = MPI_REQUEST_NULL;
   require(MPI_Iallreduce(MPI_IN_PLACE, least.data(), narrow(least.size()), MPI_INT64_T, MPI_MIN, handle_, &request),
           "MPI_Iallreduce");
+  static const std::chrono::microseconds eager_time{std::getenv("ES_SPIN") ? std::atoi(std::getenv("ES_SPIN")) : 20000};
+  const auto eager_until = std::chrono::steady_clock::now() + eager_time;
+  while (!test(request) && std::chrono::steady_clock::now() < eager_until) std::this_thread::yield();
   for (const Backoff backoff; !test(request);) std::this_thread::sleep_for(backoff.pause());
   const bool failed = least[0] < size_;
   if (!failed && least[1] == -least[2] && least[3] == -least[4]) return;
