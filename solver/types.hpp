@@ -28,17 +28,22 @@ struct Blocking {
   Index wide_band = 0;    ///< the band that the dense matrix is reduced to; a multiple of `band`
   Index band = 0;         ///< the band that is chased to tridiagonal or bidiagonal form, up to 64
   Index block = 0;        ///< columns of a band or of reflectors in one tile; a multiple of `band`
-  Index chunk = 0;        ///< columns chased at a time; a multiple of `block`
+  Index chunk = 0;        ///< columns that a worker chases at a time; a multiple of `block`
   Index leaf = 0;         ///< largest leaf of the divide-and-conquer tree, at least 2
   Index slab = 0;         ///< vectors that a worker makes at a time
   Index slab_copies = 1;  ///< 2 lets a slab leave the device while the next is made
   /// With an overlap matrix, the columns in a block of its factor. For an SVD, the rows in a block of the tall QR,
   /// which are at least twice its columns; 0 does without that QR.
   Index panel = 0;
-  Index width = 0;         ///< iterative: vectors multiplied in one pass
-  Index basis = 0;         ///< iterative: vectors kept; at least twice `width`, or all that there are
-  Index panels_held = 1;   ///< of the wide band's width, whose updates reach the dense matrix together
-  Index halves_bytes = 0;  ///< for the operands of single-precision products, split into half-precision parts
+  Index width = 0;          ///< iterative: vectors multiplied in one pass
+  Index basis = 0;          ///< iterative: vectors kept; at least twice `width`, or all that there are
+  Index panels_held = 1;    ///< of the wide band's width, whose updates reach the dense matrix together
+  Index halves_bytes = 0;   ///< for the operands of single-precision products, split into half-precision parts
+  bool look_ahead = false;  ///< the matrix is updated a slice at a time, beside the work on panels
+  /// The columns whose sweeps one worker runs while the band passes through it, in the narrowing and in the last chase.
+  /// Each divides `chunk`, and the first is a multiple of `band`. With 0, worker 0 runs them all.
+  Index narrowing_convoy = 0;
+  Index chase_convoy = 0;
 
   /// Both bands are 1, and nothing is chased.
   bool one_stage() const { return band == 1; }

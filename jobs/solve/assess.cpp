@@ -109,6 +109,9 @@ Plan job_plan(const SolverPlan& plan, ScalarType type) {
                      {"block", sizes.block}, {"chunk", sizes.chunk},         {"leaf", sizes.leaf},
                      {"slab", sizes.slab}};
   if (sizes.panel > 0) result.blocking.emplace_back("panel", sizes.panel);
+  if (sizes.look_ahead) result.blocking.emplace_back("look_ahead", 1);
+  if (sizes.narrowing_convoy > 0) result.blocking.emplace_back("narrowing_convoy", sizes.narrowing_convoy);
+  if (sizes.chase_convoy > 0) result.blocking.emplace_back("chase_convoy", sizes.chase_convoy);
   return result;
 }
 

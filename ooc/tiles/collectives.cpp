@@ -48,15 +48,17 @@ void pass_on_parts(Context& context, Queue& queue, const KeptParts& parts, std::
 }
 
 /// A few numbers take less time in one of MPI's own reductions than in two exchanges.
-void sum_on_host(Context& context, AnyView on_device) {
+void sum_on_host(Context& context, Queue& queue, AnyView on_device) {
   std::vector<std::byte> bytes(matrix_bytes(on_device));
   const AnyView held{bytes.data(), on_device.rows, on_device.cols, on_device.rows, on_device.type};
-  context.get(on_device, held);
+  context.download(queue, on_device, held);
+  queue.synchronize();
   context.count_received(std::ssize(bytes));
   context.timeline().on_host("sum", std::ssize(bytes), [&] {
     dispatch(held.type, [&]<Scalar T>() { context.workers().sum(held.as<T>().data, held.rows * held.cols); });
   });
-  context.put(held, on_device);
+  context.upload(queue, held, on_device);
+  queue.synchronize();
 }
 
 }  // namespace
@@ -113,11 +115,11 @@ void broadcast(Context& context, Queue& queue, AnyView on_device, int root) {
   pass_on_parts(context, queue, parts, root, "broadcast");
 }
 
-void sum_over_workers(Context& context, AnyView on_device) {
+void sum_over_workers(Context& context, Queue& queue, AnyView on_device) {
   const Communicator& workers = context.workers();
   if (workers.size() == 1 || on_device.empty()) return;
   if (context.resources().transport == Transport::mpi && matrix_bytes(on_device) <= kibibyte) {
-    return sum_on_host(context, on_device);
+    return sum_on_host(context, queue, on_device);
   }
   const KeptParts parts(workers, on_device, 0);
   Shipment shipment;
@@ -125,8 +127,8 @@ void sum_over_workers(Context& context, AnyView on_device) {
     shipment.send(peer, parts.of(peer));
     shipment.receive(peer, parts.of(workers.rank()), true);
   }
-  shipment.exchange(context, context.compute(), "sum");
-  pass_on_parts(context, context.compute(), parts, std::nullopt, "sum");
+  shipment.exchange(context, queue, "sum");
+  pass_on_parts(context, queue, parts, std::nullopt, "sum");
 }
 
 }  // namespace eigenstream

@@ -38,7 +38,10 @@ void hand_on(Context& context, Queue& queue, AnyView from, int sender, AnyView t
 
 void broadcast(Context& context, Queue& queue, AnyView on_device, int root);
 
-/// In the compute queue's order. All workers get the same bits.
-void sum_over_workers(Context& context, AnyView on_device);
+/// All workers get the same bits.
+void sum_over_workers(Context& context, Queue& queue, AnyView on_device);
+inline void sum_over_workers(Context& context, AnyView on_device) {
+  sum_over_workers(context, context.compute(), on_device);
+}
 
 }  // namespace eigenstream

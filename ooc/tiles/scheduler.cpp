@@ -138,14 +138,14 @@ void Scheduler::vacate(State& state) {
 }
 
 void Scheduler::run_task(const Task& task) {
-  Queue& compute = device_.queue(Lane::compute);
+  Queue& queue = device_.queue(task.lane);
   for (const TileUse& use : task.tiles) {
     const State& state = states_.at(use.tile);
-    wait_all(compute, state.pending);
-    if (use.access == Access::overwrite) device_.discard(compute, state.memory);
+    wait_all(queue, state.pending);
+    if (use.access == Access::overwrite) device_.discard(queue, state.memory);
   }
-  timeline_.on_queue(compute, "task", 0, [&] { task.enqueue(compute); });
-  const Event done = compute.record();
+  timeline_.on_queue(queue, "task", 0, [&] { task.enqueue(queue); });
+  const Event done = queue.record();
   for (const TileUse& use : task.tiles) states_.at(use.tile).pending = {done};
   running_.push_back({done, task.share});
   retire_tasks(tasks_ahead);

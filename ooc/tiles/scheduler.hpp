@@ -52,6 +52,7 @@ struct Task {
   std::vector<TileUse> tiles;
   std::function<void(Queue&)> enqueue;  ///< called on the worker's thread, in the sweep's order
   double share = 0;                     ///< of its stage's work, for progress
+  Lane lane = Lane::compute;            ///< or the network's, for a task that is to run beside the products
 };
 
 using Sweep = std::vector<Task>;

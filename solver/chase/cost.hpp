@@ -8,6 +8,9 @@ namespace eigenstream {
 StageFootprint narrowing_footprint(const ProblemSize& problem, const Blocking& blocking);
 StageFootprint chase_footprint(const ProblemSize& problem, const Blocking& blocking);
 
+/// Has the workers share each stage's sweeps where that is faster.
+Blocking with_convoys(const ProblemSize& problem, Blocking blocking, const Machine& machine);
+
 void estimate_narrowing(CostModel& model, const StageFootprint& stage);
 void estimate_chase(CostModel& model, const StageFootprint& stage);
 

@@ -11,6 +11,10 @@ BandShape narrow_band_shape(const ProblemSize& problem, Index band) {
   return {problem.n, problem.singular() ? band : 0, 2 * band, 0};
 }
 
+Index passed_columns(const ProblemSize& problem, const Blocking& blocking) {
+  return problem.workers > 1 ? blocking.chunk : 0;
+}
+
 struct SweepExchange {
   SweepExchange(Layout& layout, const ProblemSize& problem, Index band)
       : progress(layout.take<unsigned>(ceil_div(problem.n, band) + 1, 1).data),
@@ -22,11 +26,14 @@ struct SweepExchange {
 class FinalChase final : public BandChase {
  public:
   FinalChase(Solve& solve, BySide<Reflectors>& reflectors)
-      : BandChase(solve, narrow_band_shape(solve.problem, reflectors.right.shape.length), reflectors),
+      : BandChase(solve, narrow_band_shape(solve.problem, reflectors.right.shape.length), reflectors,
+                  runs_legs(solve.context.resources().kind) ? solve.blocking().chase_convoy : 0,
+                  sweep_pace(solve.context.resources().kind)),
+        passed_(solve.context, shape().length, passed_columns(solve.problem, solve.blocking()), solve.problem.type),
         exchange_(solve.context, solve.problem, shape().length) {}
 
   Diagonals diagonals() const {
-    if (buffers.storage.empty()) return {};
+    if (context().workers().rank() != 0) return {};
     const Matrix<Complex128> both = fetch(context(), buffers.storage.row_range({above, above + 2}));
     Diagonals result;
     for (Index j = 0; j < both.cols(); ++j) {
@@ -37,21 +44,24 @@ class FinalChase final : public BandChase {
   }
 
  private:
-  void chase(Queue& queue, Range columns) override {
+  void chase(Queue& queue, const Leg& leg) override {
     dispatch(buffers.a.type, [&]<Scalar T>() {
       const SweepArguments<T> arguments{buffers.a.as<T>(),
                                         shape().length,
-                                        columns,
+                                        leg.columns,
                                         singular(),
-                                        buffers.reflectors.right.as<T>(),
-                                        buffers.reflectors.left.as<T>(),
+                                        leg.reflectors.right.as<T>(),
+                                        leg.reflectors.left.as<T>(),
                                         exchange_.progress,
-                                        exchange_.mail};
+                                        exchange_.mail,
+                                        leg.waves,
+                                        relayed() ? passed_.matrix.as<T>() : View<T>{}};
       if (run_if_cuda(queue, [&](auto& q) { cuda::run_sweeps(q, arguments); })) return;
       queue.run_on_host([arguments] { cpu::run_sweeps(arguments); });
     });
   }
 
+  Allocated<OneMatrix> passed_;
   Allocated<SweepExchange> exchange_;
 };
 
@@ -70,6 +80,7 @@ Reduced chase_to_diagonals(Solve& solve, Band band) {
 
 Index final_chase_bytes(const ProblemSize& problem, const Blocking& blocking) {
   return measure<ChaseBuffers>(problem, narrow_band_shape(problem, blocking.band), blocking.chunk) +
+         measure<OneMatrix>(blocking.band, passed_columns(problem, blocking), problem.type) +
          measure<SweepExchange>(problem, blocking.band);
 }
 

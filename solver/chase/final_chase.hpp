@@ -18,6 +18,10 @@ struct SweepArguments {
   View<T> second_reflectors;     ///< the same for an SVD's second ones
   unsigned* progress = nullptr;  ///< for a GPU: a counter for each step of a sweep, and one more
   std::span<std::byte> mail;     ///< and for each step, room for 4·(2·band + 1) entries
+  /// Only the steps in these waves run, where step l of the k-th sweep is in wave l + sweep_pace·k.
+  Range waves{0, std::numeric_limits<int>::max()};
+  /// Unless those are all, a column for each sweep: the reflector that its last step so far passes to its next.
+  View<T> passed;
 };
 
 /// Collective. Leaves alone a band that is diagonals already.
@@ -26,13 +30,22 @@ Reduced chase_to_diagonals(Solve& solve, Band band);
 Index final_chase_bytes(const ProblemSize& problem, const Blocking& blocking);
 
 namespace cpu {
+constexpr Index sweep_pace = 1;
+
 template <Scalar T>
 void run_sweeps(const SweepArguments<T>& arguments);
-}
+}  // namespace cpu
 
 namespace cuda {
+constexpr Index sweep_pace = 1;
+/// Whether the kernel can be limited to some waves, without which one worker runs all the sweeps.
+constexpr bool runs_legs = false;
+
 template <Scalar T>
 void run_sweeps(Queue& queue, const SweepArguments<T>& arguments);
-}
+}  // namespace cuda
+
+constexpr Index sweep_pace(DeviceKind kind) { return kind == DeviceKind::cuda ? cuda::sweep_pace : cpu::sweep_pace; }
+constexpr bool runs_legs(DeviceKind kind) { return kind == DeviceKind::cpu || cuda::runs_legs; }
 
 }  // namespace eigenstream

@@ -43,24 +43,23 @@ template <Scalar T>
 class NarrowBand final : public BandChase {
  public:
   NarrowBand(Solve& solve, BySide<Reflectors>& reflectors)
-      : BandChase(solve, wide_band_shape(solve.problem.n, reflectors.right.shape.length), reflectors),
+      : BandChase(solve, wide_band_shape(solve.problem.n, reflectors.right.shape.length), reflectors,
+                  solve.blocking().narrowing_convoy, narrowing_pace),
         work_(solve.context, buffers.a.rows, shape().length, shape().shift) {}
 
  private:
   using Wave = kernels::NarrowingWave<T>;
 
-  void chase(Queue& queue, Range columns) override {
+  /// What a step leaves to its sweep's next one stays in the work buffers from leg to leg.
+  void chase(Queue& queue, const Leg& leg) override {
     const auto [n, narrow, wide] = shape();
-    const Range sweeps{columns.begin / narrow, ceil_div(columns.end, narrow)};
-    for (Index number = 0;; ++number) {
+    const Range sweeps{leg.columns.begin / narrow, ceil_div(leg.columns.end, narrow)};
+    for (Index number = leg.waves.begin; number < leg.waves.end; ++number) {
       const Index newest = std::min(number / 2, sweeps.size() - 1);
       const Wave wave{buffers.a.as<T>(), wide, narrow, sweeps.begin + newest, number - 2 * newest};
-      if (wave.top(0) < n) {
-        const Index count = std::min(newest + 1, ceil_div(n - wave.top(0), 2 * wide - narrow));
-        run_wave(queue, wave, count, columns.begin, std::min((number + 1) / 2, sweeps.size() - 1) - newest);
-      } else if (newest == sweeps.size() - 1) {
-        return;
-      }
+      if (wave.top(0) >= n) continue;
+      const Index count = std::min(newest + 1, ceil_div(n - wave.top(0), 2 * wide - narrow));
+      run_wave(queue, wave, count, leg, std::min((number + 1) / 2, sweeps.size() - 1) - newest);
     }
   }
 
@@ -88,7 +87,7 @@ class NarrowBand final : public BandChase {
 
   /// The block O left of the diagonal one is yet to lose X·Pᴴ, for the reflectors P of its sweep's last step. Its
   /// first columns give V, and the rest lose V·Uᴴ·(O − X·Pᴴ) as well.
-  void chase_bulge(Queue& queue, const Wave& wave, Range all, Index first_column) const {
+  void chase_bulge(Queue& queue, const Wave& wave, Range all, const Leg& leg) const {
     const Range steps{wave.level == 0 ? 1 : 0, all.end};
     const Range rows{0, wave.wide};
     const Range first{0, wave.narrow};
@@ -98,7 +97,7 @@ class NarrowBand final : public BandChase {
     const Stack<T> u = work_.panels.items(steps);
     launch(queue, {wave.wide, wave.narrow, all.size()}, kernels::StartWave<T>{wave, work_.panels, !singular()});
     gemm<T>(queue, Op::plain, Op::adjoint, -1, x, right(first, first).items(steps), 1, u);
-    factor(queue, wave, all, buffers.reflectors.right, first_column);
+    factor(queue, wave, all, leg.reflectors.right, leg.columns.begin);
     if (steps.empty()) return;
 
     const Stack<T> block = windows(wave, rows, rest - wave.wide, steps);
@@ -111,7 +110,7 @@ class NarrowBand final : public BandChase {
   }
 
   /// `newer` sweeps, none or one, start before the next wave, and move these steps up by as many.
-  void run_wave(Queue& queue, Wave wave, Index count, Index first_column, Index newer) const {
+  void run_wave(Queue& queue, Wave wave, Index count, const Leg& leg, Index newer) const {
     const Index wide = wave.wide;
     const Range all{0, count};
     const Range first{0, wave.narrow};
@@ -120,13 +119,13 @@ class NarrowBand final : public BandChase {
     const Stack<T> v = vectors(wave, all);
     const Stack<T> w = work_.x({0, wide}, first).items(all);
     const Stack<T> diagonal = windows(wave, {0, wide}, {0, wide}, all);
-    chase_bulge(queue, wave, all, first_column);
+    chase_bulge(queue, wave, all, leg);
     if (singular()) {
       gemm<T>(queue, Op::adjoint, Op::plain, 1, diagonal, u, 0, w);
       gemm<T>(queue, Op::plain, Op::adjoint, -1, v, w, 1, diagonal);
       wave.across = true;
       launch(queue, extent, kernels::StartWave<T>{wave, u, false});
-      factor(queue, wave, all, buffers.reflectors.left, first_column);
+      factor(queue, wave, all, leg.reflectors.left, leg.columns.begin);
     }
 
     // [W; X] = [D; O]·U for the block O below D, which the next step updates.

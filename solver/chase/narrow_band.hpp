@@ -7,6 +7,8 @@
 
 namespace eigenstream {
 
+constexpr Index narrowing_pace = 2;
+
 /// Collective. Leaves alone a band that is narrow already.
 Reduced narrow_band(Solve& solve, Band wide);
 

@@ -2,6 +2,7 @@
 
 #include "ooc/tiles/grid.hpp"
 #include "ooc/tiles/planner.hpp"
+#include "solver/chase/cost.hpp"
 #include "solver/iterative/iterative.hpp"
 #include "solver/methods/vendor.hpp"
 #include "solver/panel/panel.hpp"
@@ -46,6 +47,8 @@ constexpr Ceilings cpu_ceilings{.tile = 256,
 constexpr Index smallest_band = 4;
 /// A smaller matrix has no product that gains from the half-precision units.
 constexpr Index least_split_order = 2048;
+/// A smaller matrix's updates are shorter than the launches of the work on a panel.
+constexpr Index least_look_ahead_order = 8192;
 /// The host solves a leaf of this order in the time that a level of the tree takes to launch.
 constexpr Index one_stage_leaf = 32;
 /// On an H100 a block of 512 reflectors is applied a tenth faster, for each of them, than one of 448.
@@ -80,6 +83,26 @@ Index tile_limit(const ProblemSize& problem, const Resources& worker, Index unit
   return std::min(tile, round_up(ceil_div(problem.n, tiles_across), unit));
 }
 
+/// As a reduction's matrix shrinks, the workers' shares of it differ by up to a row and a column of tiles.
+Index reduction_tile_limit(const ProblemSize& problem, const Resources& worker, Index unit) {
+  const Index limit = tile_limit(problem, worker, unit);
+  if (problem.workers == 1) return limit;
+  const Index tiles_across = 16 * Grid::of(problem.workers, 0).cols;
+  const Index level = std::max(ceil_div(problem.n, tiles_across), ceilings_of(problem, worker).tile / 4);
+  return std::min(limit, round_up(level, unit));
+}
+
+/// It needs room for a second batch of updates, and a matrix that is streamed would cross the link more often. The
+/// CPU's cores are all busy with a panel or with a product, so they gain nothing.
+Blocking with_look_ahead(const ProblemSize& problem, const Resources& worker, const Blocking& blocking) {
+  if (worker.kind != DeviceKind::cuda || blocking.one_stage() || problem.n < least_look_ahead_order) return blocking;
+  Blocking ahead = blocking;
+  ahead.look_ahead = true;
+  if (blocking.halves_bytes == 0) ahead.panels_held = ceil_div(blocking.panels_held, 2);
+  const Index needed = direct_footprint(problem, ahead).dense_to_band.with_tiles(1) + strip_bytes(problem, ahead.tile);
+  return needed <= arena_bytes(worker) ? ahead : blocking;
+}
+
 /// It depends on the order, the type and the budget alone, so that a factor serves every later solve.
 Index overlap_width(const ProblemSize& problem, const Resources& worker) {
   if (!problem.generalized) return 0;
@@ -110,8 +133,9 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& 
                                               8, ceilings.leaf),
                     .slab = 1,
                     .panel = overlap_width(problem, worker)};
-  // Every worker corrects each panel by all that are held, which is to stay a small part of its work and memory.
-  blocking.panels_held = std::max<Index>(std::min({ceilings.held, n / 32 / problem.workers, columns / 32}) / wide, 1);
+  // Each panel is corrected by all that are held, which is to stay a small part of a worker's work and memory.
+  const Index order_met = n / Grid::of(problem.workers, 0).cols;
+  blocking.panels_held = std::max<Index>(std::min({ceilings.held, order_met / 32, columns / 32}) / wide, 1);
   if (worker.kind == DeviceKind::cuda && is_single(problem.type) && n >= least_split_order)
     blocking.halves_bytes =
         std::min(arena / 16, (problem.rows() + std::max(ceilings.slab, wide)) * 3 * 1024 * size_of(problem.type));
@@ -127,13 +151,15 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& 
     return blocking.*size > 0;
   };
 
-  if (!grow(&Blocking::tile, band, tile_limit(problem, worker, band),
+  if (!grow(&Blocking::tile, band, reduction_tile_limit(problem, worker, band),
             {&DirectFootprint::overlap, &DirectFootprint::dense_to_band, &DirectFootprint::slabs}) ||
       !grow(&Blocking::chunk, block, std::min(ceilings.chunk, round_up(n, block)),
             {&DirectFootprint::narrow_band, &DirectFootprint::tridiagonal, &DirectFootprint::tree})) {
     return std::nullopt;
   }
   if (blocking.tile > wide) blocking.tile = round_down(blocking.tile, wide);
+  blocking = with_look_ahead(problem, worker, blocking);
+  blocking = with_convoys(problem, blocking, machine);
   if (problem.vectors == 0) return blocking;
 
   const Index share = ceil_div(problem.vectors, problem.workers);

@@ -1,9 +1,19 @@
 #include "solver/state/column_blocks.hpp"
 
 #include "ooc/algebra/algebra.hpp"
-#include "ooc/tiles/collectives.hpp"
 
 namespace eigenstream {
+namespace {
+
+TileUse writing(const ColumnBlock& block, Range cols) {
+  return block.tile.use(cols.begin <= block.cols.begin ? Access::overwrite : Access::update);
+}
+
+AnyView part_of(const ColumnBlock& block, Range cols) {
+  return block.tile ? block.tile.view().col_range(intersect(block.cols, cols) - block.cols.begin) : AnyView{};
+}
+
+}  // namespace
 
 ColumnBlocks ColumnBlocks::band(Context& context, Index n, Index width, Index block, ScalarType type) {
   ColumnBlocks result;
@@ -30,39 +40,38 @@ ColumnBlocks ColumnBlocks::below_diagonal(Context& context, Index n, Index shift
 }
 
 void ColumnBlocks::store(Context& context, Range cols, const Visit& write) {
-  store_from(context, each_owner, cols, {}, write);
-}
-
-void ColumnBlocks::store_from(Context& context, int maker, Range cols, AnyView spare, const Visit& write) {
   Sweep sweep;
   for (const ColumnBlock& block : blocks_) {
     const Range shared = intersect(block.cols, cols);
-    const bool sent = maker != each_owner && maker != block.owner;
-    if (shared.empty() || (!block.tile && !sent)) continue;
-    Task& task = sweep.emplace_back();
-    if (block.tile)
-      task.tiles = {block.tile.use(shared.begin == block.cols.begin ? Access::overwrite : Access::update)};
-    task.enqueue = [&, shared, sent](Queue& queue) {
-      const AnyView part = block.tile ? block.tile.view().col_range(shared - block.cols.begin) : AnyView{};
-      if (!sent) return write(queue, block.rows, shared, part);
-      const AnyView made = spare.corner(block.rows.size(), shared.size());
-      if (context.workers().rank() == maker) write(queue, block.rows, shared, made);
-      hand_on(context, queue, made, maker, part, block.owner);
-    };
+    if (shared.empty() || !block.tile) continue;
+    sweep.push_back({{writing(block, cols)},
+                     [&, shared](Queue& queue) { write(queue, block.rows, shared, part_of(block, cols)); }});
   }
   context.scheduler().run(sweep);
 }
 
-void ColumnBlocks::deal(Context& context, Range cols, AnyView columns) {
-  const bool dealing = context.workers().rank() == 0;
-  Sweep sweep;
+void ColumnBlocks::collect(Context& context, Lane lane, Range cols, const List& list, const Visit& finish) {
+  // Blocks with different owners travel together, which keeps all the links busy.
+  std::vector<std::vector<const ColumnBlock*>> groups;
   for (const ColumnBlock& block : blocks_) {
     if (intersect(block.cols, cols).empty()) continue;
-    Task& task = sweep.emplace_back();
-    if (block.tile) task.tiles = {block.tile.use(Access::overwrite)};
+    if (groups.empty() || groups.back().front()->owner == block.owner) groups.emplace_back();
+    groups.back().push_back(&block);
+  }
+  Sweep sweep;
+  for (const auto& group : groups) {
+    Task& task = sweep.emplace_back(Task{.lane = lane});
+    for (const ColumnBlock* block : group) {
+      if (block->tile) task.tiles = {writing(*block, cols)};
+    }
     task.enqueue = [&](Queue& queue) {
-      hand_on(context, queue, dealing ? columns(block.rows, block.cols - cols.begin) : AnyView{}, 0,
-              block.tile ? block.tile.view() : AnyView{}, block.owner);
+      Shipment shipment;
+      for (const ColumnBlock* block : group)
+        list(shipment, *block, intersect(block->cols, cols), part_of(*block, cols));
+      shipment.exchange(context, queue, "collect columns");
+      for (const ColumnBlock* block : group) {
+        if (finish && block->tile) finish(queue, block->rows, intersect(block->cols, cols), part_of(*block, cols));
+      }
     };
   }
   context.scheduler().run(sweep);

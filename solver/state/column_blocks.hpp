@@ -1,7 +1,7 @@
 // Bands and reflectors between stages: matrices cut into blocks of columns, each a tile of one worker.
 #pragma once
 
-#include "ooc/tiles/context.hpp"
+#include "ooc/tiles/collectives.hpp"
 
 namespace eigenstream {
 
@@ -31,11 +31,10 @@ class ColumnBlocks {
   /// Lets `write` set this worker's part of `cols`. Successive calls go from left to right.
   void store(Context& context, Range cols, const Visit& write);
 
-  /// Collective: the same where only `maker` can write. It makes other workers' parts in `spare`, and sends them.
-  void store_from(Context& context, int maker, Range cols, AnyView spare, const Visit& write);
-
-  /// Collective. Worker 0 has whole blocks of columns in `columns`, with all n rows; each goes to its owner.
-  void deal(Context& context, Range cols, AnyView columns);
+  /// Collective: the same for columns that other workers have. On every worker, `list` adds to a shipment what is to
+  /// reach a block, whose `part` is empty except on its owner. Once that has arrived, the owner calls `finish`.
+  using List = std::function<void(Shipment&, const ColumnBlock&, Range cols, AnyView part)>;
+  void collect(Context& context, Lane lane, Range cols, const List& list, const Visit& finish = {});
 
   /// Visits this worker's blocks from left to right.
   void read(Context& context, const Visit& visit) const;
@@ -46,8 +45,6 @@ class ColumnBlocks {
   static Index mailbox_columns(Index block, int workers) { return workers > 1 ? 2 * block : 0; }
 
  private:
-  static constexpr int each_owner = -1;
-
   std::vector<ColumnBlock> blocks_;
 };
 

@@ -72,6 +72,9 @@ class CostModel {
     return machine.worker.kind == DeviceKind::cuda ? on_gpu : on_cpu;
   }
 
+  /// What an exchange takes beside its bytes: the workers' threads meet, and wake or launch their queues.
+  double exchange_seconds() const { return workers > 1 ? 4e-5 * std::log2(2 * workers) : 0; }
+
   /// Of `bytes` of vectors from each worker, once they are made.
   double writing_seconds(double bytes) const;
 

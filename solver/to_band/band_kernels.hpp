@@ -1,4 +1,4 @@
-// Kernels that move entries between panels, bands and stored reflectors.
+// Kernels that move entries between panels and bands.
 #pragma once
 
 #include "ooc/core/stack.hpp"
@@ -12,17 +12,6 @@ struct ExtractBand {
   View<T> band;
   EIGENSTREAM_PORTABLE void operator()(Index d, Index j, Index /*k*/) const {
     band(d, j) = j + d < a.rows ? a(j + d, j) : T{0};
-  }
-};
-
-/// A reflector is stored as its vector, with tau in place of the leading 1.
-template <Scalar T>
-struct PackReflectors {
-  View<const T> v;
-  View<const T> t;
-  View<T> packed;
-  EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index /*k*/) const {
-    packed(i, j) = i == j ? t(j, j) : v(i, j);
   }
 };
 

@@ -1,22 +1,32 @@
 #include "solver/to_band/dense_to_band.hpp"
 
 #include "ooc/device/launch.hpp"
-#include "solver/panel/panel.hpp"
 #include "solver/to_band/band_kernels.hpp"
 
 namespace eigenstream {
+namespace {
+
+Index largest_share(Index met, Index fellows) { return std::min(met, ceil_div(met, fellows) + share_alignment); }
+
+AnyView diagonal_of(AnyView square) { return {square.data, 1, square.cols, square.ld + 1, square.type}; }
+
+void follow(Queue& queue, Queue& other) {
+  if (&queue != &other) queue.wait(other.record());
+}
+
+}  // namespace
 
 PanelBuffers::PanelBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking)
     : grid(Grid::of(problem.workers, 0)),
       down(Cyclic{blocking.tile, grid.rows}.before(problem.rows())),
       across(Cyclic{blocking.tile, grid.cols}.before(problem.n)),
-      panel(layout.take(problem.rows(), blocking.wide_band, problem.type)),
-      v(layout.take(panel.rows, panel.cols, problem.type)),
-      v_down(grid.rows == 1 ? v : layout.take(down, panel.cols, problem.type)),
+      panel(layout.take(down, blocking.wide_band, problem.type)),
+      v(layout.take(down, panel.cols, problem.type)),
+      product(blocking.look_ahead ? layout.take(down, v.cols, problem.type) : panel),
+      left(layout.take(down, (blocking.look_ahead ? 4 : 2) * v.cols * blocking.panels_held, problem.type)),
       t(layout.take(v.cols, v.cols, problem.type)),
-      spare(layout.take(std::max(problem.vectors > 0 ? v.rows : 0, v.cols + 1),
-                        problem.workers > 1 ? std::min(v.cols, blocking.block) : 0, problem.type)),
-      work(layout.take_bytes(panel_work_bytes(v.rows, v.cols, problem.type))),
+      band(layout.take(v.cols + 1, problem.workers > 1 ? v.cols : 0, problem.type)),
+      qr(layout, problem, std::max(largest_share(down, grid.cols), largest_share(across, grid.rows)), v.cols),
       halves(layout.take_bytes(blocking.halves_bytes)) {}
 
 void extract_band(Queue& queue, AnyConstView a, AnyView band) {
@@ -25,31 +35,119 @@ void extract_band(Queue& queue, AnyConstView a, AnyView band) {
   });
 }
 
+DenseToBand::DenseToBand(const Solve& solve, TiledMatrix& dense, ColumnBlocks& band)
+    : context(solve.context),
+      matrix(dense),
+      width(solve.blocking().wide_band),
+      grid(context.workers().size(), context.workers().rank(), solve.blocking().tile),
+      panel_lane(solve.blocking().look_ahead ? Lane::network : Lane::compute),
+      panels(context.device().queue(panel_lane)),
+      band_(band),
+      batch_columns_(2 * width * solve.blocking().panels_held),
+      slice_unit_(solve.problem.workers == 1 ? std::max(width, solve.blocking().block / 4) : solve.blocking().tile),
+      slice_period_(slice_unit_ * Grid::of(solve.problem.workers, 0).cols) {}
+
+void DenseToBand::reduce(Range cols) {
+  follow(context.compute(), panels);
+  take_panel(cols);
+  update_beside({cols.begin, cols.end});
+  hold_last_update();
+  correct_panel(cols);
+  if (factor_and_multiply(cols)) unheld_ = cols;
+  // Without look-ahead the product is where the next panel goes.
+  if (!looks_ahead()) hold_last_update();
+}
+
+void DenseToBand::hold_last_update() {
+  if (!unheld_.empty()) hold_update(std::exchange(unheld_, {}));
+}
+
 void DenseToBand::settle(Index column) {
-  if (!held.empty())
-    sweep({column, column}, true, [](Queue& /*queue*/, Range /*rows*/, Range /*cols*/, AnyView /*block*/) {}, 0);
+  follow(panels, context.compute());
+  hold_last_update();
+  follow(context.compute(), panels);
+  update_columns(std::exchange(full_, {}).columns, column, {std::max(frontier_, column), matrix.cols});
+  update_columns(std::exchange(held_, {}), column, {column, matrix.cols});
 }
 
-void DenseToBand::update(Corner from, const BlockWork& work, double share) {
-  sweep(from, held.end == most_held_, work, share);
-}
+void DenseToBand::multiply(Corner from, std::initializer_list<AnyView> sums, const BlockWork& work, double share,
+                           const std::function<void()>& chores) {
+  Range due;
+  if (held_.size() == batch_columns_ && looks_ahead()) {
+    full_.columns = std::exchange(held_, Range{} + (batch_columns_ - held_.begin));
+    frontier_ = from.col;
+    slices_left_ = batch_columns_ / (matrix.hermitian ? 2 * width : width);
+  } else if (held_.size() == batch_columns_) {
+    due = std::exchange(held_, {});
+  }
+  full_ = frontier_ < matrix.cols ? Batch{full_.columns, frontier_} : Batch{};
 
-void DenseToBand::sweep(Corner from, bool applying, const BlockWork& work, double share) {
+  // A link may keep this thread until its exchange is over, so what is to run beside one is queued before it.
+  if (!looks_ahead()) chores();
+  follow(context.compute(), panels);
+  for (const AnyView sum : sums) fill_zero(context.compute(), sum);
   const auto both = [&](Queue& queue, Range rows, Range cols, AnyView block) {
-    if (applying) apply_held(queue, grid.met(Course::down, rows), grid.met(Course::across, cols), block);
+    if (!due.empty()) apply(queue, due, grid.met(Course::down, rows), grid.met(Course::across, cols), block);
     work(queue, rows, cols, block);
   };
-  matrix.sweep_stacked(context, from, applying ? Access::update : Access::read, both, share);
-  if (applying) held = {};
+  matrix.sweep_stacked(context, from, due.empty() ? Access::read : Access::update, both, share);
+  if (looks_ahead()) chores();
 }
 
+void DenseToBand::update_beside(Corner from) {
+  follow(panels, context.compute());
+  if (full_.columns.empty()) return;
+  const Index begin = std::max(frontier_, from.col);
+  frontier_ = slice_end(begin);
+  --slices_left_;
+  update_columns(full_.columns, from.row, {begin, frontier_});
+}
+
+/// The slices are to have equal areas, and the same number of columns on all workers.
+Index DenseToBand::slice_end(Index begin) const {
+  if (slices_left_ <= 1) return matrix.cols;
+  const double area_left = 1 - 1 / static_cast<double>(slices_left_);
+  const Index start = round_down(begin, slice_unit_);
+  const double size =
+      static_cast<double>(matrix.cols - start) * (1 - (matrix.hermitian ? std::sqrt(area_left) : area_left));
+  return std::clamp(start + round_down(std::llround(size) + slice_period_ / 2, slice_period_), begin, matrix.cols);
+}
+
+void DenseToBand::update_columns(Range columns, Index row, Range cols) const {
+  Sweep tasks;
+  for (const Strip& strip : matrix.strips) {
+    const Range shared = intersect(strip.cols, cols);
+    if (shared.empty() || columns.empty()) continue;
+    const auto update = [&, shared](Queue& queue) {
+      const Index top = matrix.hermitian ? shared.begin : row;
+      const AnyView block = strip.stacked({top, shared.begin});
+      const Range updated{0, shared.size()};
+      apply(queue, columns, grid.met(Course::down, {top, matrix.rows}), grid.met(Course::across, shared),
+            block.col_range(updated));
+      // Only a worker that is alone ends a slice within a tile, and it holds the diagonal's tiles in full.
+      const Range rest{updated.end, block.cols};
+      if (matrix.hermitian && !rest.empty()) copy_adjoint(queue, block(rest, updated), block(updated, rest));
+    };
+    tasks.push_back({{strip.tile.use(Access::update)}, update});
+  }
+  if (!tasks.empty()) context.scheduler().run(tasks, matrix.tile_order());
+}
+
+Index DenseToBand::for_each_batch(const std::function<void(const Batch&, Range place)>& visit) const {
+  Index count = 0;
+  for (const Batch& batch : {full_, Batch{held_}}) {
+    if (!batch.columns.empty()) visit(batch, Range{0, batch.columns.size()} + count);
+    count += batch.columns.size();
+  }
+  return count;
+}
+
+/// Each worker copies its part of the columns `cols` from their diagonal down, and frees the strips behind them.
 void DenseToBand::take_panel(Range cols) const {
-  const PanelBuffers& buffers = panel_buffers();
-  const Range rows{cols.begin, matrix.rows};
-  const Range own = grid.met(Course::down, rows);
-  const AnyView part = buffers.grid.rows == 1 ? buffers.panel : buffers.v_down;
+  const Range own = grid.met(Course::down, {cols.begin, matrix.rows});
+  const AnyView panel = panel_buffers().panel;
   // A Hermitian matrix has no tiles above its diagonal.
-  fill_zero(context.compute(), part.row_range(grid.met(Course::down, cols)));
+  if (matrix.hermitian) fill_zero(context.compute(), panel.row_range(grid.met(Course::down, cols)));
   Sweep tasks;
   for (const Strip& strip : matrix.strips) {
     const Range shared = intersect(strip.cols, cols);
@@ -57,60 +155,62 @@ void DenseToBand::take_panel(Range cols) const {
     tasks.push_back({{strip.tile.use(Access::read)}, [&, shared](Queue& queue) {
                        const AnyView block = strip.stacked({cols.begin, cols.begin}).col_range({0, shared.size()});
                        if (!block.empty())
-                         copy(queue, block, part({own.end - block.rows, own.end}, shared - cols.begin));
+                         copy(queue, block, panel({own.end - block.rows, own.end}, shared - cols.begin));
                      }});
   }
   context.scheduler().run(tasks, matrix.tile_order());
   matrix.drop_before(cols.end);
-  for (const SharedRun& run : grid.runs(Course::across, cols)) {
-    apply_held(context.compute(), own, run.first, part(own, run.second - cols.begin));
-  }
-  Shipment shipment;
-  grid.collect(shipment, Course::down, rows, cols, part, maker(cols), buffers.panel);
-  shipment.exchange(context, context.compute(), "collect panel");
 }
 
-void DenseToBand::deal_factors(Range cols, Course course, Range rows, AnyView whole, AnyView shares) const {
-  const AnyView t = panel_buffers().t;
-  Shipment shipment;
-  grid.move(shipment, grid.whole_on(maker(cols), rows, whole), grid.in_shares(course, rows, shares));
-  for (int peer = 0; makes(cols) && peer < context.workers().size(); ++peer) shipment.send(peer, t);
-  shipment.receive(maker(cols), t);
-  shipment.exchange(context, context.compute(), "deal panel");
+void DenseToBand::correct_panel(Range cols) const {
+  for_each_batch([&](const Batch& batch, Range /*place*/) {
+    const Range some = intersect(cols, {batch.from, cols.end});
+    if (some.empty()) return;
+    const Range rows = grid.met(Course::down, {matrix.hermitian ? some.begin : cols.begin, matrix.rows});
+    for (const SharedRun& run : grid.runs(Course::across, some)) {
+      apply(panels, batch.columns, rows, run.first, panel_buffers().panel(rows, run.second - cols.begin));
+    }
+  });
 }
 
-void DenseToBand::join_shares(Course course, Range rows, AnyView storage) const {
-  Shipment shipment;
-  grid.move(shipment, grid.in_shares(course, rows, storage), grid.where_met(course, rows, storage));
-  shipment.exchange(context, context.compute(), "join shares");
+PanelQr DenseToBand::panel_qr(Range cols, Course course, Range rows) const {
+  return {
+      context, panels, grid, panel_buffers().qr, course, rows, narrow(cols.begin / width % context.workers().size())};
 }
 
-void DenseToBand::sum_to_shares(Course course, Range rows, AnyView storage) const {
-  Shipment shipment;
-  grid.move(shipment, grid.where_met(course, rows, storage), grid.in_shares(course, rows, storage), true);
-  shipment.exchange(context, context.compute(), "sum to shares");
+std::span<std::byte> DenseToBand::halves_for(const Queue& queue) const {
+  return &queue == &context.compute() ? panel_buffers().halves : std::span<std::byte>{};
 }
 
-void DenseToBand::store_band(Range cols, AnyConstView panel) const {
-  band_.store_from(context, maker(cols), cols, panel_buffers().spare,
-                   [&](Queue& queue, Range /*rows*/, Range some, AnyView part) {
-                     const Range local = some - cols.begin;
-                     extract_band(queue, panel({local.begin, panel.rows}, local), part);
-                   });
-}
-
-void DenseToBand::store_reflectors(Reflectors& reflectors, Range cols, AnyConstView v) const {
-  const AnyConstView t = panel_buffers().t;
-  const auto pack = [&](Queue& queue, Range rows, Range some, AnyView part) {
+void DenseToBand::store_band(Range cols, int root, AnyConstView head) const {
+  const auto extract = [&](Queue& queue, Range /*rows*/, Range some, AnyView part) {
     const Range local = some - cols.begin;
-    const Range stored{some.begin + reflectors.shape.shift, reflectors.shape.n};
-    dispatch(part.type, [&]<Scalar T>() {
-      launch(queue, {stored.size(), some.size()},
-             kernels::PackReflectors<T>{v(stored, local).as<T>(), t(local, local).as<T>(),
-                                        part.row_range(stored - rows.begin).as<T>()});
-    });
+    extract_band(queue, head({local.begin, head.rows}, local), part);
   };
-  reflectors.columns.store_from(context, maker(cols), cols, panel_buffers().spare, pack);
+  const AnyView made = panel_buffers().band;
+  if (made.empty()) {
+    return band_.collect(context, panel_lane, cols, [](auto&&...) {}, extract);
+  }
+  const bool makes = root == context.workers().rank();
+  if (makes) extract(panels, {}, cols, made.col_range({0, cols.size()}));
+  band_.collect(context, panel_lane, cols, [&](Shipment& shipment, const ColumnBlock& block, Range some, AnyView part) {
+    if (makes) shipment.send(block.owner, made.col_range(some - cols.begin));
+    shipment.receive(root, part);
+  });
+}
+
+void DenseToBand::store_reflectors(Reflectors& reflectors, Range cols, const PanelQr& qr, AnyView v) const {
+  const Index shift = reflectors.shape.shift;
+  const auto list = [&](Shipment& shipment, const ColumnBlock& block, Range some, AnyView part) {
+    const PanelGrid::Spread shares = grid.in_shares(qr.course, qr.rows, v.col_range(some - cols.begin));
+    grid.move(shipment, shares.within({some.begin + shift, qr.rows.end}), grid.whole_on(block.owner, block.rows, part));
+  };
+  // A reflector is stored with tau in place of its leading 1.
+  const auto place_taus = [&](Queue& queue, Range rows, Range some, AnyView part) {
+    const Range local = some - cols.begin;
+    copy(queue, diagonal_of(panel_buffers().t(local, local)), diagonal_of(part.row_range(some + shift - rows.begin)));
+  };
+  reflectors.columns.collect(context, panel_lane, cols, list, place_taus);
 }
 
 }  // namespace eigenstream

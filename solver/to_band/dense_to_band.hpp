@@ -1,14 +1,17 @@
 // The reduction to a band, a panel at a time. The panels' updates are held back as L·Rᴴ, and reach the matrix several
-// at once, as one deep product within the sweep of a later panel. Meanwhile, whatever is taken from the matrix is
-// corrected by the held updates.
+// at once, as deep products. Meanwhile, whatever is taken from the matrix is corrected by the updates that it lacks.
 //
-// A worker has only the rows of L and R that meet its tiles. A panel is collected and factored on one worker, which
-// changes as the reduction goes on. All other work on panels is done in shares of their rows.
+// A worker has only the rows of L and R that meet its tiles, and all work on panels is done in shares of their rows.
+//
+// A panel needs the whole product of the matrix with the panel before it, so only updates can run beside it. Without
+// look-ahead, a full batch of them is applied within the next sweep, which suits a matrix that is streamed. With it,
+// the batch is applied from left to right, a slice beside each later panel, while a second batch fills. Work on panels
+// then runs on the network lane.
 #pragma once
 
 #include "ooc/core/error.hpp"
 #include "solver/state/reduction.hpp"
-#include "solver/to_band/panel_grid.hpp"
+#include "solver/to_band/panel_qr.hpp"
 
 namespace eigenstream {
 
@@ -21,10 +24,11 @@ struct PanelBuffers {
   Index across;  ///< and columns
   AnyView panel;
   AnyView v;
-  AnyView v_down;  ///< first the worker's part of the panel
+  AnyView product;  ///< of the matrix with a panel
+  AnyView left;
   AnyView t;
-  AnyView spare;  ///< for a block of the band or of reflectors on its way to its owner
-  std::span<std::byte> work;
+  AnyView band;  ///< a panel's columns of it, on their way to their owner
+  PanelQrBuffers qr;
   std::span<std::byte> halves;
 };
 
@@ -36,64 +40,85 @@ class DenseToBand {
   DenseToBand& operator=(const DenseToBand&) = delete;
 
   /// Collective: the next panel. A run may start at any, from a settled matrix.
-  virtual void reduce(Range cols) = 0;
+  void reduce(Range cols);
 
-  /// Applies the held updates, so that the strips alone are the matrix from `column` on.
+  /// Collective: applies all updates, so that the strips alone are the matrix from `column` on.
   void settle(Index column);
 
  protected:
-  DenseToBand(const Solve& solve, TiledMatrix& dense, ColumnBlocks& band)
-      : context(solve.context),
-        matrix(dense),
-        width(solve.blocking().wide_band),
-        grid(context.workers().size(), context.workers().rank(), solve.blocking().tile),
-        band_(band),
-        turn_(solve.problem.vectors > 0 ? std::max(width, solve.blocking().block) : width),
-        most_held_(2 * width * solve.blocking().panels_held) {}
+  /// The updates in some columns of L and R, which the matrix lacks from column `from` on. A Hermitian matrix lacks
+  /// them only from that row on, too.
+  struct Batch {
+    Range columns;
+    Index from = 0;
+  };
 
-  /// block −= L(rows, held)·R(cols, held)ᴴ, for places in the worker's own L and R.
-  virtual void apply_held(Queue& queue, Range rows, Range cols, AnyView block) const = 0;
+  DenseToBand(const Solve& solve, TiledMatrix& dense, ColumnBlocks& band);
+
+  /// Factors the corrected panel, and multiplies the matrix by it. Returns whether that leaves an update to be formed.
+  virtual bool factor_and_multiply(Range cols) = 0;
+  /// Forms it from the product, and holds it.
+  virtual void hold_update(Range cols) = 0;
+  /// block −= L(rows, columns)·R(cols, columns)ᴴ, for places in the worker's own L and R.
+  virtual void apply(Queue& queue, Range columns, Range rows, Range cols, AnyView block) const = 0;
   virtual const PanelBuffers& panel_buffers() const = 0;
 
-  /// The worker that factors these columns. Where it can be, it is the one that keeps their reflectors.
-  int maker(Range cols) const { return narrow(cols.begin / turn_ % context.workers().size()); }
-  bool makes(Range cols) const { return maker(cols) == context.workers().rank(); }
+  /// Its root changes from panel to panel.
+  PanelQr panel_qr(Range cols, Course course, Range rows) const;
 
-  /// Collective: the maker's panel gets the matrix's columns `cols` from their diagonal down. Frees the strips behind
-  /// them.
-  void take_panel(Range cols) const;
+  /// Clears `sums` and calls `work` as TiledMatrix::sweep_stacked does, once the work on panels so far is done.
+  /// `chores` is more such work, which runs meanwhile.
+  void multiply(Corner from, std::initializer_list<AnyView> sums, const BlockWork& work, double share,
+                const std::function<void()>& chores);
 
-  /// Calls `work` as TiledMatrix::sweep_stacked does. If no more updates can be held, each block first gets them.
-  void update(Corner from, const BlockWork& work, double share);
+  /// After a sweep: later work on panels waits for it, and a slice of the matrix from `from` on is updated meanwhile.
+  void update_beside(Corner from);
 
-  /// The columns of L and R for one more panel: two of its width.
-  std::array<Range, 2> next_columns() const { return {Range{0, width} + held.end, Range{width, 2 * width} + held.end}; }
+  /// What the matrix lacked during the last sweep, and what has been held since. Calls `visit` with each batch, and
+  /// with its place among the columns of both, whose number it returns.
+  Index for_each_batch(const std::function<void(const Batch&, Range place)>& visit) const;
 
-  /// Collective: from the maker of `cols`, every worker gets T and its share of the `rows` of V. Only one worker
-  /// factors, since a panel of low rank has many valid V.
-  void deal_factors(Range cols, Course course, Range rows, AnyView whole, AnyView shares) const;
+  /// Those of the `places` whose indices lack the batch.
+  Range lacking(const Batch& batch, Course course, Range places) const {
+    return intersect(places, grid.met(course, {batch.from, matrix.rows}));
+  }
 
-  /// Collective. Each worker gets the others' shares of the rows that it meets, or the sum of its own share.
-  void join_shares(Course course, Range rows, AnyView storage) const;
-  void sum_to_shares(Course course, Range rows, AnyView storage) const;
+  /// The next panel's width of columns in L and R. Holding them moves it on.
+  Range next_columns() const { return Range{0, width} + held_.end; }
+  void hold_panels(Index count) { held_.end += count * width; }
 
-  /// Collective. The maker's `panel` holds the band's columns `cols` from the diagonal down, and its `v` has a row for
-  /// each row of the reflectors.
-  void store_band(Range cols, AnyConstView panel) const;
-  void store_reflectors(Reflectors& reflectors, Range cols, AnyConstView v) const;
+  /// The half-precision parts of one product at a time fit, so those of the compute lane have them.
+  std::span<std::byte> halves_for(const Queue& queue) const;
+
+  /// Collective. The root has the band's columns `cols` from the diagonal down in `head`.
+  void store_band(Range cols, int root, AnyConstView head) const;
+  /// Collective, for the shares of V that `qr` has made.
+  void store_reflectors(Reflectors& reflectors, Range cols, const PanelQr& qr, AnyView v) const;
 
   Context& context;
   TiledMatrix& matrix;
   const Index width;
   const PanelGrid grid;
-  Range held;  ///< the columns of L and R that are in use
+  const Lane panel_lane;
+  Queue& panels;  ///< its queue
 
  private:
-  void sweep(Corner from, bool applying, const BlockWork& work, double share);
+  bool looks_ahead() const { return panel_lane != Lane::compute; }
+  void hold_last_update();
+  void take_panel(Range cols) const;
+  void correct_panel(Range cols) const;
+  void update_columns(Range columns, Index row, Range cols) const;
+  Index slice_end(Index begin) const;
 
   ColumnBlocks& band_;
-  Index turn_;  ///< the columns that one maker factors in a row
-  Index most_held_;
+  Index batch_columns_;
+  Index slice_unit_;
+  Index slice_period_;
+  Range unheld_;  ///< the panel whose update is yet to be formed
+  Range held_;    ///< the batch that is filling
+  Batch full_;
+  Index frontier_ = 0;  ///< where the slices of the full batch have got to
+  Index slices_left_ = 0;
 };
 
 /// A = Q·B·Qᴴ for a Hermitian matrix, with one sweep for each panel.

@@ -26,20 +26,26 @@ Cyclic PanelGrid::layout(Course course, int worker) const {
 }
 
 Holding PanelGrid::share_of(Course course, Range range, int worker) const {
-  // Products are fastest from rows that start on a sector.
-  constexpr Index alignment = 8;
   const Cyclic own = layout(course, worker);
   const Cyclic fellows = layout(course == Course::down ? Course::across : Course::down, worker);
   const Range all = own.local(range);
   const auto start = [&](Index fellow) {
     if (fellow == 0) return range.begin;
-    return std::min(own.global(round_up(all.begin + all.size() * fellow / fellows.period, alignment)), range.end);
+    return std::min(own.global(round_up(all.begin + all.size() * fellow / fellows.period, share_alignment)), range.end);
   };
   return {own, {start(fellows.first), start(fellows.first + 1)}};
 }
 
 std::vector<SharedRun> PanelGrid::runs_of(Course course, Range range, int worker) const {
   return shared_runs({layout(course, worker), range}, {{tile_}, range});
+}
+
+PanelGrid::Spread PanelGrid::Spread::within(Range range) const {
+  const auto some = [all = of, range](int worker) {
+    const Holding holding = all(worker);
+    return Holding{holding.layout, intersect(holding.range, range)};
+  };
+  return {some, storage, origin};
 }
 
 PanelGrid::Spread PanelGrid::where_met(Course course, Range range, AnyView storage) const {
@@ -51,29 +57,32 @@ PanelGrid::Spread PanelGrid::in_shares(Course course, Range range, AnyView stora
 }
 
 PanelGrid::Spread PanelGrid::whole_on(int holder, Range range, AnyView storage) const {
-  return {[=, this](int worker) { return Holding{{tile_}, worker == holder ? range : Range{}}; }, storage};
+  return {[=, this](int worker) { return Holding{{tile_}, worker == holder ? range : Range{}}; }, storage, range.begin};
 }
 
 void PanelGrid::move(Shipment& shipment, const Spread& from, const Spread& to, bool added) const {
   const Holding had = from.of(rank_);
   const Holding wanted = to.of(rank_);
   for (int peer = 0; peer < workers_; ++peer) {
-    for (const SharedRun& run : shared_runs(had, to.of(peer))) shipment.send(peer, from.storage.row_range(run.first));
+    for (const SharedRun& run : shared_runs(had, to.of(peer))) shipment.send(peer, from.at(run.first));
     for (const SharedRun& run : shared_runs(from.of(peer), wanted)) {
-      shipment.receive(peer, to.storage.row_range(run.second), added);
+      shipment.receive(peer, to.at(run.second), added);
     }
   }
 }
 
-void PanelGrid::collect(Shipment& shipment, Course course, Range range, Range columns, AnyView part, int holder,
-                        AnyView whole) const {
+void PanelGrid::collect(Shipment& shipment, Course course, Range range, Range columns, AnyView part,
+                        const Spread& to) const {
   const Course other = course == Course::down ? Course::across : Course::down;
-  for (int worker = 0; worker < workers_; ++worker) {
-    if (rank_ != worker && rank_ != holder) continue;
-    for (const SharedRun& cols : runs_of(other, columns, worker)) {
-      for (const SharedRun& rows : runs_of(course, range, worker)) {
-        if (rank_ == worker) shipment.send(holder, part(rows.first, cols.second - columns.begin));
-        if (rank_ == holder) shipment.receive(worker, whole(rows.second, cols.second - columns.begin));
+  for (int peer = 0; peer < workers_; ++peer) {
+    for (const SharedRun& cols : runs(other, columns)) {
+      for (const SharedRun& rows : shared_runs({layout(course, rank_), range}, to.of(peer))) {
+        shipment.send(peer, part(rows.first, cols.second - columns.begin));
+      }
+    }
+    for (const SharedRun& cols : runs_of(other, columns, peer)) {
+      for (const SharedRun& rows : shared_runs({layout(course, peer), range}, to.of(rank_))) {
+        shipment.receive(peer, to.at(rows.second).col_range(cols.second - columns.begin));
       }
     }
   }

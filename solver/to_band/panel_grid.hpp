@@ -38,12 +38,19 @@ std::vector<SharedRun> shared_runs(const Holding& first, const Holding& second);
 /// A panel's rows stand for the matrix's rows, which go down the grid, or for its columns, which go across.
 enum class Course : std::uint8_t { down, across };
 
+/// Products are fastest from rows that start on a sector.
+constexpr Index share_alignment = 8;
+
 class PanelGrid {
  public:
-  /// A panel on all the workers: what each holds, and this worker's storage, whose first row is its first of all.
+  /// A panel on all the workers: what each holds, and this worker's storage, which starts at its place `origin`.
   struct Spread {
     std::function<Holding(int worker)> of;
     AnyView storage;
+    Index origin = 0;
+
+    AnyView at(Range places) const { return storage.row_range(places - origin); }
+    Spread within(Range range) const;
   };
 
   PanelGrid(int workers, int rank, Index tile) : workers_(workers), rank_(rank), tile_(tile) {}
@@ -58,14 +65,15 @@ class PanelGrid {
   Spread where_met(Course course, Range range, AnyView storage) const;
   /// Such a row or column divides those, so each is on one worker. The storage is laid out in the same way.
   Spread in_shares(Course course, Range range, AnyView storage) const;
+  /// One worker has them all, from the first row of its storage on.
   Spread whole_on(int holder, Range range, AnyView storage) const;
 
   /// Each row goes from every worker that has it to every worker that is to have it.
   void move(Shipment& shipment, const Spread& from, const Spread& to, bool added = false) const;
 
-  /// For a panel that is cut out of the matrix: a worker has only those of its `columns` that its tiles meet.
-  void collect(Shipment& shipment, Course course, Range range, Range columns, AnyView part, int holder,
-               AnyView whole) const;
+  /// The same for a panel that is cut out of the matrix: a worker's `part` has the rows that it meets, but only those
+  /// of the `columns` that it meets too.
+  void collect(Shipment& shipment, Course course, Range range, Range columns, AnyView part, const Spread& to) const;
 
  private:
   Cyclic layout(Course course, int worker) const;

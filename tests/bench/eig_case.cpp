@@ -45,6 +45,7 @@ void run_eig_case(Run& run, Case settings) {
                         settings.take("chunk", b.chunk), settings.take("leaf", b.leaf),
                         settings.take("slab", b.slab),   b.slab_copies};
     options.blocking->panels_held = settings.take("held", b.panels_held);
+    options.blocking->look_ahead = settings.take("ahead", b.look_ahead ? 1 : 0) != 0;
     options.blocking->halves_bytes = settings.take("unsplit") != 0 ? 0 : b.halves_bytes;
   }
   const bool minij = settings.take("minij") != 0;

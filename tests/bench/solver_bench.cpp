@@ -24,7 +24,7 @@ FILE gets a line of figures for each case. A case is a comma-separated list of:
   repeat=R         the median of R runs           generated    make the matrix as it is loaded, and not beforehand
   vendor           time cuSOLVER or LAPACK too    accuracy     check every result in full
   own_accuracy     check only eigenstream's result in full
-  tile=, wide=, band=, block=, chunk=, leaf=, slab=, held=   override an eigenproblem's plan
+  tile=, wide=, band=, block=, chunk=, leaf=, slab=, held=, ahead=   override an eigenproblem's plan
   unsplit          keep an eigenproblem's large single-precision products off the half-precision units
   product          time a product of order n instead, whose rate is the ceiling
 Example: solver_bench n=32768,vendor n=50000,budget=4096 n=16384,rows=16384,vendor

@@ -74,7 +74,8 @@ class Resuming : public InDirectory {
             .leaf = 4,
             .slab = up_to(3),
             .slab_copies = up_to(2),
-            .panels_held = up_to(3)};
+            .panels_held = up_to(3),
+            .look_ahead = up_to(2) == 1};
   }
 
   /// Runs on from the directory's checkpoint, for one step if `stopping`. Empty if it stopped.

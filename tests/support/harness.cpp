@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <numeric>
 
 #include "ooc/comm/team.hpp"
 #include "ooc/core/error.hpp"
@@ -225,15 +226,19 @@ Index tight_budget(const ProblemSize& problem, const Blocking& blocking, Index t
 Blocking Dice::blocking() {
   const Index band = between(2, 12);
   const Index block = band * between(1, 3);
-  return {.tile = between(3, 40),
-          .wide_band = band * between(1, 4),
-          .band = band,
-          .block = block,
-          .chunk = block * between(1, 3),
-          .leaf = between(2, 12),
-          .slab = between(8, 50),
-          .slab_copies = between(1, 2),
-          .panels_held = between(1, 4)};
+  Blocking sizes{.tile = between(3, 40),
+                 .wide_band = band * between(1, 4),
+                 .band = band,
+                 .block = block,
+                 .chunk = block * between(1, 3),
+                 .leaf = between(2, 12),
+                 .slab = between(8, 50),
+                 .slab_copies = between(1, 2),
+                 .panels_held = between(1, 4),
+                 .look_ahead = between(0, 1) == 1};
+  sizes.narrowing_convoy = between(0, 2) == 0 ? 0 : band * std::gcd(sizes.chunk / band, between(1, 6));
+  sizes.chase_convoy = between(0, 2) == 0 ? 0 : std::gcd(sizes.chunk, 6 * between(1, 4));
+  return sizes;
 }
 
 Resources test_resources(Index device_bytes, std::optional<std::uint64_t> seed) {

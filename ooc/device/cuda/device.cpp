@@ -28,9 +28,10 @@ class CudaDevice final : public Device {
   explicit CudaDevice(const Resources& resources) : gpu_(resources.gpu), size_(arena_bytes(resources)) {
     const int gpu = resources.gpu;
     attach();
-    // cuBLAS recommends 32 MiB of workspace on Hopper; with less it leaves out some split-K kernels.
-    const Index total =
-        std::min(resources.device_bytes, size_ + std::max(32 * mebibyte, emulation_workspace_bytes(resources)));
+    // cuBLAS recommends 32 MiB of workspace on Hopper; with less it leaves out some split-K kernels. The network lane
+    // multiplies only panels, whose products are small.
+    const Index for_compute = std::max(32 * mebibyte, emulation_workspace_bytes(resources));
+    const Index total = std::min(resources.device_bytes, size_ + for_compute + 16 * mebibyte);
     void* memory = nullptr;
     check(cudaMalloc(&memory, total), fmt::format("allocate {} on GPU {}", format_bytes(total), gpu).c_str());
     memory_.reset(static_cast<std::byte*>(memory));
@@ -40,16 +41,19 @@ class CudaDevice final : public Device {
                                           attribute(cudaDevAttrComputeCapabilityMinor, gpu),
                     .code_architecture = loaded_architecture(),
                     .shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu)};
-    // Only the compute queue calls cuBLAS, so one workspace serves.
-    const std::span blas_workspace(memory_.get() + size_, total - size_);
+    const std::span spare(memory_.get() + size_, total - size_);
+    const auto blas_workspace = spare.first(std::min(std::ssize(spare), for_compute));
     if (std::ssize(blas_workspace) < emulation_workspace_bytes(resources)) {
       throw usage_error("the device budget does not hold the workspace of --fp64 emulated", "raise --device-memory");
     }
     for (const Lane lane : all_lanes) {
       // Other workers wait for the network's kernels.
       Resources own = resources;
-      own.urgent |= lane == Lane::network;
-      queues_.emplace_back(own, card, failure_, clock_, blas_workspace);
+      const bool network = lane == Lane::network;
+      own.urgent |= network;
+      own.emulated_fp64 &= !network;
+      queues_.emplace_back(own, card, failure_, clock_,
+                           network ? spare.subspan(blas_workspace.size()) : blas_workspace);
     }
   }
 

@@ -123,6 +123,14 @@ void store_reflector(const Reflector<T>& h, View<T> reflectors, Range rows, Inde
   reflectors(rows.begin, column) = h.tau;
 }
 
+template <Scalar T>
+Reflector<T> load_reflector(View<T> reflectors, Index column) {
+  Reflector<T> h;
+  std::copy_n(&reflectors(0, column), reflectors.rows, h.v.begin());
+  h.tau = std::exchange(h.v[0], T{1});
+  return h;
+}
+
 /// `passed` is the reflector that the last step applied to its diagonal block from the right, and then this step's.
 template <Scalar T>
 void run_step(const SweepArguments<T>& arguments, Index sweep, Index step, Reflector<T>& passed) {
@@ -152,20 +160,28 @@ void run_sweeps(const SweepArguments<T>& arguments) {
   const auto steps_of = [&](Index sweep) { return ceil_div(arguments.a.rows - sweep - 1, arguments.band); };
   const Index longest = steps_of(arguments.sweeps.begin);
   // All threads' convoys must fit on the band, with a step between them.
+  const Index threads = omp_get_max_threads();
   const auto convoys =
-      split(arguments.sweeps, std::clamp<Index>(longest / omp_get_max_threads() - 1, 1, longest_convoy));
+      split(arguments.sweeps,
+            std::clamp<Index>(std::min(longest / threads - 1, arguments.sweeps.size() / threads), 1, longest_convoy));
   std::vector<StepCount> progress(convoys.size());  // of each convoy's last sweep
   std::atomic<Index> next = 0;
 
-#pragma omp parallel if (longest > 8)
+#pragma omp parallel if (longest > 8 && convoys.size() > 1)
   for (Index k = next++; k < std::ssize(convoys); k = next++) {
     const Range sweeps = convoys[k];
+    const Index first = sweeps.begin - arguments.sweeps.begin;
+    const Range waves = intersect(arguments.waves - first, {0, steps_of(sweeps.begin) + sweeps.size() - 1});
     std::array<Reflector<T>, longest_convoy> passed;
-    for (Index wave = 0; wave < steps_of(sweeps.begin) + sweeps.size() - 1; ++wave) {
+    for (Index i = 0; i < std::min(sweeps.size(), waves.begin); ++i)
+      passed[i] = load_reflector(arguments.passed, first + i);
+    for (Index wave = waves.begin; wave < waves.end; ++wave) {
       if (k > 0) progress[k - 1].wait_for(wave + 2);
       for (Index i = 0; i < sweeps.size(); ++i) run_step(arguments, sweeps.begin + i, wave - i, passed[i]);
       progress[k].publish(wave + 2 - sweeps.size());
     }
+    for (Index i = 0; i < sweeps.size(); ++i)
+      store_reflector(passed[i], arguments.passed, {0, arguments.band}, first + i);
     progress[k].publish(std::numeric_limits<Index>::max());
   }
 }

@@ -4,9 +4,8 @@
 
 namespace eigenstream {
 
-#define INSTANTIATE(T)                                \
-  EIGENSTREAM_CUDA_KERNEL(kernels::ExtractBand<T>)    \
-  EIGENSTREAM_CUDA_KERNEL(kernels::PackReflectors<T>) \
+#define INSTANTIATE(T)                             \
+  EIGENSTREAM_CUDA_KERNEL(kernels::ExtractBand<T>) \
   EIGENSTREAM_CUDA_KERNEL(kernels::SwapPanels<T>)
 EIGENSTREAM_FOR_EACH_SCALAR(INSTANTIATE)
 

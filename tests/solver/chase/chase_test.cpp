@@ -32,5 +32,39 @@ TEST(Chase, TheNarrowingAndTheLastChase) {
   }
 }
 
+TEST(Chase, RelaysAmongAnyWorkersResumeAmongOthers) {
+  for (const int workers : {2, 3, 5}) {
+    for (const Index convoy : {1, 2, 6}) {
+      const ScalarType type = all_types.at((workers + convoy) % all_types.size());
+      Trial run{.workers = workers, .interrupted = convoy == 2};
+      run.options.blocking = run.svd.blocking = {.tile = 24,
+                                                 .wide_band = 6,
+                                                 .band = 3,
+                                                 .block = 6,
+                                                 .chunk = 18,
+                                                 .leaf = 12,
+                                                 .slab = 40,
+                                                 .narrowing_convoy = 3 * convoy,
+                                                 .chase_convoy = 3 * convoy / 2};
+      const Index n = 76 + workers + convoy;
+      EXPECT_EQ(faults(random_hermitian(n, type, workers), run), "") << workers << " " << convoy;
+      EXPECT_EQ(svd_faults(gaussian(n + 3, n, type, workers), run), "") << workers << " " << convoy;
+    }
+  }
+}
+
+TEST(Chase, ARelayKeepsAllItsWorkersBusy) {
+  constexpr int team = 8;
+  const ReflectorShape shape{.n = 100'000, .shift = 1, .length = 64};
+  Relay relay(shape, shape.n, 2, {0, 4096}, 32, team);
+  Index rounds = 0;
+  Index turns = 0;
+  for (auto round = relay.next_round(); !round.empty(); round = relay.next_round()) {
+    ++rounds;
+    turns += std::ssize(round);
+  }
+  EXPECT_GT(turns, rounds * team * 9 / 10);
+}
+
 }  // namespace
 }  // namespace eigenstream::testing
