@@ -23,18 +23,46 @@ HostPool::Buffer HostPool::allocate(Index bytes) {
   return lend(bytes, available() - bytes);
 }
 
+std::unique_ptr<Pages> HostPool::make_pinned(Index bytes) const {
+  auto pages = std::make_unique<Pages>(bytes);
+  pages->touch(threads_);
+  device_.pin(pages->bytes());
+  return pages;
+}
+
+void HostPool::prepare(Index bytes) {
+  bytes = round_up(bytes, page_bytes);
+  if (held_ + prepared_bytes_ + bytes > capacity_ - promised_) return;
+  prepared_.emplace_back(bytes, std::async(std::launch::async, [this, bytes] { return make_pinned(bytes); }));
+  prepared_bytes_ += bytes;
+}
+
+/// The oldest prepared buffer becomes idle.
+void HostPool::await_prepared() noexcept {
+  auto [bytes, coming] = std::move(prepared_.front());
+  prepared_.pop_front();
+  prepared_bytes_ -= bytes;
+  try {
+    idle_.emplace(bytes, coming.get());
+    held_ += bytes;
+    most_held_ = std::max(most_held_, held_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the allocation that needs it fails in the same way
+  }
+}
+
 /// An idle buffer may serve that is larger by no more than `spare`.
 HostPool::Buffer HostPool::lend(Index bytes, Index spare) {
+  const auto serves = [&](Index size) { return size >= bytes && size <= bytes + std::min(spare, bytes / 16); };
+  if (!prepared_.empty() && serves(prepared_.front().first)) await_prepared();
   std::unique_ptr<Pages> pages;
   const auto fit = idle_.lower_bound(bytes);
-  if (fit != idle_.end() && fit->first <= bytes + std::min(spare, bytes / 16)) {
+  if (fit != idle_.end() && serves(fit->first)) {
     pages = std::move(idle_.extract(fit).mapped());
   } else {
+    while (!prepared_.empty() && held_ + prepared_bytes_ + bytes > capacity_) await_prepared();
     // Idle memory goes before new memory comes, so that the pool holds no more than it has had to lend at once.
-    shrink_to(std::min(capacity_, std::max(most_held_, lent_ + bytes)) - bytes);
-    pages = std::make_unique<Pages>(bytes);
-    pages->touch(threads_);
-    device_.pin(pages->bytes());
+    free_idle(std::min(capacity_, std::max(most_held_, lent_ + bytes)) - bytes);
+    pages = make_pinned(bytes);
     held_ += bytes;
     most_held_ = std::max(most_held_, held_);
   }
@@ -63,7 +91,12 @@ void HostPool::withhold(Index bytes) noexcept {
 }
 
 void HostPool::shrink_to(Index bytes) noexcept {
-  while (!idle_.empty() && held_ > bytes) {
+  while (!prepared_.empty()) await_prepared();
+  free_idle(bytes);
+}
+
+void HostPool::free_idle(Index most_held) noexcept {
+  while (!idle_.empty() && held_ > most_held) {
     const auto largest = std::prev(idle_.end());
     device_.unpin(largest->second->bytes());
     held_ -= largest->first;

@@ -1,6 +1,8 @@
 // Pinned host memory under the host budget.
 #pragma once
 
+#include <deque>
+#include <future>
 #include <map>
 #include <memory>
 
@@ -29,6 +31,9 @@ class HostPool {
   /// Null when the budget has no room.
   Buffer allocate(Index bytes);
 
+  /// Starts to pin a buffer on another thread, for a later allocate(), if the budget has room.
+  void prepare(Index bytes);
+
   /// Keeps whole pages back from allocate(), so that redeem() of as many cannot fail. Throws if they are not available.
   void promise(Index bytes);
   Buffer redeem(Index bytes);
@@ -44,7 +49,10 @@ class HostPool {
   Index peak() const { return peak_; }
 
  private:
+  std::unique_ptr<Pages> make_pinned(Index bytes) const;
   Buffer lend(Index bytes, Index spare);
+  void await_prepared() noexcept;
+  void free_idle(Index most_held) noexcept;
 
   Device& device_;
   int threads_;
@@ -55,6 +63,8 @@ class HostPool {
   Index held_ = 0;  ///< lent and idle
   Index most_held_ = 0;
   std::multimap<Index, std::unique_ptr<Pages>> idle_;  ///< kept, since pinning is slower than the link
+  std::deque<std::pair<Index, std::future<std::unique_ptr<Pages>>>> prepared_;
+  Index prepared_bytes_ = 0;  ///< not yet held
 };
 
 }  // namespace eigenstream

@@ -38,6 +38,9 @@ class Context {
   /// copy under way.
   HostPool::Buffer allocate_pinned(Index bytes) { return pool_.allocate(bytes); }
 
+  /// Pinning is slower than the link, so a run of large tiles that will leave the device has it done ahead.
+  void prepare_host_memory(Index bytes) { pool_.prepare(bytes); }
+
   /// Host memory that would stay free even if every tile left the device.
   Index spare_host_bytes() const { return store_.spare_host_bytes() - scheduler_.homeless_bytes(); }
 

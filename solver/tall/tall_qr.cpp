@@ -57,6 +57,11 @@ void TallQr::factor(const Source& input) {
   block_free_.fill(context_.compute().record());
   solve_.begin_steps();
   for (std::size_t round = 0; round < rounds; ++round) {
+    // A leaf's Q leaves the device two leaves later or so, which gives its memory that long to be pinned.
+    if (round < waiting.size() && solve_.plan.streamed && problem_.keeps(Side::left)) {
+      context_.prepare_host_memory(
+          footprint(leaves().front().rows.size(), problem_.n + 2 * probe_count, size_of(problem_.type)));
+    }
     if (round < waiting.size()) factor_leaf(input, *waiting[round], buffers, round % 2);
     pause();
   }

@@ -1,6 +1,7 @@
 // The planner's promises, and the scheduler and tile store under random orders of their queues.
 #include <gtest/gtest.h>
 
+#include <mutex>
 #include <numeric>
 #include <random>
 
@@ -193,6 +194,37 @@ TEST(HostBudget, AnExtendedRingLeavesRoomForTilesAndShrinksAfterItsStage) {
 }
 
 /// Throws at the call with that number.
+TEST(HostBudget, MemoryThatIsPinnedAheadServesLaterAndStaysWithinTheBudget) {
+  struct CountingDevice final : Device {
+    Queue& queue(Lane /*lane*/) override { throw std::logic_error("a pool needs no queue"); }
+    std::span<std::byte> arena() override { return {}; }
+    void pin(std::span<std::byte> memory) override {
+      const std::lock_guard lock(mutex);
+      ++pins;
+      most = std::max(most, pinned += std::ssize(memory));
+    }
+    void unpin(std::span<std::byte> memory) noexcept override {
+      const std::lock_guard lock(mutex);
+      pinned -= std::ssize(memory);
+    }
+    std::mutex mutex;
+    Index pins = 0;
+    Index pinned = 0;
+    Index most = 0;
+  } device;
+  {
+    HostPool pool(device, 1);
+    pool.start(10 * page_bytes);
+    for (int i = 0; i < 5; ++i) pool.prepare(3 * page_bytes);
+    const HostPool::Buffer expected = pool.allocate(3 * page_bytes);
+    const HostPool::Buffer other = pool.allocate(7 * page_bytes);
+    EXPECT_TRUE(expected && other);
+  }
+  EXPECT_EQ(device.pins, 4);
+  EXPECT_EQ(device.most, 10 * page_bytes);
+  EXPECT_EQ(device.pinned, 0);
+}
+
 struct Canceller : Observer {
   void stage_started(const std::string& /*stage*/) override { count(); }
   void stage_finished(const std::string& /*stage*/, double /*seconds*/) override { count(); }

@@ -67,6 +67,7 @@ class CudaDevice final : public Device {
   std::span<std::byte> arena() override { return {memory_.get(), static_cast<std::size_t>(size_)}; }
 
   void pin(std::span<std::byte> memory) override {
+    attach();
     check(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterDefault), "pin host memory");
   }
   void unpin(std::span<std::byte> memory) noexcept override {
