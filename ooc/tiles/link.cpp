@@ -1,6 +1,7 @@
 // The links between threads and over MPI.
 #include "ooc/tiles/link.hpp"
 
+#include <map>
 #include <set>
 
 #include "ooc/comm/team.hpp"
@@ -136,6 +137,7 @@ class HostLink final : public Link {
         half_(context.staging().slot_bytes() / 2) {}
 
   void exchange(Consignments leaving, Consignments arriving) override {
+    if (takes_a_core()) context_.compute().synchronize();
     const Rounds rounds(context_.workers(), leaving, arriving, std::min(half_, round_bytes), on_cpu_);
     Packed next = pack(rounds, 0, leaving);
     for (Index round = 0; round < rounds.count(); ++round) {
@@ -159,6 +161,13 @@ class HostLink final : public Link {
     std::vector<Parcel> parcels;
     Event ready;
   };
+
+  /// The thread that passes the messages polls for them, which beside the products of a few cores costs more than it
+  /// hides. The checking mode runs nothing at once.
+  bool takes_a_core() const {
+    constexpr int many_threads = 8;
+    return on_cpu_ && context_.resources().threads < many_threads && !context_.resources().checking_seed;
+  }
 
   Packed pack(const Rounds& rounds, Index round, Consignments leaving) {
     auto& slot = context_.staging().next();
@@ -218,6 +227,8 @@ bool Rounds::buffered(const Consignment& each) const {
 std::vector<Parcel> Rounds::parcels(Link::Consignments matrices, Index round, std::byte* buffer,
                                     const Visit& visit) const {
   std::vector<Parcel> result;
+  // A matrix that leaves for several peers is packed once.
+  std::map<std::tuple<std::byte*, Index, Index, Index>, std::span<std::byte>> packed;
   for (const Consignment& each : matrices) {
     const AnyView& matrix = each.matrix;
     const Index size = size_of(matrix.type);
@@ -228,6 +239,12 @@ std::vector<Parcel> Rounds::parcels(Link::Consignments matrices, Index round, st
     std::byte* const first = buffered(each) ? buffer : matrix.data + entries.begin * size;
     result.push_back({each.peer, {first, static_cast<std::size_t>(entries.size() * size)}});
     if (!buffered(each)) continue;
+    if (!each.added) {
+      const auto [known, fresh] =
+          packed.try_emplace({matrix.data, matrix.rows, matrix.cols, matrix.ld}, result.back().bytes);
+      result.back().bytes = known->second;
+      if (!fresh) continue;
+    }
     buffer += round_up(entries.size() * size, parcel_alignment);
     // The end of a column, whole columns, and the start of one.
     for (Index at = entries.begin; visit && at < entries.end;) {

@@ -90,10 +90,13 @@ void ColumnBlocks::read(Context& context, const Visit& visit) const {
 void ColumnBlocks::stream(Context& context, bool backward, AnyView mailboxes, double share, const Visit& visit) const {
   const Index count = std::ssize(blocks_);
   const auto block_at = [&](Index turn) -> const ColumnBlock& { return blocks_[backward ? count - 1 - turn : turn]; };
-  const auto mailbox = [&](Index turn) {
-    return mailboxes({0, block_at(turn).rows.size()},
-                     Range{0, block_at(turn).cols.size()} + turn % 2 * (mailboxes.cols / 2));
+  // With the padding of its columns a block is contiguous, so a link need not pack it.
+  const auto padded = [&](Index turn) {
+    const Index ld = leading_dimension(block_at(turn).rows.size());
+    const AnyView half = mailboxes.col_range({turn % 2 * (mailboxes.cols / 2), mailboxes.cols});
+    return AnyView{half.data, ld, block_at(turn).cols.size(), ld, half.type};
   };
+  const auto mailbox = [&](Index turn) { return padded(turn).row_range({0, block_at(turn).rows.size()}); };
   const auto apply = [&](Queue& queue, Index turn, AnyView part) {
     visit(queue, block_at(turn).rows, block_at(turn).cols, part);
   };
@@ -104,7 +107,7 @@ void ColumnBlocks::stream(Context& context, bool backward, AnyView mailboxes, do
     Queue& beside = context.device().queue(Lane::network);
     beside.wait(queue.record());
     if (turn > 0) apply(queue, turn - 1, mailbox(turn - 1));
-    broadcast(context, beside, mailbox(turn), block_at(turn).owner);
+    broadcast(context, beside, padded(turn), block_at(turn).owner);
     queue.wait(beside.record());
     if (turn == count - 1) apply(queue, turn, mailbox(turn));
   };
