@@ -99,7 +99,7 @@ SweepCost chase_cost(const CostModel& model) {
   const double at_once = model.either(110, model.rates.cores);
   return {.shift = 1,
           .length = blocking.band,
-          .pace = sweep_pace(model.machine.worker.kind),
+          .pace = sweep_pace,
           .stored_rows = (model.problem.singular() ? 3 : 2) * band,
           .alone = step * std::max(2 * n + chunks * n / band / 2, n * n / (2 * band) / at_once),
           .wave = [=](double sweeps) { return step * std::max(1.0, sweeps / at_once); }};
@@ -121,7 +121,7 @@ Blocking with_convoys(const ProblemSize& problem, Blocking blocking, const Machi
   if (problem.workers == 1 || machine.workers_per_card > 1) return blocking;
   const CostModel model(problem, blocking, machine, Method::direct);
   if (blocking.wide_band > blocking.band) blocking.narrowing_convoy = narrowing_cost(model).fastest_convoy(model);
-  if (runs_legs(machine.worker.kind)) blocking.chase_convoy = chase_cost(model).fastest_convoy(model);
+  blocking.chase_convoy = chase_cost(model).fastest_convoy(model);
   return blocking;
 }
 

@@ -27,8 +27,7 @@ class FinalChase final : public BandChase {
  public:
   FinalChase(Solve& solve, BySide<Reflectors>& reflectors)
       : BandChase(solve, narrow_band_shape(solve.problem, reflectors.right.shape.length), reflectors,
-                  runs_legs(solve.context.resources().kind) ? solve.blocking().chase_convoy : 0,
-                  sweep_pace(solve.context.resources().kind)),
+                  solve.blocking().chase_convoy, sweep_pace),
         passed_(solve.context, shape().length, passed_columns(solve.problem, solve.blocking()), solve.problem.type),
         exchange_(solve.context, solve.problem, shape().length) {}
 

@@ -8,6 +8,9 @@
 
 namespace eigenstream {
 
+/// The waves by which a sweep follows the one before.
+constexpr Index sweep_pace = 1;
+
 template <Scalar T>
 struct SweepArguments {
   View<T> a;
@@ -30,22 +33,13 @@ Reduced chase_to_diagonals(Solve& solve, Band band);
 Index final_chase_bytes(const ProblemSize& problem, const Blocking& blocking);
 
 namespace cpu {
-constexpr Index sweep_pace = 1;
-
 template <Scalar T>
 void run_sweeps(const SweepArguments<T>& arguments);
-}  // namespace cpu
+}
 
 namespace cuda {
-constexpr Index sweep_pace = 1;
-/// Whether the kernel can be limited to some waves, without which one worker runs all the sweeps.
-constexpr bool runs_legs = false;
-
 template <Scalar T>
 void run_sweeps(Queue& queue, const SweepArguments<T>& arguments);
-}  // namespace cuda
-
-constexpr Index sweep_pace(DeviceKind kind) { return kind == DeviceKind::cuda ? cuda::sweep_pace : cpu::sweep_pace; }
-constexpr bool runs_legs(DeviceKind kind) { return kind == DeviceKind::cpu || cuda::runs_legs; }
+}
 
 }  // namespace eigenstream

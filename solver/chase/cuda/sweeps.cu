@@ -120,16 +120,19 @@ class Window {
   __device__ __forceinline__ Index rows_left() const { return arguments_.a.rows - top(); }
 
   /// Leaves zeros, since the bulge that was here will have moved on when the window is stored.
-  __device__ __forceinline__ void load() {
-    for_stored([](T& held, T* stored, bool halved) {
+  __device__ __forceinline__ void load(bool last_row_is_posted) {
+    const int rows = band_ - (last_row_is_posted ? 1 : 0);
+    gains_row_ = last_row_is_posted;
+    for_stored(0, rows, [](T& held, T* stored, bool halved) {
       held = load_fresh(stored);
       if (halved) held = T{real(held) / 2};
     });
-    for_stored([](T& /*held*/, T* stored, bool /*halved*/) { *stored = T{0}; });
+    for_stored(0, rows, [](T& /*held*/, T* stored, bool /*halved*/) { *stored = T{0}; });
   }
 
-  __device__ __forceinline__ void store() {
-    for_stored([](T& held, T* stored, bool halved) { *stored = halved ? held + held : held; });
+  __device__ __forceinline__ void store(bool first_row_is_taken) {
+    for_stored(first_row_is_taken ? 1 : 0, band_,
+               [](T& held, T* stored, bool halved) { *stored = halved ? held + held : held; });
   }
 
   __device__ __forceinline__ void step() {
@@ -154,6 +157,7 @@ class Window {
     }
     ++place_.slid;
     ++sweep_;
+    gains_row_ = true;
   }
 
  private:
@@ -163,8 +167,8 @@ class Window {
   __device__ __forceinline__ int lead() const { return level_ == 0 ? side - 1 : side - band_; }
   __device__ __forceinline__ bool holds_lead() const { return place_.col(0) == lead() % warps; }
 
-  /// Whether the level below has a row for this window, which has slid since it was loaded.
-  __device__ __forceinline__ bool gains_row() const { return place_.slid > 0 && rows_left() >= band_; }
+  /// Whether the level below has a row for this window.
+  __device__ __forceinline__ bool gains_row() const { return gains_row_ && rows_left() >= band_; }
 
   /// Between `level` and the one above it: a reflector, and then a row of O and a diagonal entry. Sweeps take turns
   /// with two of each, since a row may be posted before the last has been collected.
@@ -173,17 +177,18 @@ class Window {
   }
 
   template <class Visit>
-  __device__ __forceinline__ void for_stored(const Visit& visit) {
-    const Index rows = min(Index{band_}, rows_left());
+  __device__ __forceinline__ void for_stored(int first_row, int end_row, const Visit& visit) {
+    const int rows = static_cast<int>(min(Index{band_}, max(rows_left(), Index{0})));
+    const auto wanted = [=](int i) { return i >= first_row && i < min(end_row, rows); };
     for_share<false>([&](int r, int c) {
       const int i = place_.row(r);
       const int j = place_.col(c);
-      if (i < rows && j >= lead()) visit(o_[r][c], &arguments_.a(top() + i, top() - side + j), false);
+      if (wanted(i) && j >= lead()) visit(o_[r][c], &arguments_.a(top() + i, top() - side + j), false);
     });
     for_share<!singular>([&](int r, int c) {
       const int i = place_.row(r);
       const int j = place_.col(c);
-      if (i < rows && j <= (singular ? rows - 1 : i))
+      if (wanted(i) && j <= (singular ? rows - 1 : i))
         visit(d_[r][c], &arguments_.a(top() + i, top() + j), !singular && i == j);
     });
   }
@@ -201,8 +206,13 @@ class Window {
     for (int r = 0; r < height; ++r) {
       const int i = place_.row(r);
       const T entry = i == 0 ? tau : v[r];
-      if (onward && place_.warp == 0 && i < band_ && rows_left() > band_)
-        mail(level_ + 1, sweep_)[i].post(entry, sweep_ + 1);
+      if (onward && place_.warp == 0 && i < band_ && rows_left() > band_) {
+        if (level_ + sweep_ + 1 == arguments_.waves.end) {
+          arguments_.passed(i, sweep_) = entry;
+        } else {
+          mail(level_ + 1, sweep_)[i].post(entry, sweep_ + 1);
+        }
+      }
       if (place_.warp == warps - 1 && !kept.empty() && i < band_ && i < rows_left()) kept(top() + i, sweep_) = entry;
     }
   }
@@ -215,7 +225,9 @@ class Window {
     const bool from_above = level_ > 0 && (lane < width ? j > 0 : lane == width);
     const bool cornered = place_.col(width - 1) == side - 1 && gains_row();
     T letter{static_cast<Real<T>>(lane < width && j == 0)};
-    if (from_above || (cornered && lane == width + 1)) {
+    if (from_above && level_ + sweep_ == arguments_.waves.begin) {
+      letter = arguments_.passed(j, sweep_);
+    } else if (from_above || (cornered && lane == width + 1)) {
       Letter<T>* box = from_above ? mail(level_, sweep_) + j : mail(level_ + 1, sweep_ - 1) + band_;
       letter = box->collect(from_above ? sweep_ + 1 : sweep_);
     }
@@ -340,6 +352,7 @@ class Window {
   const int band_;
   const int level_;
   int sweep_;  ///< counted from the launch's first
+  bool gains_row_ = false;
   Place place_;
   Share<T> o_ = {};
   Share<T> d_ = {};
@@ -349,29 +362,37 @@ class Window {
 /// most, so it can finish its run while as many blocks run as the run has sweeps. `progress` counts each level's runs.
 template <Scalar T, bool singular>
 __global__ void __launch_bounds__(threads, sizeof(T) <= 8 ? 2 : 1)
-    sweep_kernel(SweepArguments<T> arguments, int levels, int run_length) {
+    sweep_kernel(SweepArguments<T> arguments, int first_level, int levels, int run_length) {
   __shared__ SweepShared<T> shared;
   const int sweeps = static_cast<int>(arguments.sweeps.size());
   while (true) {
     if (threadIdx.x == 0) shared.ticket = atomicAdd(&arguments.progress[levels], 1U);
     __syncthreads();
     const int run = static_cast<int>(shared.ticket / levels);
-    const int level = static_cast<int>(shared.ticket % levels);
-    if (run * run_length >= sweeps) return;
-    if (threadIdx.x < 2 && level + threadIdx.x < levels) await(arguments.progress[level + threadIdx.x], run);
+    const int item = static_cast<int>(shared.ticket % levels);
+    const int run_begin = run * run_length;
+    if (run_begin >= sweeps) return;
+    if (threadIdx.x < 2 && item + threadIdx.x < levels) await(arguments.progress[item + threadIdx.x], run);
     __syncthreads();
 
-    Window<T, singular> window(arguments, shared, level, run * run_length);
-    window.load();
-    __threadfence();
-    for (int left = min(run_length, sweeps - run * run_length); window.rows_left() > 0; window.slide()) {
-      window.step();
-      if (--left == 0) break;
+    // Where the waves cut a level's run short, its neighbours' runs are cut a sweep earlier and later.
+    const int level = first_level + item;
+    const int run_end = min(run_begin + run_length, sweeps);
+    const int begin = max(run_begin, static_cast<int>(arguments.waves.begin) - level);
+    const int end = min(run_end, static_cast<int>(arguments.waves.end) - level);
+    if (begin < end) {
+      Window<T, singular> window(arguments, shared, level, begin);
+      window.load(begin > run_begin);
+      __threadfence();
+      for (int left = end - begin; window.rows_left() > 0; window.slide()) {
+        window.step();
+        if (--left == 0) break;
+      }
+      __threadfence();
+      window.store(end < run_end);
     }
-    __threadfence();
-    window.store();
     __syncthreads();
-    if (threadIdx.x == 0) publish(arguments.progress[level], run + 1);
+    if (threadIdx.x == 0) publish(arguments.progress[item], run + 1);
   }
 }
 
@@ -386,13 +407,19 @@ void run_sweeps(Queue& queue, const SweepArguments<T>& arguments) {
   int resident = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, 0), "size a launch");
   SweepArguments<T> own = arguments;
-  int levels = narrow(ceil_div(own.a.rows - own.sweeps.begin - 1, own.band));
+  const Range reached = intersect({0, ceil_div(own.a.rows - own.sweeps.begin - 1, own.band)},
+                                  {own.waves.begin - own.sweeps.size() + 1, own.waves.end});
+  if (reached.empty()) return;
+  int first_level = narrow(reached.begin);
+  int levels = narrow(reached.size());
   const int blocks = std::min(levels, resident * cuda.card().multiprocessors);
   // Each sweep is two levels behind the last, so a run of this length keeps all the blocks busy.
   int run_length = blocks == levels ? narrow(own.sweeps.size()) : std::max(blocks / 2, 1);
   check(cudaMemsetAsync(own.progress, 0, (levels + 1) * sizeof(unsigned), cuda.stream()), "clear counters");
-  check(cudaMemsetAsync(own.mail.data(), 0, own.mail.size(), cuda.stream()), "clear the blocks' mail");
-  void* parameters[] = {&own, &levels, &run_length};
+  const Index level_bytes = 2 * (2 * own.band + 1) * Index{sizeof(Letter<T>)};
+  check(cudaMemsetAsync(&own.mail[first_level * level_bytes], 0, levels * level_bytes, cuda.stream()),
+        "clear the blocks' mail");
+  void* parameters[] = {&own, &first_level, &levels, &run_length};
   check(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(kernel), blocks, threads, parameters, 0, cuda.stream()),
         "launch the bulge chase");
 }
