@@ -25,7 +25,8 @@ SolverResult solve_pencil(Series& series) {
 }  // namespace
 
 SolverResult solve_eig(Context& context, const Source& input, const OpenVectors& open_vectors,
-                       const EigOptions& options, const SolverPlan& plan, Checkpoints* checkpoints, Overlap* overlap) {
+                       const EigOptions& options, const SolverPlan& plan, Checkpoints* checkpoints, Overlap* overlap,
+                       Projection* projection) {
   require_matching_overlap(input.info(), options, overlap);
   SolverJob job{{context, size_of_problem(input.info(), options, context.workers().size()), plan, checkpoints},
                 {.input = input,
@@ -34,14 +35,15 @@ SolverResult solve_eig(Context& context, const Source& input, const OpenVectors&
                  .verify = options.verify,
                  .limits = options.limits,
                  .overlap = overlap,
-                 .open_outputs = [&](Index count) { return VectorOutputs{{Side::symmetric, &open_vectors(count)}}; }}};
+                 .open_outputs = [&](Index count) { return VectorOutputs{{Side::symmetric, &open_vectors(count)}}; },
+                 .projection = projection}};
   Series series(job, options);
   if (overlap != nullptr) return solve_pencil(series);
   if (resumes_passes(series)) return solve_in_passes(series);
 
-  // An iteration that was asked for by name has its own tolerance.
+  // An iteration that was asked for by name has its own tolerance. Passes need a stored matrix, and its vectors.
   bool graded = false;
-  if (options.method != Method::iterative)
+  if (options.method != Method::iterative && !options.formation && options.projected == 0)
     job.review = [&](const SolverResult& plain) { return !(graded = needs_passes(job, plain)); };
   SolverResult result = run_plan(job);
   if (!graded) return result;

@@ -100,6 +100,18 @@ struct Subset {
   double high = 0;
 };
 
+enum class Recipe : std::uint8_t { stored, gram, kinship, rbf };
+
+/// How a matrix comes from data, which have a row for each of its rows and a column for each feature.
+struct Formation {
+  Recipe recipe = Recipe::stored;
+  Index features = 0;
+
+  explicit operator bool() const { return recipe != Recipe::stored; }
+  /// Whether it is the data times their adjoint, and so can multiply vectors without being formed.
+  bool is_product() const { return recipe == Recipe::gram || recipe == Recipe::kinship; }
+};
+
 struct EigOptions {
   ScalarType type = ScalarType::float64;  ///< the working type; complex if an input is
   bool vectors = true;
@@ -113,6 +125,8 @@ struct EigOptions {
   IterationLimits limits;
   /// Leaves out the directions in which the overlap matrix, scaled to a unit diagonal, has eigenvalues below this.
   std::optional<double> overlap_threshold;
+  Formation formation;  ///< of an input that is a FormedMatrix
+  Index projected = 0;  ///< the columns of a Y whose Zᴴ·Y is wanted in place of the vectors; not with an overlap
 };
 
 struct OverlapFactor;

@@ -20,6 +20,7 @@
 #include "ooc/io/input/columns.hpp"
 #include "ooc/io/input/gallery.hpp"
 #include "ooc/io/input/weights.hpp"
+#include "ooc/io/text/sample_names.hpp"
 #include "ooc/tiles/context.hpp"
 #include "solver/state/stages.hpp"
 
@@ -100,14 +101,18 @@ struct Archive {
   }
 };
 
-CheckResult verify_stored_eig(Context& context, const Archive& archive, const Source* overlap) {
+CheckResult verify_stored_eig(Context& context, const Archive& archive, const Source* overlap,
+                              const std::vector<Index>& kept) {
   const StoredReport& report = archive.report;
   const auto values = read_values(archive.directory / "values.npy", report.value_count, false);
   const EigOptions options = eig_options(archive.original, archive.matrix, overlap);
   const auto vectors = archive.open_if(options.vectors, "vectors.npy");
   const Subset::Kind end = options.subset.kind;
   using enum Subset::Kind;
-  return verify_eig(context, {.matrix = archive.matrix,
+  const Composition composition(
+      archive.matrix, form_options(archive.original, archive.matrix.info().format == "bed", false, false), kept);
+  const Composed composed(context, composition, options.triangle, archive.type());
+  return verify_eig(context, {.matrix = composed.matrix(),
                               .triangle = options.triangle,
                               .values = values,
                               .vectors = vectors.get(),
@@ -150,12 +155,20 @@ Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, 
         arguments.has("weights") ? arguments.text("weights") : still_there(original.text("weights"), "--weights"),
         matrix->info(), reading);
   }
+  std::vector<Index> kept;
+  if (report.job.contains("--keep")) {
+    kept = read_sample_list(
+        arguments.has("keep") ? arguments.text("keep") : still_there(original.text("keep"), "--keep"), matrix->info());
+  }
   const Archive archive{directory, report, original, *matrix};
 
   // The matrices, and the vectors with their products, in double precision.
   const auto rows = static_cast<double>(matrix->info().rows);
   const auto cols = static_cast<double>(matrix->info().cols);
-  const double entries = rows * cols * (overlap ? 2 : 1) + 2 * (rows + cols) * static_cast<double>(report.value_count);
+  const double formed =
+      original.has("gram") || original.has("kernel") || matrix->info().format == "bed" ? std::max(rows, cols) : 0;
+  const double entries =
+      rows * cols * (overlap ? 2 : 1) + formed * formed + 2 * (rows + cols) * static_cast<double>(report.value_count);
   const PlanForBudget demand = adaptable(entries * (is_complex_type(archive.type()) ? 16 : 8));
   const auto plan = [&](const Machine& machine) {
     return Plan{.stages = {{stage::verify, 0, 1}}, .demand = demand(machine.worker.device_bytes)};
@@ -165,8 +178,9 @@ Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, 
   job.place(placement);
   CheckResult result;
   job.run(plan, [&](Context& context, int local_index) {
-    const CheckResult found = report.job.at("command") == "svd" ? verify_stored_svd(context, archive, weights)
-                                                                : verify_stored_eig(context, archive, overlap.get());
+    const CheckResult found = report.job.at("command") == "svd"
+                                  ? verify_stored_svd(context, archive, weights)
+                                  : verify_stored_eig(context, archive, overlap.get(), kept);
     if (local_index == 0) result = found;
     return Outcome{};
   });

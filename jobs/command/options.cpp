@@ -43,6 +43,7 @@ constexpr Option options[] = {
      "Where the input is now, once for each (default: where report.json says)"},
     {Group::verification, "overlap", input, "B", "The same for the overlap matrix"},
     {Group::verification, "weights", input, "FILE", "The same for svd's weights"},
+    {Group::verification, "keep", input, "FILE", "The same for eig's list of samples"},
 
     {Group::iteration, "tolerance", number, "X",
      "The relative residual at which an iteration stops (default: 1e-8, or 1e-4 in single precision)"},

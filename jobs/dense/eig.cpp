@@ -3,12 +3,14 @@
 #include "jobs/command/result_directory.hpp"
 #include "jobs/command/run_job.hpp"
 #include "jobs/command/stopping.hpp"
+#include "ooc/io/text/sample_names.hpp"
 
 namespace eigenstream {
 namespace {
 
 constexpr const char* values_name = "values.npy";
 constexpr const char* vectors_name = "vectors.npy";
+constexpr const char* projected_name = "projected.npy";
 
 constexpr Option eig_option_rows[] = {
     {Group::problem, "values-only", Option::Kind::flag, "", "Compute no eigenvectors"},
@@ -16,6 +18,18 @@ constexpr Option eig_option_rows[] = {
     {Group::problem, "largest", Option::Kind::count, "K", "The K algebraically largest eigenvalues"},
     {Group::problem, "index", Option::Kind::range, "I:J", "Eigenvalues I to J-1, counted from 0 in ascending order"},
     {Group::problem, "interval", Option::Kind::interval, "LO:HI", "The eigenvalues above LO, up to and including HI"},
+    {Group::problem, "gram", Option::Kind::choice, gram_choices.names(),
+     "INPUT is data X, and the matrix is X X^H for its rows, or X^H X for its columns"},
+    {Group::problem, "kernel", Option::Kind::choice, kernel_choices.names(),
+     "INPUT is data, and the matrix is exp(-G |x_i - x_j|^2) over its rows"},
+    {Group::problem, "gamma", Option::Kind::number, "G", "The kernel's G"},
+    {Group::problem, "kinship", Option::Kind::choice, kinship_choices.names(),
+     "The matrix of a PLINK .bed file: as plink2 --make-rel meanimpute, or as GEMMA's -gk 1", "standardized"},
+    {Group::problem, "keep", Option::Kind::input, "FILE",
+     "Only the samples listed, one to a line: by id or label, or else by row number from 1"},
+    {Group::problem, "center", Option::Kind::flag, "", "Subtract the means of the matrix's rows and columns"},
+    {Group::problem, "project", Option::Kind::input, "Y",
+     "Write projected.npy = Z^H Y; with --values-only, no eigenvector is formed for it"},
     {Group::problem, "overlap", Option::Kind::input, "B", "Solve A z = lambda B z, for a positive definite B"},
     {Group::problem, "overlap-threshold", Option::Kind::number, "X",
      "Leave out the directions in which B, scaled to a unit diagonal, has eigenvalues below X"},
@@ -30,12 +44,28 @@ constexpr Option eig_option_rows[] = {
      "auto"},
 };
 
+Composition composition_of(const Arguments& arguments, const Source& input) {
+  const bool keeps = arguments.has("keep");
+  return {input, form_options(arguments, input.info().format == "bed", arguments.has("overlap"), keeps),
+          keeps ? read_sample_list(arguments.text("keep"), input.info()) : std::vector<Index>{}};
+}
+
+/// The options that describe a file are INPUT's.
+std::unique_ptr<Source> open_projected(const Arguments& arguments, ReadOptions reading) {
+  reading.hints = {};
+  return arguments.has("project") ? open_source(arguments.text("project"), reading) : nullptr;
+}
+
+/// GCTA's and GEMMA's formats have no place for it.
+bool copies_projected(ResultFormat format) { return format != ResultFormat::gcta && format != ResultFormat::gemma; }
+
 class EigCommand final : public Problem {
  public:
   EigCommand(const Arguments& arguments, const ReadOptions& reading, const ReadOptions& of_each)
       : input_(open_source(arguments.operands().front(), of_each)),
         overlap_(arguments.has("overlap") ? open_source(arguments.text("overlap"), of_each) : nullptr),
-        problem_(*input_, overlap_.get(), eig_options(arguments, *input_, overlap_.get())),
+        problem_(composition_of(arguments, *input_), overlap_.get(), eig_options(arguments, *input_, overlap_.get()),
+                 open_projected(arguments, reading).get()),
         format_(result_format(arguments)),
         reading_(reading),
         export_(export_of(0)) {}
@@ -69,6 +99,8 @@ class EigCommand final : public Problem {
     const ScalarType type = problem_.options().type;
     std::vector<ResultArray> arrays{{values_name, {matrix().rows}, Element::of(real_type_of(type)), false}};
     if (problem_.options().vectors) arrays.push_back({vectors_name, {matrix().rows, vector_count}, Element::of(type)});
+    if (const auto& y = problem_.projected(); y && copies_projected(format_))
+      arrays.push_back({projected_name, y->shape(vector_count), Element::of(y->type()), false});
     return {format_, matrix(), reading_, arrays};
   }
 
@@ -81,8 +113,13 @@ class EigCommand final : public Problem {
 };
 
 std::vector<std::string> eig_results(const Arguments& arguments) {
-  if (arguments.has("values-only")) return with_copies(result_format(arguments), {values_name});
-  return with_copies(result_format(arguments), {vectors_name, values_name});
+  const ResultFormat format = result_format(arguments);
+  std::vector<std::string> names{values_name};
+  if (!arguments.has("values-only")) names.insert(names.begin(), vectors_name);
+  if (!arguments.has("project")) return with_copies(format, names);
+  if (!copies_projected(format)) names = with_copies(format, names);
+  names.insert(names.begin(), projected_name);
+  return copies_projected(format) ? with_copies(format, names) : names;
 }
 
 std::unique_ptr<Problem> open_eig(const Arguments& arguments, const ReadOptions& reading) {
@@ -90,6 +127,7 @@ std::unique_ptr<Problem> open_eig(const Arguments& arguments, const ReadOptions&
 }
 
 void check_eig(const Arguments& arguments) {
+  form_options(arguments, false, arguments.has("overlap"), arguments.has("keep"));
   if (subset_of(arguments).kind != Subset::Kind::all) require_format_for_subset(result_format(arguments));
   if (arguments.has("overlap-threshold") && !arguments.has("overlap"))
     throw usage_error("--overlap-threshold applies to an overlap matrix", "give --overlap too");
@@ -104,11 +142,13 @@ Command eig_command() {
       .options = eig_option_rows,
       .summary = "Eigenvalues and eigenvectors of a symmetric or Hermitian matrix",
       .details =
-          "INPUT is a matrix file or gallery:NAME:N[:SEED]. DIR gets values.npy (ascending), vectors.npy (one\n"
-          "eigenvector per column) and report.json. It runs alone, or under mpirun or srun --mpi=pmix.\n",
+          "INPUT is a matrix file or gallery:NAME:N[:SEED]; or a PLINK .bed file, or data with --gram or --kernel,\n"
+          "from which the matrix is formed. DIR gets values.npy (ascending), vectors.npy (one eigenvector per\n"
+          "column) and report.json. It runs alone, or under mpirun or srun --mpi=pmix.\n",
       .examples =
           "  eigenstream eig matrix.npy -o result\n"
           "  eigenstream eig stiffness.mtx -o modes --overlap mass.mtx --smallest 20\n"
+          "  eigenstream eig cohort.bed -o components --largest 10\n"
           "  eigenstream eig gallery:goe:4000 -o result --device-memory 32MiB\n"
           "  eigenstream eig gallery:goe:300000 --dry-run --nodes 4 --gpus-per-node 4 \\\n"
           "      --gpu-memory 80GB --node-memory 512GiB\n",

@@ -6,6 +6,8 @@
 #include "ooc/tiles/context.hpp"
 #include "solver/check/check.hpp"
 #include "solver/state/checkpoints.hpp"
+#include "solver/state/stages.hpp"
+#include "solver/vectors/projection.hpp"
 #include "solver/verify/verify.hpp"
 
 namespace eigenstream {
@@ -30,45 +32,77 @@ void Results::store(Communicator& workers, const std::string& name, const std::v
   store(workers, name, MemorySource(View<const double>{values.data(), count, 1, count}), real_type_of(type));
 }
 
-Eigenproblem::Eigenproblem(const Source& a, const Source* b, const EigOptions& options)
-    : a_(a), b_(b), info_(a.info()), options_(options) {
+Eigenproblem::Eigenproblem(Composition a, const Source* b, const EigOptions& options, const Source* y)
+    : a_(std::move(a)), b_(b), info_(a_.matrix()), options_(options) {
   options_.generalized = b != nullptr;
+  options_.formation = a_.formation();
+  if (y != nullptr) y_.emplace(*y, a_, options_.type);
+  if (y_ && !options_.vectors && b == nullptr) options_.projected = y_->columns().cols;
   if (b == nullptr) return;
   if (info_.rows == info_.cols) require_overlap_for(info_, b->info(), options_.type);
   info_.decoded = info_.decoded + b->info().decoded;
 }
 
+EigOptions Eigenproblem::solver_options() const {
+  EigOptions options = options_;
+  options.vectors = options.vectors || projects_pencil();
+  return options;
+}
+
 Plan Eigenproblem::plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume) {
   options_.resume = resume;
-  plan_ = stoppable_plan(options_.method, may_stop, [&] { return plan_eig(info_, options_, machine); });
-  return job_plan(plan_, options_.type);
+  Machine own = machine;
+  own.writes_files = machine.writes_files && options_.vectors;
+  plan_ = stoppable_plan(options_.method, may_stop, [&] { return plan_eig(info_, solver_options(), own); });
+  SolverPlan whole = plan_;
+  if (projects_pencil()) whole.checkpoint_bytes = 0;
+  if (const double seconds = a_.survey_seconds(machine); seconds > 0)
+    whole.stages.insert(whole.stages.begin(), {stage::survey, 0, seconds});
+  return job_plan(whole, options_.type);
 }
 
 Outcome Eigenproblem::solve(Context& context, const Results& results, Checkpoints* checkpoints,
                             std::shared_ptr<OverlapFactor>* kept) const {
+  Communicator& workers = context.workers();
+  const Composed composed(context, a_, options_.triangle, options_.type);
+  if (projects_pencil()) checkpoints = nullptr;
   if (checkpoints != nullptr) checkpoints->read_vectors = [&] { return results.read_back("vectors"); };
+  Projection projection(y_ ? y_->columns() : AnyConstView{});
   Sink* vectors = nullptr;
   const auto open_vectors = [&](Index count) -> Sink& {
+    if (!options_.vectors) return projection.open(count);
     vectors = results.open("vectors", {Element::of(options_.type), Order::column_major, {info_.rows, count}},
                            options_.resume);
     return *vectors;
   };
   std::optional<Overlap> overlap;
   if (b_ != nullptr) overlap.emplace(*b_, kept != nullptr ? std::move(*kept) : nullptr, kept != nullptr);
-  SolverResult result =
-      solve_eig(context, a_, open_vectors, options_, plan_, checkpoints, overlap ? &*overlap : nullptr);
+  SolverResult result = solve_eig(context, composed.matrix(), open_vectors, solver_options(), plan_, checkpoints,
+                                  overlap ? &*overlap : nullptr, options_.projected > 0 ? &projection : nullptr);
   if (overlap && kept != nullptr) *kept = overlap->factor;
   overlap.reset();
   if (vectors != nullptr) vectors->flush();
-  context.workers().barrier();
+  workers.barrier();
 
   if (options_.verify == Verify::full && vectors != nullptr && !result.values.empty() && result.check.passed) {
     const auto written = results.read_back("vectors");
-    result.check = verify_eig(context, claim_of(a_, b_, options_, result, written.get()));
+    result.check = verify_eig(context, claim_of(composed.matrix(), b_, options_, result, written.get()));
     if (b_ != nullptr && !result.check.passed) explain_pencil_failure(result.check, result.condition(), options_.type);
   }
-  results.store(context.workers(), "values", result.values, options_.type);
-  return assess(std::move(result), options_.generalized);
+  if (y_) {
+    const Index count = std::ssize(result.values);
+    if (vectors != nullptr && count > 0)
+      context.stage(stage::project,
+                    [&] { projection.open(count).take_written(workers, *results.read_back("vectors")); });
+    const AnyMatrix projected = y_->restore(projection.finish(workers).view());
+    Sink* sink = results.open("projected", {Element::of(y_->type()), Order::column_major, y_->shape(count)}, {});
+    if (sink != nullptr && workers.rank() == 0 && count > 0) sink->write(0, 0, projected.view());
+    if (sink != nullptr) sink->flush();
+  }
+  results.store(workers, "values", result.values, options_.type);
+  Outcome outcome = assess(std::move(result), options_.generalized);
+  describe_composition(a_, composed.matrix(), outcome);
+  return outcome;
 }
 
 Plan SvdProblem::plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume) {

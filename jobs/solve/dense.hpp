@@ -1,7 +1,7 @@
 // The eigenproblem and the SVD as jobs: from any sources, through the solver and the full check, to any results.
 #pragma once
 
-#include "jobs/solve/record.hpp"
+#include "jobs/solve/eig_inputs.hpp"
 #include "ooc/io/binary/npy.hpp"
 #include "ooc/io/input/open.hpp"
 #include "solver/load/field.hpp"
@@ -9,7 +9,8 @@
 
 namespace eigenstream {
 
-/// One worker's way to the arrays of the result, by their names: "values", "vectors", "u", "s", "vh" and "mean".
+/// One worker's way to the arrays of the result, by their names: "values", "vectors", "projected", "u", "s", "vh" and
+/// "mean".
 struct Results {
   /// Collective. The sink takes blocks as an NpySink does, lasts as long as the solve, and is null for an array that
   /// nobody wants.
@@ -35,27 +36,35 @@ inline ReadOptions reading_of_each(ReadOptions reading, bool generalized) {
 /// Shared by a process's workers. The sources must outlive it.
 class Eigenproblem {
  public:
-  /// `b` may be null.
-  Eigenproblem(const Source& a, const Source* b, const EigOptions& options);
+  /// `b` and `y` may be null. With `y`, the results have Zᴴ·Y.
+  Eigenproblem(Composition a, const Source* b, const EigOptions& options, const Source* y = nullptr);
+  Eigenproblem(const Source& a, const Source* b, const EigOptions& options)
+      : Eigenproblem(Composition(a, {}), b, options) {}
 
-  /// Of a, with what the readers of both need.
+  /// Of a, with what the readers of all need.
   const MatrixInfo& matrix() const { return info_; }
   const EigOptions& options() const { return options_; }
+  const std::optional<ProjectedColumns>& projected() const { return y_; }
 
   /// solve() follows the last plan made.
   Plan plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume = {});
   /// By that plan; an upper bound for an interval.
-  Index vector_count() const { return options_.vectors ? plan_.vector_count : 0; }
+  Index vector_count() const { return plan_.vector_count; }
 
   /// Collective. Given a place for b's factor, it uses the one that is there and leaves it there.
   Outcome solve(Context& context, const Results& results, Checkpoints* checkpoints = nullptr,
                 std::shared_ptr<OverlapFactor>* kept = nullptr) const;
 
  private:
-  const Source& a_;
+  /// A pencil's vectors go to the projection as they are made, and so cannot outlast a stop.
+  bool projects_pencil() const { return y_ && !options_.vectors && b_ != nullptr; }
+  EigOptions solver_options() const;
+
+  Composition a_;
   const Source* b_;
   MatrixInfo info_;
   EigOptions options_;
+  std::optional<ProjectedColumns> y_;
   SolverPlan plan_;
 };
 

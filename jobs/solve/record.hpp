@@ -37,7 +37,7 @@ struct Spectrum {
   double norm = 0;                ///< ‖A‖₂
   double error_estimate = 0;      ///< absolute, for each value
   Index below_error = 0;          ///< the values that are smaller than that in magnitude
-  std::vector<double> explained;  ///< of an SVD, each value's share of the variance
+  std::vector<double> explained;  ///< of an SVD or a formed matrix, each value's share of the variance
 };
 
 /// A further entry of report.json. Dots in its key are nesting.

@@ -25,6 +25,8 @@ class InterruptibleSource final : public Source {
     unless_signalled().read_adjoint(row, col, block);
   }
 
+  const Source& source() const { return source_; }
+
  private:
   const Source& unless_signalled() const {
     if (signal_ != 0) throw interruption(NextMove::stop_for_signal, {});
@@ -42,6 +44,11 @@ double first_write_rate(Communicator& workers, CheckpointStore& store, const Sto
 }
 
 }  // namespace
+
+const Source& uninterrupted(const Source& input) {
+  const auto* wrapper = dynamic_cast<const InterruptibleSource*>(&input);
+  return wrapper != nullptr ? wrapper->source() : input;
+}
 
 Pauser::Pauser(Communicator& workers, CheckpointStore& store, const StopOptions& stop, Log log)
     : workers_(workers),

@@ -16,6 +16,9 @@ struct Pause {
   std::function<void()> save;
 };
 
+/// The input itself, of one that Pauser::read_input hands to its work. Any other is returned as it is.
+const Source& uninterrupted(const Source& input);
+
 /// One for each worker. It stops a job by throwing an error with the code `interrupted`, on all workers together.
 class Pauser {
  public:

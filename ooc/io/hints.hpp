@@ -10,7 +10,7 @@
 
 namespace eigenstream {
 
-enum class Format : std::uint8_t { npy, mtx, raw, fortran, gcta, plink, hdf5, mat, text, netcdf, npz, triplets };
+enum class Format : std::uint8_t { npy, mtx, raw, fortran, gcta, plink, hdf5, mat, text, netcdf, npz, triplets, bed };
 
 /// Whatever is left empty is found from the file, or asked for.
 struct Hints {

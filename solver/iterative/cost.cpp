@@ -1,4 +1,5 @@
 // The memory and the time of the iterative method.
+#include "solver/form/cost.hpp"
 #include "solver/iterative/iterative.hpp"
 #include "solver/load/load.hpp"
 #include "solver/methods/vendor.hpp"
@@ -9,6 +10,16 @@ namespace {
 
 /// The host's part in the rounds that make one block orthonormal.
 constexpr double orthonormalizing_latency = 1e-3;
+
+/// Adds the stage that loads the tiles.
+StageEstimate estimate_tile_products(CostModel& model, const StageFootprint& needs, double passes) {
+  estimate_load(model, needs);
+  const auto width = static_cast<double>(model.plan.blocking.width);
+  const double flops = passes * model.flop * 2 * model.rows * model.n * width;
+  const Moved one = model.sweep(needs, model.strips(model.n), false);
+  const double moving = model.move({.up = passes * one.up, .read = passes * one.read});
+  return {stage::iterations, flops, std::max(model.rates.product_seconds(flops / model.workers, 4 * width), moving)};
+}
 
 }  // namespace
 
@@ -22,7 +33,9 @@ Index iteration_bytes(const ProblemSize& problem, const Blocking& blocking, Devi
 }
 
 StageFootprint iterative_footprint(const ProblemSize& problem, const Blocking& blocking, DeviceKind kind) {
-  return {std::max(iteration_bytes(problem, blocking, kind), measure<LoadBuffers>(problem)),
+  if (problem.formation.is_product())
+    return {iteration_bytes(problem, blocking, kind) + least_product_bytes(problem, blocking.width)};
+  return {std::max(iteration_bytes(problem, blocking, kind), load_bytes(problem, blocking.tile)),
           largest_strip(problem, blocking.tile)};
 }
 
@@ -33,19 +46,18 @@ SolverPlan estimate_iterative(const ProblemSize& problem, const Blocking& blocki
   const double basis = 0.75 * static_cast<double>(blocking.basis);
   const double sides = problem.singular() ? 2 : 1;
   const double lengths = model.n + static_cast<double>(problem.long_side);
-  model.add_load(needs);
-
-  const double passes = sides * expected_iterations;
-  const double flops = passes * model.flop * 2 * model.rows * model.n * width;
   const double exchanged = model.workers > 1 ? expected_iterations * 2 * lengths * width * model.entry : 0;
-  const Moved one = model.sweep(needs, model.strips(model.n), false);
-  const double moving = model.move({.up = passes * one.up + exchanged, .down = exchanged, .read = passes * one.read});
+  model.move({.up = exchanged, .down = exchanged});
+  const double passes = sides * expected_iterations;
+  const StageEstimate products =
+      problem.formation.is_product()
+          ? estimate_data_products(model, iteration_bytes(problem, blocking, machine.worker.kind), passes)
+          : estimate_tile_products(model, needs, passes);
   const double algebra =
       model.rates.product_seconds(model.flop * (12 * basis + 8 * width) * lengths * width / model.workers, width) +
       sides * orthonormalizing_latency + vendor_stage(model, basis, basis, true).seconds;
-  model.add(stage::iterations, flops,
-            std::max(model.rates.product_seconds(flops / model.workers, 4 * width), moving) +
-                exchanged / model.rates.network + expected_iterations * algebra);
+  model.add(stage::iterations, products.flops,
+            products.seconds + exchanged / model.rates.network + expected_iterations * algebra);
   if (problem.vectors > 0) {
     const double bytes = lengths * static_cast<double>(problem.vectors) * model.entry;
     model.add(stage::check_and_write, 0,

@@ -1,5 +1,6 @@
 // The iterative method: the block iteration on a matrix that multiplies whole vectors, and its result.
 #include "solver/iterative/iterative.hpp"
+#include "solver/form/data_product.hpp"
 
 #include "solver/load/load.hpp"
 #include "solver/methods/spectrum.hpp"
@@ -15,6 +16,16 @@ bool is_hopeless(std::span<const double> history, const Goal& goal) {
   if (done <= span + 1 || history.back() <= goal.target) return false;
   const double rate = std::log(history[done - 1 - span] / history.back()) / span;
   return std::log(history.back() / goal.target) > 2 * rate * static_cast<double>(goal.most_iterations - done);
+}
+
+/// The matrix is its data times their adjoint, and is never formed.
+std::optional<SolverResult> iterate_on_data(const SolverJob& job, Solve& solve) {
+  Context& context = job.context;
+  const Index room =
+      context.scheduler().cache_bytes() - iteration_bytes(job.problem, job.blocking(), context.resources().kind);
+  DataProduct data(context, job.input, job.problem.type, std::max(job.blocking().width, probe_count), room);
+  const auto multiply = [&](Op /*op*/, AnyView x, AnyView y, double share) { data.multiply(x, y, share); };
+  return solve_by_products(job, solve, {multiply, {{.scale = as_formed(job.input)->scale()}}});
 }
 
 }  // namespace
@@ -68,6 +79,7 @@ std::optional<SolverResult> solve_by_products(const SolverJob& job, Solve& solve
 std::optional<SolverResult> solve_iterative(const SolverJob& job) {
   Context& context = job.context;
   Solve solve(job);
+  if (job.problem.formation.is_product()) return iterate_on_data(job, solve);
   TiledMatrix matrix(context, job.problem, job.blocking().tile);
   Fingerprint fingerprint;
   const Solve::State resumed{solve.resumes(Phase::iterations) ? Phase::iterations : Phase::load, solve.start_column()};

@@ -13,7 +13,8 @@ struct WholeMatrix {
   std::function<void()> release;   ///< called after the last product; may be empty
 };
 
-// Both are collective, and empty if they gave up for the plan's fallback. The second loads the input into tiles.
+// Both are collective, and empty if they gave up for the plan's fallback. The second loads the input into tiles,
+// unless it can multiply by the data of a formed one.
 std::optional<SolverResult> solve_by_products(const SolverJob& job, Solve& solve, const WholeMatrix& matrix);
 std::optional<SolverResult> solve_iterative(const SolverJob& job);
 

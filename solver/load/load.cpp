@@ -4,6 +4,8 @@
 
 #include "ooc/tiles/collectives.hpp"
 #include "ooc/tiles/transfer.hpp"
+#include "solver/form/cost.hpp"
+#include "solver/form/form_tiles.hpp"
 #include "solver/load/general_reader.hpp"
 #include "solver/load/hermitian_reader.hpp"
 #include "solver/load/pinned_reader.hpp"
@@ -49,12 +51,23 @@ class Loader {
     return reader.finish();
   }
 
+  /// Collective. The tiles are made with their scale.
+  Fingerprint form(const Source& input, ScalarType type) {
+    clear_images();
+    return fingerprint_of(form_tiles(context_, input, type, matrix_, std::bind_front(&Loader::add_images, this)));
+  }
+
   Fingerprint finish(const Invariants& invariants) const {
     if (invariants.scale != 1) {
       pass(Access::update, 0, [&](Queue& queue, Range /*rows*/, Range /*cols*/, AnyView block) {
         copy(queue, block, block, invariants.scale);
       });
     }
+    return fingerprint_of(invariants);
+  }
+
+ private:
+  Fingerprint fingerprint_of(const Invariants& invariants) const {
     for (const Side side : sides_) sum_over_workers(context_, image(side));
     if (sides_.size() == 1 && !matrix_.hermitian) {
       const Side side = sides_.front();
@@ -69,21 +82,26 @@ class Loader {
     return fingerprint;
   }
 
- private:
   AnyView x(Side side) const { return buffers_.probes[side].col_range(probe_block(0)); }
   AnyView y(Side side) const { return buffers_.probes[side].col_range(probe_block(1)); }
 
   /// Where the matrix takes the side's X.
   AnyView image(Side side) const { return y(side == Side::right ? Side::left : Side::right); }
 
-  void pass(Access access, double share, const BlockWork& prepare) const {
+  void clear_images() const {
     for (const Side side : sides_) fill_zero(context_.compute(), image(side));
+  }
+
+  void add_images(Queue& queue, Range rows, Range cols, AnyView block) const {
+    for (const Side side : sides_)
+      matrix_.add_product(queue, side == Side::left ? Op::adjoint : Op::plain, rows, cols, block, x(side), image(side));
+  }
+
+  void pass(Access access, double share, const BlockWork& prepare) const {
+    clear_images();
     const auto work = [&](Queue& queue, Range rows, Range cols, AnyView block) {
       prepare(queue, rows, cols, block);
-      for (const Side side : sides_) {
-        matrix_.add_product(queue, side == Side::left ? Op::adjoint : Op::plain, rows, cols, block, x(side),
-                            image(side));
-      }
+      add_images(queue, rows, cols, block);
     };
     matrix_.sweep(context_, {}, access, work, share);
   }
@@ -95,10 +113,25 @@ class Loader {
   double share_ = 1;  ///< of the progress, which only the first reading reports
 };
 
+/// Values alone, and an iteration's residuals, would not show an error in forming, so it is always checked.
+Fingerprint load_formed(Context& context, const Source& input, ProblemSize problem, bool probing, TiledMatrix& matrix) {
+  const bool kept = probing && problem.vectors > 0;
+  problem.vectors = 1;
+  Fingerprint fingerprint = Loader(context, problem, true, matrix).form(input, problem.type);
+  take_probes_from_data(context, input, fingerprint);
+  if (!kept) fingerprint.probes = {};
+  return fingerprint;
+}
+
 }  // namespace
+
+Index load_bytes(const ProblemSize& problem, Index tile) {
+  return measure<LoadBuffers>(problem) + least_forming_bytes(problem, tile);
+}
 
 Fingerprint load_matrix(Context& context, const Source& input, const ProblemSize& problem, Triangle triangle,
                         bool probing, TiledMatrix& matrix) {
+  if (as_formed(input) != nullptr) return load_formed(context, input, problem, probing, matrix);
   Loader loader(context, problem, probing, matrix);
   if (const auto invariants = loader.fetch(input, problem, triangle)) return loader.finish(*invariants);
   if (problem.singular()) {

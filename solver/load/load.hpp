@@ -13,9 +13,13 @@ struct LoadBuffers {
   BySide<AnyView> probes;
 };
 
+/// The least workspace that load_matrix() needs.
+Index load_bytes(const ProblemSize& problem, Index tile);
+
 /// Collective. Fills `matrix`, whose tiles must be fresh, with the input, or for the SVD of a wide one with its
 /// adjoint. Throws a usage error for input that is not finite, or for an eigenproblem not Hermitian. With `probing`,
-/// takes the probes of the sides that the problem keeps.
+/// takes the probes of the sides that the problem keeps. A FormedMatrix is formed on the device, and its probes
+/// come from its data.
 Fingerprint load_matrix(Context& context, const Source& input, const ProblemSize& problem, Triangle triangle,
                         bool probing, TiledMatrix& matrix);
 

@@ -8,6 +8,7 @@
 #include "solver/state/stages.hpp"
 #include "solver/to_band/to_band.hpp"
 #include "solver/tree/saved_tree.hpp"
+#include "solver/vectors/projection.hpp"
 
 namespace eigenstream {
 
@@ -33,6 +34,11 @@ SolverResult solve_direct(const SolverJob& job) {
 
   SolverResult result = preparation.select(factors.tree.values);
   if (!job.accepts(result) || job.problem.vectors == 0) return result;
+  if (job.projection != nullptr) {
+    project_through_factors(solve, std::array{factors.banded, factors.narrowed, factors.chased}, factors.tree,
+                            preparation.fingerprint(), *job.projection, result);
+    return result;
+  }
 
   SlabWriter writer(job.context, preparation.writer_job(factors.tree.values, result.indices), job.blocking());
   for_each_slab(solve, factors.tree, writer, [&](const Slab& slab) { factors.make_vectors(slab); });

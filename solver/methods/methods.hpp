@@ -6,6 +6,8 @@
 
 namespace eigenstream {
 
+class Projection;
+
 /// An eigenproblem or an SVD, in the terms that the methods share.
 struct Question {
   const Source& input;
@@ -19,6 +21,7 @@ struct Question {
   /// Collective. Sees the values before any vector is made, and may take some off their end. False ends the solve.
   std::function<bool(SolverResult&)> review;
   VectorFrame frame;
+  Projection* projection = nullptr;  ///< for a problem with projected columns; the outputs then lead to it
 
   bool accepts(SolverResult& result) const { return !review || review(result); }
 };

@@ -19,6 +19,8 @@ class Preparation {
   /// Collective. Opens the outputs, and reads the overlap matrix again for the check.
   WriterJob writer_job(std::span<const double> spectrum, Range wanted) const;
 
+  const Fingerprint& fingerprint() const { return fingerprint_; }
+
  private:
   Index tile() const;
 

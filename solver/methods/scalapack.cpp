@@ -7,6 +7,8 @@
 #include "ooc/core/units.hpp"
 #include "ooc/io/random.hpp"
 #include "ooc/tiles/transfer.hpp"
+#include "solver/form/cost.hpp"
+#include "solver/form/form_tiles.hpp"
 #include "solver/load/hermitian_reader.hpp"
 #include "solver/methods/methods.hpp"
 #include "solver/methods/spectrum.hpp"
@@ -61,13 +63,15 @@ Fingerprint load_blocks(const SolverJob& job, const BlockCyclicMatrix& layout, V
 
   Fingerprint fingerprint{reader.finish(job.context.workers())};
   AnyMatrix& probes = fingerprint.probes.right;
-  if (job.problem.vectors > 0 && job.verify != Verify::none) {
+  const bool formed = as_formed(job.input) != nullptr;
+  if ((job.problem.vectors > 0 || formed) && job.verify != Verify::none) {
     probes = AnyMatrix(n, 2 * probe_count, scalar_type<T>);
     fill_gaussian(probes.view().col_range(probe_block(0)), 0, 0, probe_seed(Side::symmetric));
   }
   for_each_block<T>(layout, local, {0, n},
                     [&](Range rows, Range cols, View<T> block) { scale_and_probe(rows, cols, block, fingerprint); });
   if (!probes.empty()) job.context.workers().sum(&probes.view().as<T>()(0, probe_count), n * probe_count);
+  if (!probes.empty() && formed) take_probes_from_data(job.context, job.input, fingerprint);
   return fingerprint;
 }
 
@@ -98,8 +102,10 @@ void write_vectors(const SolverJob& job, const BlockCyclicMatrix& layout, View<T
 }
 
 Index device_bytes(const ProblemSize& problem, Index slab) {
-  if (problem.vectors == 0) return 0;
-  return measure<WriterBuffers>(problem, Blocking{.slab = slab}) + measure<OneMatrix>(problem.n, slab, problem.type);
+  const Index forming = least_forming_bytes(problem, 1);
+  if (problem.vectors == 0) return forming;
+  return std::max(forming, measure<WriterBuffers>(problem, Blocking{.slab = slab}) +
+                               measure<OneMatrix>(problem.n, slab, problem.type));
 }
 
 template <Scalar T>

@@ -1,6 +1,7 @@
 // The memory and the time of the vendor method.
 #include "ooc/algebra/dense.hpp"
 #include "ooc/device/staging.hpp"
+#include "solver/form/cost.hpp"
 #include "solver/load/load.hpp"
 #include "solver/methods/vendor.hpp"
 #include "solver/overlap/cost.hpp"
@@ -17,7 +18,7 @@ Index vendor_work(const ProblemSize& problem, DeviceKind kind, Index rows, Index
 Index vendor_footprint(const ProblemSize& problem, DeviceKind kind, const Blocking& blocking) {
   return measure<VendorBuffers>(problem) +
          std::max({vendor_work(problem, kind, problem.rows(), problem.n, problem.vectors > 0),
-                   measure<LoadBuffers>(problem) + largest_strip(problem, blocking.tile),
+                   load_bytes(problem, blocking.tile) + largest_strip(problem, blocking.tile),
                    overlap_footprint(problem, blocking).with_tiles(1),
                    measure<WriterBuffers>(problem, blocking) + overlap_footprint(problem, blocking).tile});
 }
@@ -56,7 +57,11 @@ SolverPlan estimate_vendor(const ProblemSize& problem, const Blocking& blocking,
       plan.stages.push_back({name, flops, beside + rates.product_seconds(flops, static_cast<double>(blocking.panel))});
   };
   add_overlap_stage(stage::factor_overlap, model.flop * n * n * n / 3, loading);
-  plan.stages.push_back({stage::load, 0, loading});
+  plan.stages.push_back(problem.formation ? forming_stage(model) : StageEstimate{stage::load, 0, loading});
+  if (problem.formation) {
+    const Index forming = strip_bytes(problem, blocking.tile) + most_forming_bytes(problem, machine.worker.kind);
+    plan.usage.device_peak = std::min(plan.usage.device_peak + forming, arena_bytes(machine.worker));
+  }
   add_overlap_stage(stage::reduce_overlap, model.flop * n * n * n, 0);
   plan.stages.push_back(vendor_stage(model, model.rows, n, problem.vectors > 0));
   if (problem.vectors > 0) {

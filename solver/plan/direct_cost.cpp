@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "solver/chase/cost.hpp"
+#include "solver/form/cost.hpp"
 #include "solver/load/load.hpp"
 #include "solver/overlap/cost.hpp"
 #include "solver/tall/tall.hpp"
@@ -19,7 +20,7 @@ SolverPlan add_up_stages(const ProblemSize& problem, const Blocking& blocking, c
   CostModel model(problem, blocking, machine, Method::direct);
   const DirectFootprint needs = direct_footprint(problem, blocking);
   estimate_overlap_factor(model);
-  if (ends) model.add_load(needs.dense_to_band);
+  if (ends) estimate_load(model, needs.dense_to_band);
   estimate_standard_form(model);
   estimate_to_band(model, needs.dense_to_band);
   estimate_narrowing(model, needs.narrow_band);
@@ -51,7 +52,7 @@ DirectFootprint direct_footprint(const ProblemSize& problem, const Blocking& blo
   DirectFootprint needs{.overlap = overlap_footprint(problem, blocking), .slabs = vectors_footprint(problem, blocking)};
   if (problem.resume.phase <= Phase::dense_to_band) {
     needs.dense_to_band = to_band_footprint(problem, blocking);
-    needs.dense_to_band.workspace = std::max(needs.dense_to_band.workspace, measure<LoadBuffers>(problem));
+    needs.dense_to_band.workspace = std::max(needs.dense_to_band.workspace, load_bytes(problem, blocking.tile));
   }
   if (problem.resume.phase <= Phase::narrow_band) needs.narrow_band = narrowing_footprint(problem, blocking);
   if (problem.resume.phase < Phase::vectors) {

@@ -92,7 +92,11 @@ void require_method(const Request& request, DeviceKind kind) {
   }
 }
 
-/// An iteration is tried if it should take under half the time of the other plan, and given up at that cost.
+constexpr Index few_pairs_divisor = 20;
+constexpr double least_seconds_on_data = 5;
+
+/// An iteration is tried if it should take under half the time of the other plan, and given up at that cost. One for a
+/// few pairs that multiplies by data spares the matrix's memory and disk too, so it gets all of that time.
 SolverPlan choose_automatically(const Request& request, const Machine& machine) {
   const ProblemSize& problem = request.problem;
   auto best = fit(request, Method::direct, machine);
@@ -103,11 +107,13 @@ SolverPlan choose_automatically(const Request& request, const Machine& machine) 
   }
   auto iterative =
       request.extreme > 0 && !problem.generalized ? fit(request, Method::iterative, machine) : std::nullopt;
-  if (!iterative || 2 * iterative->seconds() >= best->seconds()) return *best;
+  const bool on_data = problem.formation.is_product() && request.extreme <= problem.n / few_pairs_divisor;
+  const double allowed = on_data ? std::max(best->seconds(), least_seconds_on_data) : best->seconds() / 2;
+  if (!iterative || iterative->seconds() >= allowed) return *best;
 
-  const double iterations = best->seconds() / 2 / iterative->seconds() * expected_iterations;
+  const double iterations = allowed / iterative->seconds() * expected_iterations;
   iterative->patience = std::llround(std::min(iterations, 1e6));
-  iterative->scratch_bytes = std::max(iterative->scratch_bytes, best->scratch_bytes);
+  if (!on_data) iterative->scratch_bytes = std::max(iterative->scratch_bytes, best->scratch_bytes);
   iterative->fallback = std::make_shared<const SolverPlan>(std::move(*best));
   return *iterative;
 }
@@ -165,7 +171,14 @@ ProblemSize size_of_problem(const MatrixInfo& matrix, const EigOptions& options,
   }
   require_working_type(matrix, options.type);
   const Index count = requested_indices(matrix.rows, options.subset).size();
-  return {matrix.rows, options.type, options.vectors ? count : 0, workers, options.resume, options.generalized};
+  return {.n = matrix.rows,
+          .type = options.type,
+          .vectors = options.vectors || options.projected > 0 ? count : 0,
+          .workers = workers,
+          .resume = options.resume,
+          .generalized = options.generalized,
+          .formation = options.formation,
+          .projected = options.projected};
 }
 
 ProblemSize size_of_problem(const MatrixInfo& matrix, const SvdOptions& options, int workers) {

@@ -1,4 +1,5 @@
 #include "solver/plan/sizing.hpp"
+#include "solver/form/cost.hpp"
 
 #include "ooc/tiles/grid.hpp"
 #include "ooc/tiles/planner.hpp"
@@ -9,6 +10,7 @@
 #include "solver/plan/direct_cost.hpp"
 #include "solver/tall/tall.hpp"
 #include "solver/to_band/one_stage.hpp"
+#include "solver/vectors/projection.hpp"
 
 namespace eigenstream {
 namespace {
@@ -162,7 +164,7 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& 
   blocking = with_convoys(problem, blocking, machine);
   if (problem.vectors == 0) return blocking;
 
-  const Index share = ceil_div(problem.vectors, problem.workers);
+  const Index share = ceil_div(problem.projected > 0 ? projected_columns(problem) : problem.vectors, problem.workers);
   // A file is slow, so it is to get its first vectors early.
   const Index slab_limit = std::min({share, ceilings.slab, machine.writes_files ? cuda_ceilings.slab / 2 : share});
   blocking.slab_copies = 2;
@@ -257,7 +259,9 @@ std::optional<SolverPlan> fit_iterative(const ProblemSize& problem, const Machin
   const Index arena = arena_bytes(worker);
   const Index n = problem.n;
   // A wide block costs no more than a narrow one while the link is the limit, and converges in fewer passes.
-  const bool streamed = strip_bytes(problem, tile_limit(problem, worker, 1)) > arena * 3 / 4;
+  const Index read_in_pass = problem.formation.is_product() ? most_forming_bytes(problem, worker.kind) / problem.workers
+                                                            : strip_bytes(problem, tile_limit(problem, worker, 1));
+  const bool streamed = read_in_pass > arena * 3 / 4;
   const Index padded = count + std::max<Index>(count / 2, 4);
   const Index widest = std::min(
       n, std::max(round_up(padded, 8), std::min(ceilings_of(problem, worker).width / (streamed ? 1 : 4), n / 32)));

@@ -17,6 +17,8 @@ struct ProblemSize {
   bool left = false;    ///< its left vectors are wanted, if any are
   bool right = true;
   Index reserved = 0;  ///< device memory that is held for another purpose throughout
+  Formation formation;
+  Index projected = 0;  ///< the columns that the direct method passes through its factors, in place of making vectors
 
   bool singular() const { return long_side > 0; }
   Index rows() const { return std::max(n, long_side); }

@@ -3,6 +3,7 @@
 
 namespace eigenstream::stage {
 
+constexpr const char* survey = "survey";
 constexpr const char* load = "load";
 constexpr const char* iterations = "iterations";
 constexpr const char* tall_qr = "tall_qr";
@@ -15,6 +16,7 @@ constexpr const char* back_narrow = "back_narrow";
 constexpr const char* back_dense = "back_dense";
 constexpr const char* back_overlap = "back_overlap";
 constexpr const char* back_tall = "back_tall";
+constexpr const char* project = "project";
 constexpr const char* check_and_write = "check_and_write";
 constexpr const char* vendor = "vendor";
 constexpr const char* scalapack = "scalapack";

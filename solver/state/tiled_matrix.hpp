@@ -47,7 +47,11 @@ struct TiledMatrix {
   /// of its stage's work.
   void sweep(Context& context, Corner from, Access access, const BlockWork& work, double share = 0) const;
 
-  /// The same with one call for each strip, whose `block` has those of `rows` that the worker holds.
+  /// The tasks of that sweep, for work that goes over a strip's blocks more than once.
+  void for_each_strip(Context& context, Corner from, Access access, double share,
+                      const std::function<void(Queue&, const Strip&)>& work) const;
+
+  /// A sweep with one call for each strip, whose `block` has those of `rows` that the worker holds.
   void sweep_stacked(Context& context, Corner from, Access access, const BlockWork& work, double share = 0) const;
 
   /// y += what a block gives to op(A)·x, with its mirror image if A is Hermitian.
@@ -59,10 +63,6 @@ struct TiledMatrix {
 
   /// Collective: every worker gets A(columns.begin:, columns); of a Hermitian matrix, the lower triangle of that.
   void gather_columns(Context& context, Range columns, AnyView panel) const;
-
- private:
-  void for_each_strip(Context& context, Corner from, Access access, double share,
-                      const std::function<void(Queue&, const Strip&)>& work) const;
 };
 
 /// y += what A(rows, cols) and its mirror image give to A·x, where x and y have a row for each row of A.

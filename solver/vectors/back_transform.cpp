@@ -61,11 +61,10 @@ void join_by_products(Queue& queue, Stack<T> gram, Stack<T> t, Index size) {
 }
 
 template <Scalar T>
-void form_triangles(Queue& queue, const StoredReflectors<T>& stored, Index first_link, Stack<T> v, Stack<T> gram,
-                    Stack<T> t) {
+void form_triangles(Queue& queue, const kernels::ReflectorGroups<T>& groups, Stack<T> v, Stack<T> gram, Stack<T> t) {
   const Index width = v.first.cols;
   gemm<T>(queue, Op::adjoint, Op::plain, 1, v, v, 0, gram);
-  launch(queue, {width, width, t.count}, kernels::StartTriangles<T>{stored, first_link, t});
+  launch(queue, {width, width, t.count}, kernels::StartTriangles<T>{groups, t});
   for (Index size = 1; size < width; size *= 2) {
     if (size >= least_joined_by_products) {
       join_by_products(queue, gram, t, size);
@@ -93,9 +92,9 @@ void apply_group(Queue& queue, const StoredReflectors<T>& stored, View<T> slab, 
     const Stack<T> t = keeps ? Stack<T>{kept.side_by_side({0, width}, stored.cols).template as<T>()}
                              : buffers.t.corner(width, width).items(batch);
     const Stack<T> u = buffers.folded.corner(height, width).items(batch);
-    launch(queue, {height, width, v.count}, kernels::ExpandReflectors<T>{stored, links.begin, v});
+    launch(queue, {height, width, v.count}, kernels::ExpandReflectors<T>{{stored, links.begin}, v});
     if (!keeps || !kept.formed)
-      form_triangles(queue, stored, links.begin, v, buffers.gram.corner(width, width).items(batch), t);
+      form_triangles<T>(queue, {stored, links.begin}, v, buffers.gram.corner(width, width).items(batch), t);
     if (has_chains(shape)) gemm<T>(queue, Op::plain, Op::plain, 1, v, t, 0, u);
 
     for (Index k = 0; k < v.count; ++k) {
@@ -142,7 +141,96 @@ void apply_block(Queue& queue, const StoredReflectors<T>& stored, const Blocking
     apply_group(queue, stored.part(*cols), slab, buffers, kept);
 }
 
+/// A thin block pays more for a wide group's T than it gains from its deep products.
+Index thin_group_width(const ReflectorShape& shape, Index block) {
+  constexpr Index widest = 256;
+  return has_chains(shape) ? round_down(std::min({block, shape.length, widest}), shape.shift) : std::min(block, widest);
+}
+
+template <Scalar T>
+struct WaveOperands {
+  WaveOperands(Layout& layout, const ReflectorShape& shape, Index width, Index slab, Index groups, Index waves)
+      : v(layout.take<T>(has_chains(shape) ? shape.length + width : shape.n, width, groups * waves)),
+        u(layout.take<T>(v.first.rows, width, v.count)),
+        gram(layout.take<T>(width, width, v.count)),
+        t(layout.take<T>(width, width, v.count)),
+        products(layout.take<T>(width, slab, groups)) {}
+
+  Stack<T> v;
+  Stack<T> u;  ///< V·Tᴴ
+  Stack<T> gram;
+  Stack<T> t;
+  Stack<T> products;
+};
+
+/// Links go from the bottom up, and each group follows a link behind the one before it. So a wave of links, one from
+/// each group, is a batch of products: for a thin block, one product for each link would be bound by its launches.
+template <Scalar T>
+void apply_adjoint_waves(Queue& queue, const StoredReflectors<T>& stored, View<T> slab,
+                         const WaveOperands<T>& buffers) {
+  const ReflectorShape& shape = stored.shape;
+  const Index width = buffers.v.first.cols;
+  const Index groups = ceil_div(stored.cols.size(), width);
+  const Index height = has_chains(shape) ? buffers.v.first.rows : shape.n - shape.pivot(stored.cols.begin, 0);
+  const auto batches = split({1 - groups, stored.links()}, buffers.v.count / groups);
+  for (auto waves = batches.rbegin(); waves != batches.rend(); ++waves) {
+    const kernels::ReflectorGroups<T> batch{stored, waves->begin, groups, width};
+    const Range all{0, waves->size() * groups};
+    const Stack<T> v = buffers.v.corner(height, width).items(all);
+    const Stack<T> u = buffers.u.corner(height, width).items(all);
+    launch(queue, {height, width, v.count}, kernels::ExpandReflectors<T>{batch, v});
+    form_triangles(queue, batch, v, buffers.gram.items(all), buffers.t.items(all));
+    gemm<T>(queue, Op::plain, Op::adjoint, 1, v, buffers.t.items(all), 0, u);
+
+    for (Index wave = waves->end - 1; wave >= waves->begin; --wave) {
+      const Index first = std::max<Index>(-wave, 0);
+      const Index top = shape.pivot(stored.cols.begin + first * width, wave + first);
+      const Index count = std::min(groups - first, ceil_div(shape.n - top, height));
+      const Range items = Range{0, count} + ((wave - waves->begin) * groups + first);
+      const Stack<T> z{slab.row_range({top, top + height}), height, count};
+      const Stack<T> products = buffers.products.items({0, count});
+      gemm<T>(queue, Op::adjoint, Op::plain, 1, v.items(items), z, 0, products);
+      gemm<T>(queue, Op::plain, Op::plain, -1, u.items(items), products, 1, z);
+    }
+  }
+}
+
+template <Scalar T>
+void apply_adjoint_block(Queue& queue, const StoredReflectors<T>& stored, Index block, View<T> slab,
+                         std::span<std::byte> scratch) {
+  if (slab.empty()) return;
+  const Index width = thin_group_width(stored.shape, block);
+  Index groups = has_chains(stored.shape) ? ceil_div(stored.cols.size(), width) : 1;
+  Index waves = stored.links() + groups - 1;
+  while (groups * waves > 1 &&
+         measure<WaveOperands<T>>(stored.shape, width, slab.cols, groups, waves) > std::ssize(scratch)) {
+    Index& shrinking = waves > 1 ? waves : groups;
+    shrinking = ceil_div(shrinking, 2);
+  }
+  Layout layout(scratch);
+  const WaveOperands<T> buffers(layout, stored.shape, width, slab.cols, groups, waves);
+  for (const Range cols : split(stored.cols, groups * width))
+    apply_adjoint_waves(queue, stored.part(cols), slab, buffers);
+}
+
 }  // namespace
+
+Index adjoint_transform_bytes(const ReflectorShape& shape, const Blocking& blocking, ScalarType type) {
+  return dispatch(type, [&]<Scalar T>() {
+    return measure<WaveOperands<T>>(shape, thin_group_width(shape, blocking.block), blocking.slab, 1, 1);
+  });
+}
+
+void apply_adjoint_reflectors(const Solve& solve, const Reflectors& reflectors, AnyView slab,
+                              std::span<std::byte> scratch, AnyView mailboxes, double share) {
+  reflectors.columns.stream(solve.context, false, mailboxes, share,
+                            [&](Queue& queue, Range /*rows*/, Range cols, AnyView packed) {
+                              dispatch(slab.type, [&]<Scalar T>() {
+                                apply_adjoint_block<T>(queue, {reflectors.shape, cols, packed.as<T>()},
+                                                       solve.blocking().block, slab.as<T>(), scratch);
+                              });
+                            });
+}
 
 Index back_transform_bytes(const ReflectorShape& shape, const Blocking& blocking, ScalarType type) {
   return dispatch(type, [&]<Scalar T>() {

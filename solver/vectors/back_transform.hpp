@@ -19,6 +19,12 @@ struct KeptTriangles {
 void apply_reflectors(const Solve& solve, const Reflectors& reflectors, AnyView slab, std::span<std::byte> scratch,
                       AnyView mailboxes, KeptTriangles& kept, double share);
 
+/// The same pair for slab ← Qᴴ·slab, made for few columns. Below its n rows the slab has twice the wide band's width of
+/// zeros.
+Index adjoint_transform_bytes(const ReflectorShape& shape, const Blocking& blocking, ScalarType type);
+void apply_adjoint_reflectors(const Solve& solve, const Reflectors& reflectors, AnyView slab,
+                              std::span<std::byte> scratch, AnyView mailboxes, double share);
+
 namespace cpu {
 
 /// Applies stage 3's reflectors, of any band.

@@ -4,12 +4,31 @@
 #include "solver/panel/panel.hpp"
 #include "solver/state/stages.hpp"
 #include "solver/tree/cost.hpp"
+#include "solver/vectors/projection.hpp"
 #include "solver/vectors/slabs.hpp"
 
 namespace eigenstream {
+namespace {
+
+void estimate_projection(CostModel& model, const StageFootprint& stage) {
+  const Blocking& blocking = model.plan.blocking;
+  const auto columns = static_cast<double>(projected_columns(model.problem)) / model.workers;
+  const double rounds = std::ceil(columns / static_cast<double>(blocking.slab));
+  const double chains = blocking.one_stage() ? 0 : blocking.wide_band > blocking.band ? 2 : 1;
+  // Each round forms the block reflectors and the merges' entries, which costs as much as some 300 columns do.
+  const double flops = model.flop * model.n * model.n * (6 + 4 * chains) * (columns + 300 * rounds);
+  const double waves = model.n * model.n / 2 / static_cast<double>(blocking.block * blocking.band);
+  const double moving = model.move(model.stream_kept(stage, (1 + chains) * model.reflector_bytes(false), rounds));
+  model.add(stage::project, flops * model.workers,
+            std::max(moving, model.rates.product_seconds(flops, 64) + rounds * waves * std::min(chains, 1.0) * 1.5e-5));
+}
+
+}  // namespace
 
 StageFootprint vectors_footprint(const ProblemSize& problem, const Blocking& blocking) {
   if (problem.vectors == 0) return {};
+  if (problem.projected > 0)
+    return {measure<ProjectionBuffers>(problem, blocking), largest_block(problem, blocking, 0)};
   return {measure<WriterBuffers>(problem, blocking) + measure<SlabBuffers>(problem, blocking),
           std::max(largest_block(problem, blocking, 0), overlap_footprint(problem, blocking).tile)};
 }
@@ -17,6 +36,7 @@ StageFootprint vectors_footprint(const ProblemSize& problem, const Blocking& blo
 void estimate_vectors(CostModel& model, const StageFootprint& stage, bool writing) {
   const ProblemSize& problem = model.problem;
   if (problem.vectors == 0) return;
+  if (problem.projected > 0) return estimate_projection(model, stage);
   const Blocking& blocking = model.plan.blocking;
   const double before = model.plan.seconds();
   const auto count = static_cast<double>(problem.vectors);

@@ -6,25 +6,37 @@
 
 namespace eigenstream::kernels {
 
+/// Item k of a batch is a link of one of `count` neighbouring groups. Each group is a link further down than the one
+/// before it, so that they share no rows; a link that does not exist is the identity.
+template <Scalar T>
+struct ReflectorGroups {
+  StoredReflectors<T> stored;
+  Index first_link = 0;
+  Index count = 1;
+  Index width = 0;  ///< of a group, if there are several
+
+  EIGENSTREAM_PORTABLE Index column(Index k) const { return stored.cols.begin + k % count * width; }
+  EIGENSTREAM_PORTABLE Index link(Index k) const { return first_link + k / count + k % count; }
+};
+
 template <Scalar T>
 struct ExpandReflectors {
-  StoredReflectors<T> stored;
-  Index first_link;
+  ReflectorGroups<T> groups;
   Stack<T> v;
   EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index k) const {
-    const Index link = first_link + k;
-    v[k](i, j) = stored.entry(stored.shape.pivot(stored.cols.begin, link) + i, stored.cols.begin + j, link);
+    const Index link = groups.link(k);
+    const Index first = groups.column(k);
+    v[k](i, j) = link < 0 ? T{0} : groups.stored.entry(groups.stored.shape.pivot(first, link) + i, first + j, link);
   }
 };
 
 /// T ← diag(tau).
 template <Scalar T>
 struct StartTriangles {
-  StoredReflectors<T> stored;
-  Index first_link;
+  ReflectorGroups<T> groups;
   Stack<T> t;
   EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index k) const {
-    t[k](i, j) = i == j ? stored.tau(stored.cols.begin + j, first_link + k) : T{0};
+    t[k](i, j) = i == j && groups.link(k) >= 0 ? groups.stored.tau(groups.column(k) + j, groups.link(k)) : T{0};
   }
 };
 

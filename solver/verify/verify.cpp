@@ -7,6 +7,7 @@
 #include "ooc/core/error.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/check/check.hpp"
+#include "solver/form/data_product.hpp"
 #include "solver/load/hermitian_reader.hpp"
 #include "solver/overlap/scaling.hpp"
 #include "solver/passes/threshold.hpp"
@@ -112,6 +113,13 @@ class Verifier {
   Invariants multiply(const Source& matrix, double scale, Range columns, AnyView product) const {
     Queue& queue = context_.compute();
     const Index n = product.rows;
+    if (const FormedMatrix* formed = as_formed(matrix); formed != nullptr && !columns.empty()) {
+      DataProduct(context_, matrix, product.type, columns.size(), context_.scheduler().cache_bytes(),
+                  DataProduct::Sharing::alone)
+          .multiply(buffers_.z.col_range(columns), product);
+      copy(queue, product, product, scale / formed->scale());
+      return {};
+    }
     fill_zero(queue, product);
     HermitianReader reader(matrix, claim_.triangle, claim_.type);
     for (const Range cols : split({0, n}, buffers_.strip.cols)) {
@@ -168,7 +176,7 @@ CheckResult verify_claim(Context& context, const Claim& claim, ScalarType type, 
   const double scale = unit_scale(norm_of(claim));
   const auto measures = measures_of(context, claim, norm_of(claim), left_out);
 
-  const Index room = context.scheduler().cache_bytes();
+  const Index room = context.scheduler().cache_bytes() / (as_formed(claim.matrix) != nullptr ? 2 : 1);
   const Index width = std::clamp<Index>(room / footprint(n, 16, size_of(type)), 1, std::min<Index>(n, 1024));
   const Range mine{count * workers.rank() / workers.size(), count * (workers.rank() + 1) / workers.size()};
   const Index slab = std::max<Index>(1, largest_that(1, mine.size(), [&](Index some) {

@@ -11,6 +11,7 @@
 #include "ooc/io/binary/raw.hpp"
 #include "ooc/io/input/flatten.hpp"
 #include "ooc/io/input/gallery.hpp"
+#include "ooc/io/input/genotypes.hpp"
 #include "ooc/io/input/snapshots.hpp"
 #include "ooc/io/scientific/hdf5/hdf5.hpp"
 #include "ooc/io/scientific/variables.hpp"
@@ -36,7 +37,7 @@ struct Foreign {
 
 constexpr std::string_view unpickle = "if you trust it, load it in Python and write the array with numpy.save";
 constexpr std::string_view petsc_as_text = "write it with MatView as Matrix Market, in PETSC_VIEWER_ASCII_MATRIXMARKET";
-constexpr std::array<Foreign, 14> foreign_formats{{
+constexpr std::array<Foreign, 15> foreign_formats{{
     {"\x80\x02", "a Python pickle", unpickle},
     {"\x80\x03", "a Python pickle", unpickle},
     {"\x80\x04\x95", "a Python pickle", unpickle},
@@ -46,7 +47,8 @@ constexpr std::array<Foreign, 14> foreign_formats{{
     {"BZh9", "compressed with bzip2", "unpack it with bunzip2"},
     {"X\n\0\0\0"sv, "an R object", "write the matrix with write.csv, or with writeBin for --shape and --dtype"},
     {"RDX3\n", "an R workspace", "write the matrix with write.csv, or with writeBin for --shape and --dtype"},
-    {"\x6c\x1b\x01", "a PLINK genotype file", "make its relationship matrix with plink --make-rel bin"},
+    {"\x6c\x1b\x01", "a gzipped PLINK genotype file", "unpack it with gunzip"},
+    {"\x6c\x1b\x10", "a PLINK 2 genotype file", "write it as a .bed with plink2 --make-bed"},
     {"\0\x12\x7b\x50"sv, "a PETSc binary matrix", petsc_as_text},
     {"\0\0\0\0\0\x12\x7b\x50"sv, "a PETSc binary matrix", petsc_as_text},
     {"\xa3\x9b\x02\0\0\0\0\0"sv, "a matrix in ELSI's CSC format",
@@ -86,6 +88,7 @@ Format detect(const fs::path& path, const Hints& hints) {
   const std::string lower_name = to_lower(name);
   if (lower_name.ends_with(".grm.bin")) return Format::gcta;
   if (is_plink_binary(path)) return Format::plink;
+  if (lower_name.ends_with(".bed") || file.read_text(0, 3) == std::string(bed_magic) + '\x01') return Format::bed;
   if (has_fortran_record(file, 0)) return Format::fortran;
 
   const std::string head = peek(path, 4 * kibibyte);
@@ -100,7 +103,7 @@ Format detect(const fs::path& path, const Hints& hints) {
   // With numbers for ids and alleles, this would pass for a table with the pedigree and two columns to a marker.
   if (lower_name.ends_with(".ped") || lower_name.ends_with(".ped.gz")) {
     throw usage_error(name + " is a PLINK file of pedigrees and alleles, which is not read",
-                      "make its relationship matrix with plink --make-rel bin, or a table of allele counts with plink "
+                      "write it as a .bed with plink --make-bed, or as a table of allele counts with plink "
                       "--recode A; if it is a plain table, give --input-format text");
   }
   refuse_other_sparse_text(name, head);
@@ -154,6 +157,8 @@ std::unique_ptr<Source> open_as_stored(const std::string& input, const ReadOptio
       return is_octave_text(path) ? open_octave_text(path, options) : open_text(path, options);
     case Format::triplets:
       return open_triplets(path, options);
+    case Format::bed:
+      return std::make_unique<Genotypes>(path);
     default:
       return open_relationships(path, format);
   }

@@ -13,7 +13,8 @@ namespace eigenstream {
 inline constexpr Choices<Format> format_choices{
     {"npy", Format::npy},   {"mtx", Format::mtx},       {"raw", Format::raw},   {"fortran", Format::fortran},
     {"gcta", Format::gcta}, {"plink", Format::plink},   {"hdf5", Format::hdf5}, {"mat", Format::mat},
-    {"text", Format::text}, {"netcdf", Format::netcdf}, {"npz", Format::npz},   {"triplets", Format::triplets}};
+    {"text", Format::text}, {"netcdf", Format::netcdf}, {"npz", Format::npz},   {"triplets", Format::triplets},
+    {"bed", Format::bed}};
 
 /// Those at the start, which can be written too.
 constexpr std::string_view written_format_names =

@@ -1,6 +1,6 @@
 // This folder's portable kernels, compiled for CUDA.
 #include "ooc/device/cuda/launch.cuh"
-#include "solver/tree/tree_kernels.hpp"
+#include "solver/tree/ascent_kernels.hpp"
 
 namespace eigenstream {
 
@@ -10,6 +10,12 @@ namespace eigenstream {
   EIGENSTREAM_CUDA_KERNEL(kernels::UndoRotations<R>)
 INSTANTIATE(float)
 INSTANTIATE(double)
+
+#define INSTANTIATE_ASCENT(T)                        \
+  EIGENSTREAM_CUDA_KERNEL(kernels::RedoRotations<T>) \
+  EIGENSTREAM_CUDA_KERNEL(kernels::OrderRows<T>)     \
+  EIGENSTREAM_CUDA_KERNEL(kernels::MergeEntries<T>)
+EIGENSTREAM_FOR_EACH_SCALAR(INSTANTIATE_ASCENT)
 
 EIGENSTREAM_CUDA_KERNEL(kernels::FindPlaces)
 EIGENSTREAM_CUDA_KERNEL(kernels::SecularRoots<false>)

@@ -1,0 +1,27 @@
+// Some of a matrix's rows, or its principal submatrix for them.
+#pragma once
+
+#include "ooc/io/source.hpp"
+
+namespace eigenstream {
+
+class KeptSource final : public Source {
+ public:
+  /// `kept` ascends, and selects the columns too if `principal`. The matrix must outlive this source.
+  KeptSource(const Source& matrix, std::vector<Index> kept, bool principal);
+
+  const MatrixInfo& info() const override { return info_; }
+  void read(Index row, Index col, AnyView block) const override { gather(false, row, col, block); }
+  void read_adjoint(Index row, Index col, AnyView block) const override { gather(true, row, col, block); }
+  Grain grain(Range rows, Range cols) const override;
+
+ private:
+  void gather(bool adjoint, Index row, Index col, AnyView block) const;
+
+  const Source& matrix_;
+  std::vector<Index> kept_;
+  bool principal_;
+  MatrixInfo info_;
+};
+
+}  // namespace eigenstream
