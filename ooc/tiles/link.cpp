@@ -260,6 +260,7 @@ std::vector<Parcel> Rounds::parcels(Link::Consignments matrices, Index round, st
 }
 
 std::unique_ptr<Link> make_link(Context& context) {
+  if (auto* maker = dynamic_cast<LinkMaker*>(&context.workers())) return maker->make_link(context);
   const Transport transport = context.resources().transport;
   if (transport == Transport::threads) return std::make_unique<ThreadLink>(context);
 #if EIGENSTREAM_HAS_CUDA

@@ -19,6 +19,13 @@ class Link {
   virtual bool broken() const { return false; }
 };
 
+/// A communicator that is also one of these brings its own link, whatever the transport.
+class LinkMaker {
+ public:
+  virtual ~LinkMaker() = default;
+  virtual std::unique_ptr<Link> make_link(Context& context) = 0;
+};
+
 /// Collective.
 std::unique_ptr<Link> make_link(Context& context);
 

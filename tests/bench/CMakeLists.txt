@@ -1,4 +1,4 @@
-add_executable(solver_bench eig_case.cpp solver_bench.cpp svd_case.cpp)
+add_executable(solver_bench eig_case.cpp share_case.cpp solver_bench.cpp svd_case.cpp)
 target_link_libraries(solver_bench PRIVATE eigenstream_solver nlohmann_json::nlohmann_json)
 if(EIGENSTREAM_HAS_CUDA)
   target_sources(solver_bench PRIVATE cuda/polar_svd.cpp)

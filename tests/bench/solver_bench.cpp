@@ -27,6 +27,8 @@ FILE gets a line of figures for each case. A case is a comma-separated list of:
   tile=, wide=, band=, block=, chunk=, leaf=, slab=, held=, ahead=   override an eigenproblem's plan
   unsplit          keep an eigenproblem's large single-precision products off the half-precision units
   product          time a product of order n instead, whose rate is the ceiling
+  share=P          time instead what one of P workers does in dense_to_band, with no link
+  permille=K       time only the first K thousandths of that, and extrapolate
 Example: solver_bench n=32768,vendor n=50000,budget=4096 n=16384,rows=16384,vendor
 )";
 
@@ -96,7 +98,10 @@ int run_cases(std::span<const std::string> cases, const std::string& json_path) 
     run.figures.clear();
     try {
       const Case settings(text);
-      (settings.has("product") ? run_product_case : settings.has("rows") ? run_svd_case : run_eig_case)(run, settings);
+      (settings.has("product") ? run_product_case
+       : settings.has("share") ? run_share_case
+       : settings.has("rows")  ? run_svd_case
+                               : run_eig_case)(run, settings);
       nlohmann::ordered_json line{{"case", text}, {"card", card}};
       for (const Figures& figures : run.figures) line["solvers"].push_back(to_json(figures));
       if (file.is_open()) file << line << '\n' << std::flush;

@@ -156,6 +156,7 @@ struct Setup {
 constexpr Index warm_up_order = 1024;
 
 void run_eig_case(Run& run, Case settings);
+void run_share_case(Run& run, Case settings);
 void run_svd_case(Run& run, Case settings);
 
 /// cusolverDnXgesvdp, which leaves V and not Vᴴ. Blocks until it is solved.
