@@ -9,14 +9,14 @@ set_target_properties(eigenstream eigenstream_library PROPERTIES INSTALL_RPATH_U
 
 if(SKBUILD)
   set_target_properties(eigenstream_python PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS eigenstream_python eigenstream_library DESTINATION eigenstream COMPONENT wheel)
+  install(TARGETS eigenstream_python eigenstream_library eigenstream_scalapack DESTINATION eigenstream COMPONENT wheel)
   install(TARGETS eigenstream DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
   return()
 endif()
 
 # The interface only grows, so the number in the library's name does not follow the project's.
-set_target_properties(eigenstream_library PROPERTIES VERSION 1.${PROJECT_VERSION} SOVERSION 1)
-install(TARGETS eigenstream_library EXPORT eigenstream INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+set_target_properties(eigenstream_library eigenstream_scalapack PROPERTIES VERSION 1.${PROJECT_VERSION} SOVERSION 1)
+install(TARGETS eigenstream_library eigenstream_scalapack EXPORT eigenstream INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/bindings/include/ TYPE INCLUDE)
 # A compiled Fortran module serves only the compiler that made it, so the source is installed.
 install(FILES ${PROJECT_SOURCE_DIR}/bindings/fortran/eigenstream.f90 TYPE INCLUDE)

@@ -17,6 +17,6 @@ if(NOT scalapack_libraries)
   set(scalapack_libraries ${EIGENSTREAM_SCALAPACK_LIBRARY})
 endif()
 
-add_library(eigenstream_mpi STATIC blacs.cpp claim.cpp distributed_matrix.cpp exchange.cpp launcher.cpp
+add_library(eigenstream_mpi STATIC blacs.cpp claim.cpp distributed_matrix.cpp exchange.cpp grid_share.cpp launcher.cpp
             mpi_communicator.cpp node.cpp placement.cpp scalapack.cpp shares.cpp world.cpp)
 target_link_libraries(eigenstream_mpi PUBLIC eigenstream_ooc PRIVATE ${scalapack_libraries} MPI::MPI_CXX)

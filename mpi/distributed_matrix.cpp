@@ -172,19 +172,23 @@ class RemoteMatrix final : public DistributedMatrix {
 }  // namespace
 
 void with_distributed_matrices(Communicator& processes, std::span<const BlockCyclicMatrix> matrices,
-                               const DistributedWork& work) {
+                               const DistributedWork& work, bool works) {
+  std::vector<Directory> directories;
+  together(processes, [&] {
+    for (const auto& matrix : matrices) directories.push_back(gather_directory(processes, matrix));
+  });
   const auto answer = [&](const Message& question) { return serve(matrices, question); };
-  exchange_while(processes, answer, [&](Communicator& stand_in, const Ask& ask_another) {
+  exchange_while(processes, works, answer, [&](Communicator& team, const Ask& ask_another) {
     const Ask ask = [&](int rank, Message question) {
-      if (rank != stand_in.rank()) return ask_another(rank, std::move(question));
+      if (rank != processes.rank()) return ask_another(rank, std::move(question));
       return std::async(std::launch::deferred, answer, std::move(question));
     };
     std::deque<RemoteMatrix> remote;
     std::vector<DistributedMatrix*> handles;
-    for (const auto& matrix : matrices) {
-      handles.push_back(&remote.emplace_back(std::ssize(handles), gather_directory(stand_in, matrix), ask));
+    for (const Directory& directory : directories) {
+      handles.push_back(&remote.emplace_back(std::ssize(handles), directory, ask));
     }
-    work(stand_in, handles);
+    work(team, handles);
   });
 }
 

@@ -17,8 +17,8 @@ using DistributedWork = std::function<void(Communicator& processes, std::span<Di
 
 /// Collective. Runs `work` with the matrices, which may each have a grid of their own on any of the processes.
 /// `work` runs on another thread, while this one serves the other ranks, and must use the communicator that it is
-/// given.
+/// given: that of the ranks that say `works`. The others only serve their parts.
 void with_distributed_matrices(Communicator& processes, std::span<const BlockCyclicMatrix> matrices,
-                               const DistributedWork& work);
+                               const DistributedWork& work, bool works = true);
 
 }  // namespace eigenstream

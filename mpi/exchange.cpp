@@ -18,28 +18,29 @@ constexpr int answer_tag = 2;
 
 class Exchange final : public Communicator {
  public:
-  Exchange(MpiCommunicator& processes, const std::function<Message(const Message&)>& answer)
-      : processes_(processes), answer_(answer), awaited_(processes.size()) {}
+  /// The collectives are among `team`, and the questions among all `processes`.
+  Exchange(MpiCommunicator& processes, MpiCommunicator& team, const std::function<Message(const Message&)>& answer)
+      : processes_(processes), team_(team), answer_(answer), awaited_(processes.size()) {}
 
-  int rank() const override { return processes_.rank(); }
-  int size() const override { return processes_.size(); }
+  int rank() const override { return team_.rank(); }
+  int size() const override { return team_.size(); }
   void broadcast(std::span<std::byte> bytes, int root) override {
-    relay([&] { processes_.broadcast(bytes, root); });
+    relay(team_, [&] { team_.broadcast(bytes, root); });
   }
   void all_reduce(std::span<float> values, Reduction reduction) override {
-    relay([&] { processes_.all_reduce(values, reduction); });
+    relay(team_, [&] { team_.all_reduce(values, reduction); });
   }
   void all_reduce(std::span<double> values, Reduction reduction) override {
-    relay([&] { processes_.all_reduce(values, reduction); });
+    relay(team_, [&] { team_.all_reduce(values, reduction); });
   }
   void barrier() override {
-    relay([&] { processes_.barrier(); });
+    relay(team_, [&] { team_.barrier(); });
   }
   void deliver(std::span<const Parcel> leaving, std::span<const Parcel> arriving) override {
-    relay([&] { processes_.deliver(leaving, arriving); });
+    relay(team_, [&] { team_.deliver(leaving, arriving); });
   }
   [[noreturn]] void fail(std::exception_ptr error) override {
-    if (error != shared_error_) relay([&] { processes_.fail(error); });
+    if (error != shared_error_) relay(team_, [&] { team_.fail(error); });
     std::rethrow_exception(error);
   }
 
@@ -52,7 +53,7 @@ class Exchange final : public Communicator {
 
   /// From the working thread, when it has no more to ask.
   void finish() {
-    relay([&] { finished_ = true; });
+    relay(processes_, [&] { finished_ = true; });
   }
 
   /// On the MPI thread, until all ranks have finished.
@@ -82,9 +83,9 @@ class Exchange final : public Communicator {
   }
 
   /// A collective blocks, so it starts only when all ranks have reached it and none can be waiting for an answer.
-  void relay(const std::function<void()>& call) {
+  void relay(const MpiCommunicator& ranks, const std::function<void()>& call) {
     auto outcome = post<std::exception_ptr>([&](std::promise<std::exception_ptr>& promise) {
-      processes_.require(MPI_Ibarrier(processes_.handle(), &all_arrived_), "MPI_Ibarrier");
+      processes_.require(MPI_Ibarrier(ranks.handle(), &all_arrived_), "MPI_Ibarrier");
       collective_ = [&call, done = std::make_shared<std::promise<std::exception_ptr>>(std::move(promise))] {
         try {
           call();
@@ -139,6 +140,7 @@ class Exchange final : public Communicator {
   }
 
   MpiCommunicator& processes_;
+  MpiCommunicator& team_;
   const std::function<Message(const Message&)>& answer_;
   std::exception_ptr shared_error_;  ///< the working thread's
 
@@ -154,21 +156,33 @@ class Exchange final : public Communicator {
   bool finished_ = false;
 };
 
+/// The ranks that give the same answer as this one.
+std::unique_ptr<MpiCommunicator> ranks_alike(const MpiCommunicator& processes, bool answer) {
+  MPI_Comm alike = MPI_COMM_NULL;
+  processes.require(MPI_Comm_split(processes.handle(), answer ? 1 : 0, processes.rank(), &alike), "MPI_Comm_split");
+  auto ranks = std::make_unique<MpiCommunicator>(alike);
+  processes.require(MPI_Comm_free(&alike), "MPI_Comm_free");
+  return ranks;
+}
+
 }  // namespace
 
-void exchange_while(Communicator& processes, const std::function<Message(const Message&)>& answer,
-                    const std::function<void(Communicator& processes, const Ask& ask)>& work) {
+void exchange_while(Communicator& processes, bool works, const std::function<Message(const Message&)>& answer,
+                    const std::function<void(Communicator& team, const Ask& ask)>& work) {
   if (processes.size() == 1) {
     together(processes, [&] { work(processes, {}); });
     return;
   }
-  Exchange exchange(dynamic_cast<MpiCommunicator&>(processes), answer);
+  auto& all = dynamic_cast<MpiCommunicator&>(processes);
+  const auto some = processes.max(works ? 0 : 1) > 0 ? ranks_alike(all, works) : nullptr;
+  Exchange exchange(all, some ? *some : all, answer);
   const Ask ask = [&](int rank, Message question) { return exchange.ask(rank, std::move(question)); };
   std::exception_ptr error;
-  processes.barrier();
   std::thread worker([&] {
     try {
-      together(exchange, [&] { work(exchange, ask); });
+      SelfCommunicator alone;
+      Communicator& team = exchange.size() == 1 ? static_cast<Communicator&>(alone) : exchange;
+      if (works) together(team, [&] { work(team, ask); });
     } catch (...) {
       error = std::current_exception();
     }
@@ -176,7 +190,9 @@ void exchange_while(Communicator& processes, const std::function<Message(const M
   });
   exchange.serve();
   worker.join();
-  if (error) std::rethrow_exception(error);
+  together(processes, [&] {
+    if (error) std::rethrow_exception(error);
+  });
 }
 
 }  // namespace eigenstream

@@ -6,6 +6,7 @@
 
 #include "mpi/node.hpp"
 #include "ooc/core/error.hpp"
+#include "ooc/core/words.hpp"
 
 namespace eigenstream {
 namespace {
@@ -52,7 +53,36 @@ std::optional<Launch> launch_by_variables() {
   return launch;
 }
 
+/// Slurm lists the counts of all nodes, as in "4(x2),3".
+std::optional<int> slurm_tasks_here() {
+  const std::string list = text_in_environment("SLURM_STEP_TASKS_PER_NODE");
+  Index node = count_in_environment("SLURM_NODEID").value_or(0);
+  for (const std::string_view entry : split_at(list, ',')) {
+    const auto bracket = entry.find("(x");
+    const bool repeated = bracket != std::string_view::npos && entry.ends_with(')');
+    node -= repeated ? parse_count(entry.substr(bracket + 2, entry.size() - bracket - 3)).value_or(1) : 1;
+    const auto count = parse_count(entry.substr(0, bracket));
+    if (node < 0) return count && std::in_range<int>(*count) ? std::optional(narrow(*count)) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+NodePlace find_node_place() {
+  // Slurm comes last, since the other launchers inherit the variables of a step around them.
+  for (const auto& [rank_name, count] : {
+           std::pair{"OMPI_COMM_WORLD_LOCAL_RANK", count_in_environment("OMPI_COMM_WORLD_LOCAL_SIZE")},
+           {"MPI_LOCALRANKID", count_in_environment("MPI_LOCALNRANKS")},
+           {"MV2_COMM_WORLD_LOCAL_RANK", count_in_environment("MV2_COMM_WORLD_LOCAL_SIZE")},
+           {"PALS_LOCAL_RANKID", count_in_environment("PALS_LOCAL_SIZE")},
+           {"SLURM_LOCALID", slurm_tasks_here()},
+       }) {
+    const auto rank = count_in_environment(rank_name);
+    if (rank && count && 0 <= *rank && *rank < *count) return {*rank, *count};
+  }
+  return {};
+}
 
 std::optional<Launch> find_launch() {
   const std::string choice = text_in_environment("EIGENSTREAM_MPI");

@@ -16,4 +16,12 @@ struct Launch {
 /// EIGENSTREAM_MPI that is neither 0 nor 1.
 std::optional<Launch> find_launch();
 
+/// A process among those that its launcher started on this node.
+struct NodePlace {
+  int rank = 0;
+  int count = 0;  ///< 0 if the launcher does not say
+};
+
+NodePlace find_node_place();
+
 }  // namespace eigenstream

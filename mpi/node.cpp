@@ -144,10 +144,14 @@ MemoryAndQuota read_limits(const fs::path& root) {
   return limits;
 }
 
-ProcessFacts inspect_process() {
+std::uint64_t node_identity() {
   utsname system{};
   if (uname(&system) != 0) throw machine_error("cannot read the host's name");
-  return {.node = std::hash<std::string>{}(system.nodename),
+  return std::hash<std::string>{}(system.nodename);
+}
+
+ProcessFacts inspect_process() {
+  return {.node = node_identity(),
           .cores = usable_cores(),
           .unbound_cores = find_launch() ? count_unbound_cores() : 0,
           .thread_limit = std::max(count_in_environment("OMP_NUM_THREADS").value_or(0), 0),

@@ -38,6 +38,9 @@ struct ProcessFacts {
 /// Reads proc/ and sys/fs/cgroup/ (version 1 or 2) under `root`.
 MemoryAndQuota read_limits(const std::filesystem::path& root = "/");
 
+/// Equal for the processes of one node.
+std::uint64_t node_identity();
+
 ProcessFacts inspect_process();
 
 /// The whole number that an environment variable starts with.

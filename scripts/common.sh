@@ -6,7 +6,8 @@ build_packages=(
   libopenblas-openmp-dev liblapacke-dev libopenmpi-dev openmpi-bin libscalapack-openmpi-dev
   libxxhash-dev libfast-float-dev zlib1g-dev libhdf5-dev libnetcdf-dev libmatio-dev libzip-dev libsuitesparse-dev
 )
-test_packages=(libgtest-dev libgmock-dev librapidcheck-dev gfortran file dpkg-dev python3-dev python3-venv)
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev gfortran file dpkg-dev python3-dev python3-venv
+  scalapack-mpi-test)
 
 # Needs root, or sudo, only when a package is missing.
 install_missing() {

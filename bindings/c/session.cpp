@@ -36,10 +36,10 @@ ResourceRequest confined_to(int gpu, ResourceRequest request, Index operand_byte
   return request;
 }
 
-Session::Session(Communicator* processes)
+Session::Session()
     : request_(default_request()),
       owned_processes_(std::make_unique<SelfCommunicator>()),
-      processes_(processes != nullptr ? processes : owned_processes_.get()) {}
+      processes_(owned_processes_.get()) {}
 
 Session::~Session() {
   const CallersThread callers;
@@ -79,6 +79,20 @@ void Session::run_job(const std::function<void()>& job) {
   }
   cancelled_ = false;
   last_findings() = findings_;
+}
+
+void Session::run_lent_job(Communicator& processes, const ResourceRequest& request, const MachineProbe& probe,
+                           const std::function<void()>& job) {
+  const std::unique_ptr<Session, void (*)(Session*)> lent(
+      this, [](Session* session) { session->processes_ = session->owned_processes_.get(); });
+  processes_ = &processes;
+  request_ = request;
+  probe_ = probe;
+  run_job([&] {
+    job();
+    // An engine's link may wait for the other ranks as it closes, and they need not be there later.
+    std::ranges::for_each(workers_, &Worker::drop_engine);
+  });
 }
 
 Caller Session::caller() {

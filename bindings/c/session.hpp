@@ -19,8 +19,8 @@ ResourceRequest confined_to(int gpu, ResourceRequest request, Index operand_byte
 
 class Session : public Workshop {
  public:
-  /// With the default settings, and alone unless it is lent a communicator.
-  explicit Session(Communicator* processes = nullptr);
+  /// With the default settings, and alone.
+  Session();
   ~Session() override;
 
   void set(std::string_view name, std::string_view value);
@@ -30,6 +30,10 @@ class Session : public Workshop {
 
   /// Collective. Runs a whole job, which fails on all processes or on none, and leaves its findings to this thread.
   void run_job(const std::function<void()>& job);
+
+  /// The same among `processes`, with these settings, on the machine that `probe` shows. The devices stay for the next.
+  void run_lent_job(Communicator& processes, const ResourceRequest& request, const MachineProbe& probe,
+                    const std::function<void()>& job);
 
   // The rest is for a job to call.
 
@@ -74,6 +78,4 @@ int job_status(eigenstream_context* context, const std::function<void(Session&)>
 
 }  // namespace eigenstream::library
 
-struct eigenstream_context : eigenstream::library::Session {
-  eigenstream_context() : Session(nullptr) {}
-};
+struct eigenstream_context : eigenstream::library::Session {};

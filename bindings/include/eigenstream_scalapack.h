@@ -2,7 +2,9 @@
  * without a trailing underscore, so Fortran calls them as external subroutines.
  *
  * All processes of the grid call, and all get the same info: 0; or -i for a bad i-th argument; or 1 for any other
- * failure, which eigenstream_message() explains. The inputs are left as they are, and the workspaces are not used. */
+ * failure, which eigenstream_message() explains. The inputs are left as they are, and the workspaces are not used.
+ *
+ * A program that is not to be edited links libeigenstream_scalapack instead, and needs no header. */
 #ifndef EIGENSTREAM_SCALAPACK_H
 #define EIGENSTREAM_SCALAPACK_H
 
@@ -12,6 +14,15 @@
 
 #define EIGENSTREAM_REAL_WORK(R) R *work, const int *lwork
 #define EIGENSTREAM_COMPLEX_WORK(R) void *work, const int *lwork, R *rwork, const int *lrwork
+
+#define EIGENSTREAM_EV_ARGUMENTS(T, R, WORK)                                                                          \
+  const char *jobz, const char *uplo, const int *n, T *a, const int *ia, const int *ja, const int *desca, R *w, T *z, \
+      const int *iz, const int *jz, const int *descz, WORK(R), int *info
+
+#define EIGENSTREAM_EVR_ARGUMENTS(T, R, WORK)                                                                \
+  const char *jobz, const char *range, const char *uplo, const int *n, T *a, const int *ia, const int *ja,   \
+      const int *desca, const R *vl, const R *vu, const int *il, const int *iu, int *m, int *nz, R *w, T *z, \
+      const int *iz, const int *jz, const int *descz, WORK(R), int *iwork, const int *liwork, int *info
 
 #define EIGENSTREAM_EVD_ARGUMENTS(T, R, WORK)                                                                         \
   const char *jobz, const char *uplo, const int *n, T *a, const int *ia, const int *ja, const int *desca, R *w, T *z, \
@@ -44,10 +55,20 @@ extern "C" {
   void name(__VA_ARGS__);              \
   void name##_(__VA_ARGS__);
 
+EIGENSTREAM_DECLARE(eigenstream_pssyev, EIGENSTREAM_EV_ARGUMENTS(float, float, EIGENSTREAM_REAL_WORK))
+EIGENSTREAM_DECLARE(eigenstream_pdsyev, EIGENSTREAM_EV_ARGUMENTS(double, double, EIGENSTREAM_REAL_WORK))
+EIGENSTREAM_DECLARE(eigenstream_pcheev, EIGENSTREAM_EV_ARGUMENTS(void, float, EIGENSTREAM_COMPLEX_WORK))
+EIGENSTREAM_DECLARE(eigenstream_pzheev, EIGENSTREAM_EV_ARGUMENTS(void, double, EIGENSTREAM_COMPLEX_WORK))
+
 EIGENSTREAM_DECLARE(eigenstream_pssyevd, EIGENSTREAM_EVD_ARGUMENTS(float, float, EIGENSTREAM_REAL_WORK))
 EIGENSTREAM_DECLARE(eigenstream_pdsyevd, EIGENSTREAM_EVD_ARGUMENTS(double, double, EIGENSTREAM_REAL_WORK))
 EIGENSTREAM_DECLARE(eigenstream_pcheevd, EIGENSTREAM_EVD_ARGUMENTS(void, float, EIGENSTREAM_COMPLEX_WORK))
 EIGENSTREAM_DECLARE(eigenstream_pzheevd, EIGENSTREAM_EVD_ARGUMENTS(void, double, EIGENSTREAM_COMPLEX_WORK))
+
+EIGENSTREAM_DECLARE(eigenstream_pssyevr, EIGENSTREAM_EVR_ARGUMENTS(float, float, EIGENSTREAM_REAL_WORK))
+EIGENSTREAM_DECLARE(eigenstream_pdsyevr, EIGENSTREAM_EVR_ARGUMENTS(double, double, EIGENSTREAM_REAL_WORK))
+EIGENSTREAM_DECLARE(eigenstream_pcheevr, EIGENSTREAM_EVR_ARGUMENTS(void, float, EIGENSTREAM_COMPLEX_WORK))
+EIGENSTREAM_DECLARE(eigenstream_pzheevr, EIGENSTREAM_EVR_ARGUMENTS(void, double, EIGENSTREAM_COMPLEX_WORK))
 
 EIGENSTREAM_DECLARE(eigenstream_pssyevx, EIGENSTREAM_EVX_ARGUMENTS(float, float, EIGENSTREAM_REAL_WORK))
 EIGENSTREAM_DECLARE(eigenstream_pdsyevx, EIGENSTREAM_EVX_ARGUMENTS(double, double, EIGENSTREAM_REAL_WORK))

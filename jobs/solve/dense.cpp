@@ -5,6 +5,7 @@
 #include "jobs/solve/assess.hpp"
 #include "ooc/tiles/context.hpp"
 #include "solver/check/check.hpp"
+#include "solver/overlap/export.hpp"
 #include "solver/state/checkpoints.hpp"
 #include "solver/state/stages.hpp"
 #include "solver/vectors/projection.hpp"
@@ -103,6 +104,11 @@ Outcome Eigenproblem::solve(Context& context, const Results& results, Checkpoint
   Outcome outcome = assess(std::move(result), options_.generalized);
   describe_composition(a_, composed.matrix(), outcome);
   return outcome;
+}
+
+void Eigenproblem::write_factor(Context& context, const std::shared_ptr<OverlapFactor>& kept, Sink& lower) const {
+  write_overlap_factor({context, size_of_problem(info_, options_, context.workers().size()), plan_}, {*b_, kept},
+                       options_.triangle, lower);
 }
 
 Plan SvdProblem::plan(const Machine& machine, const MayStop& may_stop, const ResumePoint& resume) {

@@ -55,6 +55,9 @@ class Eigenproblem {
   Outcome solve(Context& context, const Results& results, Checkpoints* checkpoints = nullptr,
                 std::shared_ptr<OverlapFactor>* kept = nullptr) const;
 
+  /// Collective, after a solve that has `kept` what factor it could. As write_overlap_factor.
+  void write_factor(Context& context, const std::shared_ptr<OverlapFactor>& kept, Sink& lower) const;
+
  private:
   /// A pencil's vectors go to the projection as they are made, and so cannot outlast a stop.
   bool projects_pencil() const { return y_ && !options_.vectors && b_ != nullptr; }

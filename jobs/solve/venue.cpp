@@ -48,7 +48,7 @@ Placement Workshop::place(Communicator& processes, const ResourceRequest& reques
   // A request that one rank alone has changed makes all of them place their workers again.
   if (processes.max(request_ != wanted ? 1 : 0) > 0) {
     clear();
-    placement_ = place_workers(processes, wanted);
+    placement_ = place_workers(processes, wanted, probe_);
     leave_out_reserve(wanted);
     request_ = wanted;
   }

@@ -61,6 +61,9 @@ class Workshop : public Venue {
   /// Frees everything, so that the next job looks at the machine again.
   void clear();
 
+ protected:
+  MachineProbe probe_{inspect_process, list_gpus, free_gpu_bytes, why_no_nccl};
+
  private:
   void leave_out_reserve(const ResourceRequest& request);
 

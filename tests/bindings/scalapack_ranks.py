@@ -1,36 +1,14 @@
 """Run on five ranks: every ScaLAPACK-shaped routine against NumPy, on a grid of four of them in another order."""
 
-import ctypes
 import itertools
-import sys
 
 import numpy as np
+from blacs import Grid, call, library, name_of
 from library import assert_close, assert_eigenpairs, bound, definite, gaussian, wide
-from mpi4py import MPI
 from program import TYPES, hermitian
 
-library = ctypes.CDLL(sys.argv[1])
-library.eigenstream_message.restype = ctypes.c_char_p
-WORLD = MPI.COMM_WORLD
 N = 31
 UNTOUCHED = 77
-
-
-def call(name, *arguments):
-    """By reference, as Fortran does. Returns the last argument."""
-    held = [np.array(each, np.int32) if isinstance(each, int) else np.asarray(each) for each in arguments]
-    getattr(library, name)(*(ctypes.c_void_p(each.ctypes.data) for each in held))
-    return held[-1]
-
-
-class Grid:
-    def __init__(self, ranks):
-        ranks = np.array(ranks, np.int32, order="F")
-        self.shape = ranks.shape
-        self.context = call("blacs_get_", -1, 0, 0)
-        call("blacs_gridmap_", self.context, ranks, len(ranks), *ranks.shape)
-        self.ranks = WORLD.Split(int(WORLD.rank in ranks))
-        self.place = np.argwhere(ranks == WORLD.rank)[0] if WORLD.rank in ranks else None
 
 
 class Distributed:
@@ -59,8 +37,7 @@ class Distributed:
 
 
 def routine(dtype, name):
-    prefix = dict(zip(TYPES, ["pssy", "pdsy", "pche", "pzhe"], strict=True))[dtype]
-    return f"eigenstream_{prefix[:2] if name == 'gesvd' else prefix}{name}"
+    return f"eigenstream_{name_of(dtype, name)}"
 
 
 def workspaces(dtype, length=1):
@@ -151,7 +128,7 @@ def check_failures(grid):
     assert call("eigenstream_pzheevd", b"V", b"L", N, *matrix, np.zeros(N), *matrix, *query, 9) == 0
     assert all(answer[0].real >= 1 for answer in query[::2])
 
-    assert library.eigenstream_set(None, b"device-memory", b"100" if last else b"256MiB") == 0
+    assert library.eigenstream_set(None, b"device-memory", b"100" if grid.ranks.rank == 0 else b"256MiB") == 0
     assert evd(grid, a)[0] == 1 and b"too small" in library.eigenstream_message()
 
 

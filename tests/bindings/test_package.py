@@ -61,10 +61,15 @@ def test_the_deb_serves_the_command_line_and_three_languages(tmp_path):
     [library] = prefix.rglob("libeigenstream.so")
     assert str(BUILD) not in output("readelf", "--dynamic", library, prefix / "bin/eigenstream")
 
-    # The library offers the header's functions and nothing else.
+    # The library offers the header's functions, the drop-in's one entry, and nothing else.
     exported = {line.split()[-1] for line in output("nm", "--dynamic", "--defined-only", library).splitlines()}
     headers = output("cc", "-E", prefix / "include/eigenstream_scalapack.h")
-    assert exported == set(re.findall(r"\b(eigenstream_\w+)\(", headers))
+    assert exported - {"eigenstream_private_stand_in"} == set(re.findall(r"\b(eigenstream_\w+)\(", headers))
+    # The drop-in offers the same routines under ScaLAPACK's names, and finds the library beside it.
+    dropin = library.with_name("libeigenstream_scalapack.so")
+    names = {line.split()[-1] for line in output("nm", "--dynamic", "--defined-only", dropin).splitlines()}
+    assert names == set(re.findall(r"\beigenstream_(p[sdcz]\w+)\(", headers))
+    assert f"=> {library}.1 " in output("ldd", dropin)
 
     check_program(prefix)
     check_examples(prefix)

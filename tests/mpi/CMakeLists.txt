@@ -1,4 +1,4 @@
-eigenstream_test(ranks_test SOURCES block_cyclic_test.cpp claim_test.cpp collectives_test.cpp placement_test.cpp
+eigenstream_test(ranks_test SOURCES block_cyclic_test.cpp claim_test.cpp collectives_test.cpp grid_share_test.cpp placement_test.cpp
                  resume_test.cpp team_test.cpp ../ooc/checkpoint/checkpoint_test.cpp LIBRARIES eigenstream_solver)
 file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/checkpoints_version_1.tar.gz DESTINATION ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(ranks_test PRIVATE STORED_CHECKPOINTS="${CMAKE_CURRENT_BINARY_DIR}/checkpoints_version_1")

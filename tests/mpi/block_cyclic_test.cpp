@@ -96,7 +96,10 @@ TEST(BlockCyclic, WorkersCopyBetweenAnyTwoDescriptors) {
 
     const int tile = 1 + dice.below(25);
     const std::array matrices{from.matrix(), to.matrix()};
-    with_distributed_matrices(processes(), matrices, [&](Communicator& ranks, auto shared) {
+    // In two trials of three, some ranks only serve their parts.
+    const int stride = 1 + (trial % 3);
+    const auto work = [&](Communicator& ranks, auto shared) {
+      EXPECT_EQ(ranks.size(), ceil_div(processes().size(), stride));
       run_team(ranks, 2, [&](Communicator& workers, int /*local_index*/) {
         int turn = 0;
         for (const Range r : split({0, rows}, tile)) {
@@ -110,7 +113,8 @@ TEST(BlockCyclic, WorkersCopyBetweenAnyTwoDescriptors) {
           workers.barrier();
         }
       });
-    });
+    };
+    with_distributed_matrices(processes(), matrices, work, (processes().size() - 1 - processes().rank()) % stride == 0);
 
     to.for_each_entry([&](int i, int j) {
       double value = 0;

@@ -1,0 +1,116 @@
+// What is particular to ScaLAPACK's own names: which calls go on to the real routines, workspaces that would serve
+// those too, and a word on the standard error about a failure, since the caller knows no other way to get one.
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "bindings/c/status.hpp"
+#include "bindings/scalapack/solve.hpp"
+#include "eigenstream.h"
+#include "jobs/solve/progress.hpp"
+#include "mpi/node.hpp"
+#include "ooc/core/words.hpp"
+
+namespace eigenstream::library {
+namespace {
+
+/// The orders from which a call is solved here.
+struct Crossover {
+  Index with_gpus;
+  Index on_cpus;
+};
+
+/// docs/scalapack.md has the measurements.
+constexpr Crossover measured_crossover{.with_gpus = 1024, .on_cpus = 4096};
+
+Crossover chosen_crossover() {
+  const char* const text = std::getenv("EIGENSTREAM_FORWARD_BELOW");
+  if (text == nullptr || *text == '\0') return measured_crossover;
+  const auto order = parse_count(text);
+  if (!order) {
+    throw usage_error("EIGENSTREAM_FORWARD_BELOW is " + quote(text),
+                      "set it to the least order that ScaLAPACK is not to solve, or to 0");
+  }
+  return {*order, *order};
+}
+
+/// A program may ask once, for its largest problem, so the answer covers any smaller one that goes on to ScaLAPACK.
+/// None of its routines needs more than five local matrices and some panels. The memory is never touched here.
+void suggest_workspaces(const Request& request, Crossover crossover) {
+  const GridPlace grid(request.a);
+  const Index block = std::max(entry_of(request.a, Entry::row_block), entry_of(request.a, Entry::col_block));
+  const Index longer = std::max(request.rows, request.cols);
+  const Index forwarded = std::min<Index>(request.order(), crossover.on_cpus);
+  const auto local = [&](Index size, int processes) {
+    return static_cast<double>(ceil_div(size, processes) + std::min(block, size));
+  };
+  const auto [few, many] = std::minmax(grid.rows, grid.cols);
+  const double panels =
+      (40 + (4 * static_cast<double>(forwarded > 0 ? block : 0))) * static_cast<double>(longer + block);
+  const double matrices = 5 * local(request.singular() ? longer : forwarded, few) * local(forwarded, many);
+  // Multiples of this are exact in single precision, up to the limit.
+  constexpr Index step = 128;
+  constexpr double limit = 0x1p30;
+  const Index integers = 16 * (longer + Index{grid.rows} * grid.cols + 4);
+  answer_query(request, round_up(static_cast<Index>(std::min(panels + matrices, limit)), step),
+               std::min(integers, static_cast<Index>(limit)));
+}
+
+/// On the grid's first process alone, or on one that is in no grid.
+void say(const Request& request, const std::string& text) {
+  if (const GridPlace grid(request.a); grid.row > 0 || grid.col > 0) return;
+  const std::string size =
+      request.singular() ? fmt::format("{} x {}", request.rows, request.cols) : fmt::format("n = {}", request.rows);
+  static_cast<void>(std::fputs(fmt::format("eigenstream: {}, {}: {}\n", request.routine, size, text).c_str(), stderr));
+}
+
+bool is_verbose() { return count_in_environment("EIGENSTREAM_VERBOSE").value_or(0) != 0; }
+
+int refuse(const Request& request, int info, const std::string& cause) {
+  say(request, fmt::format("error (info = {}): {}", info, cause));
+  return info;
+}
+
+/// Nothing if the call is for ScaLAPACK.
+std::optional<int> stand_in(const Request& request, Crossover crossover) {
+  const Index order = std::max(request.order(), 0);
+  if (order < crossover.with_gpus) return std::nullopt;
+  const Manners manners{.original = true, .needs_gpu = order < crossover.on_cpus};
+  if (is_query(request)) {
+    const CheckedArguments arguments(request, manners);
+    if (arguments.local_info() != 0) return refuse(request, arguments.local_info(), arguments.complaint());
+    suggest_workspaces(request, crossover);
+    return 0;
+  }
+
+  const Stopwatch clock;
+  const GridOutcome outcome = solve_on_grid(request, manners);
+  if (outcome.declined) return std::nullopt;
+  const Findings& findings = last_findings();
+  if (outcome.info != 0) return refuse(request, outcome.info, findings.message);
+  if (order > 0) suggest_workspaces(request, crossover);
+  if (order > 0 && is_verbose()) {
+    say(request,
+        fmt::format("solved in {:.3f} s by {} rank(s) on {}, with {:.0f}% of the node and a residual of {:.1e}",
+                    clock.seconds(), outcome.workers, outcome.on_gpus ? "GPUs" : "the CPU", 100 * outcome.node_part,
+                    eigenstream_figure("residual")));
+    if (!findings.message.empty()) say(request, "warning: " + findings.message);
+  }
+  return 0;
+}
+
+}  // namespace
+
+extern "C" bool eigenstream_private_stand_in(const Request* request, int* info) {
+  try {
+    const auto result = stand_in(*request, chosen_crossover());
+    if (result) *info = *result;
+    if (!result && is_verbose() && !is_query(*request)) say(*request, "passed on to ScaLAPACK");
+    return result.has_value();
+  } catch (const std::exception& error) {
+    *info = refuse(*request, 1, error.what());
+    return true;
+  }
+}
+
+}  // namespace eigenstream::library

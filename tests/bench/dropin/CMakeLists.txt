@@ -1,0 +1,3 @@
+add_executable(dropin_bench dropin_bench.cpp)
+get_directory_property(scalapack_libraries DIRECTORY ${PROJECT_SOURCE_DIR}/mpi DEFINITION scalapack_libraries)
+target_link_libraries(dropin_bench PRIVATE eigenstream_scalapack ${scalapack_libraries} eigenstream_options)
