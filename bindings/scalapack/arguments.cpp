@@ -105,11 +105,11 @@ void CheckedArguments::check_eigenproblem() {
   triangle = letter(given.uplo, "LU", n_at - 1, "uplo") == 0 ? Triangle::lower : Triangle::upper;
   if (given.selection.range != nullptr) check_selection();
 
-  add_operand(given.a, n, n);
-  if (given.generalized()) add_operand(given.b, n, n);
+  add_operand("A", given.a, n, n);
+  if (given.generalized()) add_operand("B", given.b, n, n);
   // How many columns an interval needs is known only later, and writing beyond the last is then an error.
   const Index count = subset.kind == Subset::Kind::index ? subset.indices.size() : n;
-  if (left) add_operand(given.z, n, subset.kind == Subset::Kind::interval ? 1 : count);
+  if (left) add_operand("Z", given.z, n, subset.kind == Subset::Kind::interval ? 1 : count);
   if (given.ibtype != 1 && bad_ == 0 && manners_.original) check_alignment();
 }
 
@@ -132,7 +132,7 @@ void CheckedArguments::check_selection() {
   require_global(*given.iu, vl_at + 3);
   require(1 <= *given.il && *given.il <= n, vl_at + 2, "il is not from 1 to n");
   require(*given.il <= *given.iu && *given.iu <= n, vl_at + 3, "iu is not from il to n");
-  subset = {.kind = Subset::Kind::index, .indices = {*given.il - Index{1}, *given.iu}};
+  if (bad_ == 0) subset = {.kind = Subset::Kind::index, .indices = {*given.il - Index{1}, *given.iu}};
 }
 
 /// What ScaLAPACK's factorization and reduction ask of a and b.
@@ -160,9 +160,9 @@ void CheckedArguments::check_svd() {
   require(given.cols >= 0, 4, "n is negative");
   require_global(given.rows, 3);
   require_global(given.cols, 4);
-  add_operand(given.a, given.rows, given.cols);
-  if (left) add_operand(given.z, given.rows, given.order());
-  if (right) add_operand(given.vt, given.order(), given.cols);
+  add_operand("A", given.a, given.rows, given.cols);
+  if (left) add_operand("U", given.z, given.rows, given.order());
+  if (right) add_operand("VT", given.vt, given.order(), given.cols);
 }
 
 /// None is used. But every routine of ScaLAPACK needs at least n entries of each, so less is a mistake anywhere.
@@ -175,8 +175,8 @@ void CheckedArguments::check_workspaces() {
   }
 }
 
-void CheckedArguments::add_operand(const Submatrix& matrix, Index rows, Index cols) {
-  operands.push_back({matrix, rows, cols});
+void CheckedArguments::add_operand(const char* name, const Submatrix& matrix, Index rows, Index cols) {
+  operands.push_back({name, matrix, rows, cols});
   if (is_query(request_) && !manners_.original) return;
   if (const auto entry = bad_entry(matrix, request_.a)) {
     const bool outside = GridPlace(request_.a).row < 0;

@@ -29,6 +29,7 @@ struct GridPlace {
 
 /// A submatrix that the routine reads or writes.
 struct Operand {
+  const char* name = nullptr;
   Submatrix place;
   Index rows = 0;
   Index cols = 0;
@@ -71,7 +72,7 @@ class CheckedArguments {
   void check_selection();
   void check_alignment();
   void check_workspaces();
-  void add_operand(const Submatrix& matrix, Index rows, Index cols);
+  void add_operand(const char* name, const Submatrix& matrix, Index rows, Index cols);
 
   void require(bool condition, int code, const std::string& what);
   void require_global(double value, int code) { globals_.push_back({code, value}); }

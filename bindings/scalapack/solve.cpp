@@ -76,7 +76,7 @@ class GridSolver {
   std::vector<double> diagonalize_product() {
     if (const int minor = reduce_product(request_); minor > 0) {
       throw usage_error(
-          fmt::format("b is not positive definite: its Cholesky factorization fails at pivot {} "
+          fmt::format("B is not positive definite: its Cholesky factorization fails at pivot {} "
                       "(counting from 0)",
                       minor - 1));
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <cstring>
 
 #include "bindings/c/status.hpp"
 #include "bindings/scalapack/solve.hpp"
@@ -71,6 +72,24 @@ int refuse(const Request& request, int info, const std::string& cause) {
   return info;
 }
 
+/// The solver's advice names the program's options. Of those, the caller has only the settings, in its environment.
+std::string advice_for_callers(const Request& request, const std::string& message) {
+  const auto option = message.find("--");
+  const auto advice = message.rfind("; ", option);
+  std::string text = message;
+  for (const auto& [flag, variable] : {std::pair{"--device-memory", "EIGENSTREAM_DEVICE_MEMORY"},
+                                       {"--host-memory", "EIGENSTREAM_HOST_MEMORY"},
+                                       {"--device", "EIGENSTREAM_DEVICE"},
+                                       {"--gpus", "EIGENSTREAM_GPUS"},
+                                       {"--scratch", "EIGENSTREAM_SCRATCH"}}) {
+    for (auto at = text.find(flag); at != std::string::npos; at = text.find(flag))
+      text.replace(at, std::strlen(flag), variable);
+  }
+  if (text.find("--") != std::string::npos) text = message.substr(0, advice);
+  return fmt::format("{}. EIGENSTREAM_FORWARD_BELOW={} leaves this order to ScaLAPACK.", text,
+                     request.order() + Index{1});
+}
+
 /// Nothing if the call is for ScaLAPACK.
 std::optional<int> stand_in(const Request& request, Crossover crossover) {
   const Index order = std::max(request.order(), 0);
@@ -87,7 +106,8 @@ std::optional<int> stand_in(const Request& request, Crossover crossover) {
   const GridOutcome outcome = solve_on_grid(request, manners);
   if (outcome.declined) return std::nullopt;
   const Findings& findings = last_findings();
-  if (outcome.info != 0) return refuse(request, outcome.info, findings.message);
+  if (outcome.info < 0) return refuse(request, outcome.info, findings.message);
+  if (outcome.info > 0) return refuse(request, outcome.info, advice_for_callers(request, findings.message));
   if (order > 0) suggest_workspaces(request, crossover);
   if (order > 0 && is_verbose()) {
     say(request,

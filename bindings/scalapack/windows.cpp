@@ -23,7 +23,7 @@ void for_each_square(Index row, Index col, AnyConstView block,
 
 SubmatrixWindow::SubmatrixWindow(DistributedMatrix& whole, const Operand& part)
     : whole_(whole), row_(part.place.row - 1), col_(part.place.col - 1), info_(whole.info()) {
-  info_.name = fmt::format("the matrix in argument {}", part.place.argument);
+  info_.name = fmt::format("{} (argument {})", part.name, part.place.argument);
   info_.rows = part.rows;
   info_.cols = part.cols;
 }

@@ -135,15 +135,17 @@ def check_pencils(grid):
     check_pencil(grid, "float64", 1, b"U", grading=3)
     for ibtype in 1, 2:
         problem = Problem(grid, "gvx", hermitian(N), np.diag(1 - 2.0 * (np.arange(N) == 6)), ibtype=ibtype)
-        assert (problem.solve(), problem["ifail"][0]) == (16, 7)
+        with printed(grid) as lines:
+            assert (problem.solve(), problem["ifail"][0]) == (16, 7)
+        assert "not positive definite" in lines[0] and "--" not in lines[0]
 
 
 def check_bad_arguments(grid):
-    """Each gets the info that the real routine gives."""
+    """Each gets the info that the real routine gives. The real pdsyev crashes on some."""
     changes = [{"uplo": b"X"}, {"n": -1}, {"n": N + 1}, {"ia": 0}, {"ja": N + 1}, {"lwork": 4}, {"liwork": 4}]
     changes += [{"jobz": b"X"}, {"range": b"X"}, {"ibtype": 4}, {"ib": 0}]
     changes += [{"range": b"I", "il": 0}, {"range": b"I", "iu": N + 1}, {"range": b"V", "vu": np.float64(-1)}]
-    for form in "ev", "evd", "evx", "gvx":
+    for form in "evd", "evx", "gvx":
         problem = Problem(grid, form, hermitian(N), definite(N))
         forward_below(ALL_ORDERS)
         workspaces = problem.workspaces()
@@ -155,6 +157,8 @@ def check_bad_arguments(grid):
                 forward_below(order)
                 with printed(grid) as lines:
                     infos.append(problem.call(**workspaces | change))
+            if form == "gvx" and "n" in change:
+                infos[0] -= 1  # the real routine gives n the place 4, and it has 5
             assert infos[0] == infos[1] < 0, (form, change, infos)
             assert len(lines) == 1 and f"info = {infos[1]}" in lines[0], lines
 
@@ -197,6 +201,11 @@ def check_failure_is_printed_once(grid):
         assert Problem(grid, "evd", hermitian(N)).solve() == 0
         assert Problem(grid, "evd", np.diag(np.where(np.arange(N) == 20, np.nan, 1))).solve() == 1
     assert len(lines) == 1 and "pdsyevd" in lines[0] and "NaN at row 20" in lines[0]
+    os.environ["EIGENSTREAM_DEVICE_MEMORY"] = "100"
+    with printed(grid) as lines:
+        assert Problem(grid, "evd", hermitian(N)).solve() == 1
+    assert len(lines) == 1 and "works is EIGENSTREAM_DEVICE_MEMORY" in lines[0]
+    del os.environ["EIGENSTREAM_DEVICE_MEMORY"]
 
 
 def check_devices_stay_warm(grid):
