@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 
 #include "batch/sparse/solve.hpp"
+#include "bindings/c/compressed.hpp"
 #include "bindings/c/settings.hpp"
 #include "bindings/c/stacks.hpp"
 #include "bindings/c/thread.hpp"
 #include "jobs/solve/assess.hpp"
-#include "ooc/io/input/compressed.hpp"
 #include "solver/sparse/cg.hpp"
 
 struct eigenstream_analysis : eigenstream::SparseAnalysis {
@@ -31,26 +31,14 @@ SparsePattern pattern_of(Index order, std::span<const Index> rows, std::span<con
   return pattern;
 }
 
-std::unique_ptr<Source> open_compressed(const eigenstream_array* starts, const eigenstream_array* cols,
-                                        const eigenstream_array* a) {
-  const Strided values(required(a, "a"), "a");
-  if (values.gpu || values.dimensions != 1 || !values.dense()) {
-    throw usage_error("a is not a contiguous vector in host memory");
-  }
-  const Index count = values.entries();
-  return std::make_unique<CompressedRowsSource>(
-      index_span(starts, "starts"), index_span(cols, "cols"),
-      AnyConstView{values.data, count, 1, count, stack_view(values, "a").type});
-}
-
-/// Roughly, and from above. `entries` is 0 where the caller has not listed them.
-double cg_device_bytes(const MatrixInfo& matrix, Index entries) {
+/// Roughly, and from above.
+double cg_device_bytes(const MatrixInfo& matrix) {
   constexpr double vectors = 16;
   constexpr double copies = 3;  // for a padded storage format and a preconditioner
   const auto n = static_cast<double>(matrix.rows);
   const auto number = static_cast<double>(size_of(make_scalar_type(is_complex_type(matrix.type), false)));
   const auto decoded = static_cast<double>(matrix.decoded.memory + matrix.decoded.scratch);
-  const double listed = entries > 0 ? static_cast<double>(entries) * (number + 4) : decoded;
+  const double listed = matrix.listed > 0 ? static_cast<double>(matrix.listed) * (number + 4) : decoded;
   return vectors * n * number + copies * (listed > 0 ? listed : n * n * (number + 4));
 }
 
@@ -121,7 +109,8 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
                           .outputs = {{"x", &required(x, "x")}},
                           .keeps_rejected = true};
     call.accept(terms, [&] {
-      matrix = starts != nullptr ? open_compressed(starts, cols, a) : open_matrix(a, "a", given.describe_file(reading));
+      matrix = starts != nullptr ? open_compressed(starts, cols, a, "a", reading)
+                                 : open_matrix(a, "a", given.describe_file(reading));
       sides = open_matrix(b, "b", reading);
       if (initial != nullptr) start = open_matrix(initial, "initial", reading);
     });
@@ -134,7 +123,7 @@ int eigenstream_cg(eigenstream_context* context, const eigenstream_array* starts
     if (b->dimensions != 2 && shape[1] == 1) shape.pop_back();
     Result& solution = call.result("x");
     solution.open(session.processes(), {Element::of(chosen.type), Order::column_major, shape});
-    const PlanForBudget plan = adaptable(cg_device_bytes(matrix->info(), starts != nullptr ? a->shape[0] : 0));
+    const PlanForBudget plan = adaptable(cg_device_bytes(matrix->info()));
     call.make_room_to_read(matrix->info());
     call.run([&](const Machine& machine) { return Plan{.demand = plan(machine.worker.device_bytes)}; },
              [&](Context& engine, int /*local_index*/) {

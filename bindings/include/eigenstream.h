@@ -39,6 +39,7 @@ enum eigenstream_type {
   EIGENSTREAM_COMPLEX64 = 'c' * 256 + 8,
   EIGENSTREAM_COMPLEX128 = 'c' * 256 + 16,
   EIGENSTREAM_INT8 = 'i' * 256 + 1,
+  EIGENSTREAM_INT32 = 'i' * 256 + 4,
   EIGENSTREAM_INT64 = 'i' * 256 + 8
 };
 
@@ -165,7 +166,8 @@ int eigenstream_multiply(eigenstream_multiplier* multiplier, const eigenstream_a
                          eigenstream_array* products);
 void eigenstream_multiplier_destroy(eigenstream_multiplier* multiplier);
 
-/* Sparse systems. Indices are contiguous vectors of EIGENSTREAM_INT64 on the host, and count from 0. */
+/* Sparse systems. Indices are contiguous vectors of EIGENSTREAM_INT64 on the host, and count from 0. Compressed
+ * rows may have EIGENSTREAM_INT32 instead. */
 
 /* The ordering and the pivots for all systems of one pattern. Any number of contexts and threads may share it. */
 typedef struct eigenstream_analysis eigenstream_analysis;

@@ -22,7 +22,9 @@ constexpr Option cg_option_rows[] = {
     {Group::problem, "block-size", Option::Kind::count, "N", "The rows in a block of block-jacobi, up to 64", "8"},
     {Group::problem, "degree", Option::Kind::count, "N", "The degree of chebyshev's polynomial", "4"},
     {Group::problem, "storage", Option::Kind::choice, storage_choices.names(),
-     "The matrix's format on the device; auto times those that fit and takes the fastest", "auto"},
+     "The matrix's format on the device; auto goes by the lengths of the rows, and compare times those that fit and "
+     "takes the fastest",
+     "auto"},
     {Group::problem, "initial", Option::Kind::input, "X0", "A first guess, shaped like RHS (default: zero)"},
     array_format_option,
     precision_option,
@@ -62,6 +64,7 @@ class CgProblem final : public AuditedProblem {
     const Index iterations = rhs_->info().cols * static_cast<Index>(2 * std::sqrt(n));
     const Rates rates(machine);
     const double reading = static_cast<double>(entries * machine.workers) / rates.parsed;
+    const double storing = options_.storage == Storage::compare ? reading : reading / 2;
     const double iteration = 2e-5 + static_cast<double>(matrix_bytes + 2 * vector_bytes) / rates.memory +
                              static_cast<double>(streamed_bytes) / rates.link;
     const double iterating = static_cast<double>(iterations) * iteration;
@@ -77,11 +80,11 @@ class CgProblem final : public AuditedProblem {
             .result_bytes = export_.bytes(),
             .copy_bytes = export_.copy_bytes(),
             .stages = {{"load", 0, reading},
-                       {"storage", 0, reading},
+                       {"storage", 0, storing},
                        {"preconditioner", 0, 0},
                        {"iterate", 2.0 * static_cast<double>(iterations * entries * machine.workers), iterating},
                        {"write", 0, writing}},
-            .seconds = 2 * reading + iterating + writing};
+            .seconds = reading + storing + iterating + writing};
   }
 
   Outcome solve(Context& context, Communicator& workers, ResultDirectory& directory,

@@ -15,7 +15,7 @@ constexpr double unlikely_weight(Index probes) { return probes >= 8 ? 0.1 : 2e-3
 constexpr double safe_remainder = 1e-2;
 
 /// One start vector's polynomials, at the limit.
-struct Recurrence {
+struct Polynomials {
   double start_squares = 0;
   double previous = 0;
   double current = 1;
@@ -42,35 +42,35 @@ class Searcher {
     Beyond found = Beyond::unknown;
     for (Index steps = 0; found == Beyond::unknown && steps < search_.most_steps; ++steps) found = step();
     if (found == Beyond::none) return found;
-    scale(buffers_.filtered, [](const Recurrence& r) { return 1 / std::sqrt(r.squares); });
+    scale(buffers_.filtered, [](const Polynomials& r) { return 1 / std::sqrt(r.squares); });
     return found;
   }
 
  private:
-  using Weight = std::function<double(const Recurrence&)>;
+  using Weight = std::function<double(const Polynomials&)>;
 
   void start() {
     fill_random(context_, queue_, buffers_.current, search_.seed, search_.first_row.value_or(0));
     const auto squares = deflate(buffers_.current, column_products(buffers_.current, buffers_.current));
     for (Index i = 0; i < probes_; ++i) recurrences_[i] = {.start_squares = squares[i], .ended = squares[i] == 0};
     fill_zero(queue_, buffers_.previous);
-    scale(buffers_.current, [](const Recurrence& r) { return 1 / std::sqrt(r.start_squares); });
+    scale(buffers_.current, [](const Polynomials& r) { return 1 / std::sqrt(r.start_squares); });
     copy(queue_, buffers_.current, buffers_.filtered);
   }
 
   Beyond step() {
     if (!search_.first_row) broadcast(context_, queue_, buffers_.current, 0);
     search_.multiply(buffers_.current, buffers_.next);
-    add(buffers_.previous, buffers_.next, [](const Recurrence& r) { return -r.beta; });
+    add(buffers_.previous, buffers_.next, [](const Polynomials& r) { return -r.beta; });
     const auto alphas = column_products(buffers_.current, buffers_.next);
-    add(buffers_.current, buffers_.next, [&](const Recurrence& r) { return -alphas[&r - recurrences_.data()]; });
+    add(buffers_.current, buffers_.next, [&](const Polynomials& r) { return -alphas[&r - recurrences_.data()]; });
     // The matrix's norm bounds what a unit vector has become.
     const auto squares = deflate(buffers_.next, std::vector<double>(probes_, 1));
 
     bool crossed = false;
     double weight = 0;
     for (Index i = 0; i < probes_; ++i) {
-      Recurrence& r = recurrences_[i];
+      Polynomials& r = recurrences_[i];
       if (r.ended) continue;
       const double value = (search_.limit - alphas[i]) * r.current - r.beta * r.previous;
       // A polynomial that is not positive at the limit has a root beyond it, which is a Ritz value.
@@ -84,8 +84,8 @@ class Searcher {
     }
     std::swap(buffers_.previous, buffers_.current);
     std::swap(buffers_.current, buffers_.next);
-    scale(buffers_.current, [](const Recurrence& r) { return r.beta > 0 ? 1 / r.beta : 0; });
-    add(buffers_.current, buffers_.filtered, [](const Recurrence& r) { return r.current; });
+    scale(buffers_.current, [](const Polynomials& r) { return r.beta > 0 ? 1 / r.beta : 0; });
+    add(buffers_.current, buffers_.filtered, [](const Polynomials& r) { return r.current; });
     if (crossed) return Beyond::one;
     return weight < unlikely_weight(probes_) ? Beyond::none : Beyond::unknown;
   }
@@ -116,7 +116,7 @@ class Searcher {
 
   void put_weights(const Weight& weight) const {
     std::vector<double> weights;
-    for (const Recurrence& r : recurrences_) weights.push_back(r.ended ? 0 : weight(r));
+    for (const Polynomials& r : recurrences_) weights.push_back(r.ended ? 0 : weight(r));
     put_real_column(context_, weights, buffers_.weights);
   }
 
@@ -135,7 +135,7 @@ class Searcher {
   SearchBuffers buffers_;
   const Search& search_;
   Index probes_;
-  std::vector<Recurrence> recurrences_;
+  std::vector<Polynomials> recurrences_;
 };
 
 }  // namespace

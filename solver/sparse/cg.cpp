@@ -36,7 +36,46 @@ constexpr Index entries_between_pauses = Index{1} << 28;
 ScalarType with_precision(ScalarType type, bool single) { return make_scalar_type(is_complex_type(type), single); }
 
 Complex128 times_power_of_two(Complex128 z, int exponent) {
-  return {std::ldexp(z.re, exponent), std::ldexp(z.im, exponent)};
+  return {std::ldexp(z.re, exponent), z.im == 0 ? z.im : std::ldexp(z.im, exponent)};
+}
+
+/// What `work` returns for each piece of the rows, for which it gets zeroed host memory. The context's threads share
+/// the pieces if `threaded`.
+template <class Work>
+auto map_pieces(Range rows, bool threaded, const Work& work) {
+  const auto pieces = split(rows, vector_piece);
+  std::vector<std::invoke_result_t<Work, Range, View<Complex128>>> results(pieces.size());
+  FirstFailure failure;
+#pragma omp parallel for schedule(static) if (threaded && pieces.size() > 1)
+  for (std::size_t k = 0; k < pieces.size(); ++k) {
+    failure.guard([&] {
+      Matrix<Complex128> piece(pieces[k].size(), 1);
+      results[k] = work(pieces[k], piece.view());
+    });
+  }
+  failure.rethrow();
+  return results;
+}
+
+/// Throws a usage error for triangles that disagree, and for a diagonal entry that is not positive. The solution is
+/// judged against the matrix as given, so slight differences can do no harm.
+sparse::Survey survey_system(Communicator& workers, const Source& matrix, Index alignment) {
+  sparse::Survey survey(workers, matrix, alignment);
+  if (!survey.exactly_hermitian) {
+    const ScalarType origin = matrix.info().rounding > 0 ? ScalarType::float32 : matrix.info().type;
+    sparse::require_hermitian(
+        workers, matrix, {.relative = std::max(1e-8, 16 * epsilon_of(origin))},
+        "conjugate gradients need it to be; if a Matrix Market file holds one triangle, its banner must say so");
+  }
+  if (!(survey.least_diagonal > 0)) {
+    const auto first = std::ranges::find_if(survey.diagonal, [](double entry) { return !(entry > 0); });
+    throw sparse::not_positive_definite(matrix, fmt::format("its diagonal entry {}, counted from 1, is {}",
+                                                            first - survey.diagonal.begin() + 1, *first));
+  }
+  // The scaled diagonal is centred on 1.
+  survey.exponent =
+      std::clamp(-(std::ilogb(survey.least_diagonal) + std::ilogb(survey.greatest_diagonal)) / 2, -1022, 1022);
+  return survey;
 }
 
 class CgSolver {
@@ -120,65 +159,74 @@ class CgSolver {
     result_.shift = recurrence_->shift();
   }
 
-  /// Calls `work` with pieces of this worker's rows in host memory, and their place in its vectors.
-  void for_each_piece(const std::function<void(Range, View<Complex128>)>& work) const {
-    Matrix<Complex128> piece(vector_piece, 1);
-    for (const Range rows : split({0, survey_.share.size()}, vector_piece))
-      work(rows, piece.view().corner(rows.size(), 1));
+  /// Collective.
+  double largest_of(const std::vector<double>& sizes) const {
+    return context_.workers().max(sizes.empty() ? 0 : std::ranges::max(sizes));
   }
 
   double largest_entry(const Source& source, Index c) const {
-    double largest = 0;
-    for_each_piece([&](Range rows, View<Complex128> piece) {
-      source.read(survey_.share.begin + rows.begin, c, piece);
+    return largest_of(map_pieces(survey_.share, true, [&](Range rows, View<Complex128> piece) {
+      double largest = 0;
+      source.read(rows.begin, c, piece);
       for (Index i = 0; i < rows.size(); ++i) {
-        if (!is_finite(piece(i, 0))) refuse_entry(source.info(), piece(i, 0), survey_.share.begin + rows.begin + i, c);
+        if (!is_finite(piece(i, 0))) refuse_entry(source.info(), piece(i, 0), rows.begin + i, c);
         largest = std::max(largest, entry_size(piece(i, 0)));
       }
-    });
-    return context_.workers().max(largest);
+      return largest;
+    }));
   }
 
   /// vector ← 2^exponent·(column c), or zero without a source. Returns the squares of its norms.
   Recurrence::Squares load(const Source* source, Index c, int exponent, const sparse::PartedVector& vector,
                            bool round_to_single) const {
-    std::array<double, 2> squares{};
-    std::vector<Complex128> memory(vector_piece);
-    for_each_piece([&](Range rows, View<Complex128> piece) {
-      if (source != nullptr) source->read(survey_.share.begin + rows.begin, c, piece);
-      for (Index i = 0; i < rows.size(); ++i) {
-        Complex128& entry = piece(i, 0);
-        entry = times_power_of_two(entry, exponent);
-        if (round_to_single) entry = scalar_cast<Complex128>(scalar_cast<Complex64>(entry));
-        squares[0] += abs2(entry);
-        squares[1] +=
-            abs2(entry / std::ldexp(survey_.diagonal[survey_.share.begin + rows.begin + i], survey_.exponent));
-      }
-      const AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vector.type());
-      convert(piece, staged);
-      vector.put(context_, rows.begin, staged);
+    const double matrix_scale = std::ldexp(1.0, survey_.exponent);
+    sparse::Sums total;
+    vector.load(context_, vectors_.rows, [&](Index first, AnyView staged) {
+      const auto load_piece = [&](Range rows, View<Complex128> piece) {
+        const Index top = survey_.share.begin + first + rows.begin;
+        sparse::Sums sums;
+        if (source != nullptr) source->read(top, c, piece);
+        for (Index i = 0; source != nullptr && i < rows.size(); ++i) {
+          Complex128& entry = piece(i, 0);
+          entry = times_power_of_two(entry, exponent);
+          if (round_to_single) entry = scalar_cast<Complex128>(scalar_cast<Complex64>(entry));
+          sums.add({abs2(entry), abs2(entry / (survey_.diagonal[top + i] * matrix_scale))});
+        }
+        convert(piece, staged.row_range(rows));
+        return sums;
+      };
+      for (const sparse::Sums sums : map_pieces({0, staged.rows}, true, load_piece)) total.add(sums);
     });
+    std::array squares{total.first, total.second};
     context_.workers().all_reduce(std::span<double>(squares), Reduction::sum);
     return {.residual = squares[0], .scaled = squares[1]};
   }
 
   /// Writes 2^exponent·x. Returns whether that is within the range in which its type has all its digits.
   bool store(Sink& sink, Index c, int exponent) const {
-    double largest = 0;
-    std::vector<Complex128> memory(vector_piece);
-    for_each_piece([&](Range rows, View<Complex128> piece) {
-      AnyView staged(reinterpret_cast<std::byte*>(memory.data()), rows.size(), 1, rows.size(), vectors_.x.type());
-      vectors_.x.get(context_, rows.begin, staged);
-      convert(staged, piece);
-      for (Complex128& entry : std::span(piece.data, rows.size())) {
-        largest = std::max({largest, std::abs(entry.re), std::abs(entry.im)});
-        entry = times_power_of_two(entry, exponent);
-      }
-      staged.type = options_.type;
-      convert(piece, staged);
-      sink.write(survey_.share.begin + rows.begin, c, staged);
-    });
-    const double size = context_.workers().max(largest);
+    std::vector<double> sizes;
+    StagingRing& ring = context_.staging();
+    for (const auto& part : ring.pieces(survey_.share.size(), 1, vectors_.x.type())) {
+      auto& slot = ring.next();
+      wait_for(slot.free);
+      const AnyView staged = slot.view(part.rows.size(), 1, vectors_.x.type());
+      vectors_.x.get(context_, part.rows.begin, staged);
+      const auto store_piece = [&](Range rows, View<Complex128> piece) {
+        double largest = 0;
+        AnyView mine = staged.row_range(rows);
+        convert(mine, piece);
+        for (Complex128& entry : std::span(piece.data, rows.size())) {
+          largest = std::max({largest, std::abs(entry.re), std::abs(entry.im)});
+          entry = times_power_of_two(entry, exponent);
+        }
+        mine.type = options_.type;
+        convert(piece, mine);
+        sink.write(survey_.share.begin + part.rows.begin + rows.begin, c, mine);
+        return largest;
+      };
+      std::ranges::copy(map_pieces({0, staged.rows}, !sink.calls_gpu(), store_piece), std::back_inserter(sizes));
+    }
+    const double size = largest_of(sizes);
     using Single = std::numeric_limits<float>;
     using Double = std::numeric_limits<double>;
     const int range = is_single(options_.type) ? Single::max_exponent : Double::max_exponent;
@@ -333,7 +381,7 @@ CgResult solve_cg(Context& context, const Source& matrix, const Source& rhs, con
                   const CgOptions& options, Pauser* pauser) {
   check_cg(matrix.info(), rhs.info(), initial == nullptr ? nullptr : &initial->info(), options);
   const Index alignment = sparse::row_alignment(options);
-  const auto survey = context.stage("load", [&] { return sparse::Survey(context.workers(), matrix, alignment); });
+  const auto survey = context.stage("load", [&] { return survey_system(context.workers(), matrix, alignment); });
   return CgSolver(context, survey, options, pauser).solve(rhs, initial, x);
 }
 

@@ -16,14 +16,13 @@ namespace eigenstream {
 class Context;
 class Pauser;
 
-enum class Storage : std::uint8_t { automatic, csr, ell, sell, hyb };
+/// `automatic` goes by the lengths of the rows, and `compare` by the time of a product in each format.
+enum class Storage : std::uint8_t { automatic, csr, ell, sell, hyb, compare };
 enum class Preconditioner : std::uint8_t { none, jacobi, block_jacobi, chebyshev, ic0 };
 
-inline constexpr Choices<Storage> storage_choices{{"auto", Storage::automatic},
-                                                  {"csr", Storage::csr},
-                                                  {"ell", Storage::ell},
-                                                  {"sell", Storage::sell},
-                                                  {"hyb", Storage::hyb}};
+inline constexpr Choices<Storage> storage_choices{{"auto", Storage::automatic}, {"csr", Storage::csr},
+                                                  {"ell", Storage::ell},        {"sell", Storage::sell},
+                                                  {"hyb", Storage::hyb},        {"compare", Storage::compare}};
 inline constexpr Choices<Preconditioner> preconditioner_choices{{"none", Preconditioner::none},
                                                                 {"jacobi", Preconditioner::jacobi},
                                                                 {"block-jacobi", Preconditioner::block_jacobi},

@@ -5,23 +5,6 @@
 #include <tuple>
 
 namespace eigenstream::sparse {
-namespace {
-
-template <Scalar T>
-void pack_row(std::span<const HostRows::Entry> row, std::int32_t own_col, const Strip& strip, Index i) {
-  auto entry = row.begin();
-  const auto pack = [&](Strip::Run run, std::int32_t* cols, void* values) {
-    for (int k = run.begin; k < run.end; k += run.step) {
-      const HostRows::Entry stored = entry != row.end() ? *entry++ : HostRows::Entry{own_col};
-      cols[k] = stored.col;
-      static_cast<T*>(values)[k] = scalar_cast<T>(stored.value);
-    }
-  };
-  pack(strip.padded_of(i), strip.cols, strip.values);
-  pack(strip.tail_of(i), strip.tail_cols, strip.tail_values);
-}
-
-}  // namespace
 
 Strip StripShape::carve(Layout& layout, ScalarType type) const {
   const auto indices = [&](Index count) {
@@ -117,16 +100,25 @@ RowFormat format_for(Storage storage, std::span<const std::int32_t> lengths) {
 }
 
 void GrowingShape::add(std::span<const std::int32_t> lengths) {
-  for (const Index length : lengths) {
-    if (format_.storage == Storage::sell) {
-      if (rows_ % slice_rows == 0) longest_ = 0;
-      counted_ += slice_rows * std::max<Index>(length - longest_, 0);
-    } else {
-      counted_ += std::max<Index>(length - format_.hybrid_width, 0);
+  const bool sliced = format_.storage == Storage::sell;
+  const auto width = static_cast<std::int32_t>(format_.hybrid_width);
+  while (!lengths.empty()) {
+    const Index count = sliced ? std::min(std::ssize(lengths), slice_rows - rows_ % slice_rows) : std::ssize(lengths);
+    if (sliced && rows_ % slice_rows == 0) longest_ = 0;
+    std::int32_t longest = 0;
+    Index entries = 0;
+    Index beyond = 0;
+#pragma omp simd reduction(max : longest) reduction(+ : entries, beyond)
+    for (Index i = 0; i < count; ++i) {
+      longest = std::max(longest, lengths[i]);
+      entries += lengths[i];
+      beyond += std::max(lengths[i] - width, 0);
     }
-    longest_ = std::max(longest_, length);
-    entries_ += length;
-    ++rows_;
+    counted_ += sliced ? slice_rows * std::max<Index>(longest - longest_, 0) : beyond;
+    longest_ = std::max<Index>(longest_, longest);
+    entries_ += entries;
+    rows_ += count;
+    lengths = lengths.subspan(count);
   }
 }
 
@@ -137,24 +129,12 @@ StripShape GrowingShape::shape() const {
   return {rows_, width, false, width * round_up(rows_, slice_rows), tail > 0, tail};
 }
 
-void pack_strip(const HostRows& rows, Index first_row, const Strip& strip, ScalarType type) {
-  if (strip.slice_starts != nullptr) {
-    for (Index i = 0; i < rows.size(); ++i) {
-      std::int32_t* slice = strip.slice_starts + i / slice_rows;
-      slice[1] = std::max(slice[1], narrow(slice[0] + slice_rows * std::ssize(rows[i])));
-    }
-  }
-  if (strip.tail_starts != nullptr) {
-    for (Index i = 0; i < rows.size(); ++i) {
-      strip.tail_starts[i + 1] = narrow(strip.tail_starts[i] + std::max<Index>(std::ssize(rows[i]) - strip.width, 0));
-    }
-  }
-  const std::int32_t count = narrow(rows.size());
-  const std::int32_t first = narrow(first_row + count) - count;
-  constexpr Index rows_worth_a_team = 1 << 14;
+void pack_compressed(const HostRows& rows, const Strip& strip, ScalarType type) {
+  std::ranges::transform(rows.starts, strip.tail_starts, narrow<std::int32_t, Index>);
+  std::ranges::transform(rows.entries, strip.tail_cols, &HostRows::Entry::col);
   dispatch(type, [&]<Scalar T>() {
-#pragma omp parallel for schedule(static) if (count > rows_worth_a_team)
-    for (std::int32_t i = 0; i < count; ++i) pack_row<T>(rows[i], first + i, strip, i);
+    std::ranges::transform(rows.entries, static_cast<T*>(strip.tail_values), scalar_cast<T, Complex128>,
+                           &HostRows::Entry::value);
   });
 }
 

@@ -66,7 +66,7 @@ class GrowingShape {
   Index counted_ = 0;  ///< the entries of sliced ELL, or of the hybrid's tail
 };
 
-/// Fills a strip in zeroed host memory. `first_row` is the place of the first row in its part of the vectors.
-void pack_strip(const HostRows& rows, Index first_row, const Strip& strip, ScalarType type);
+/// Fills a strip in host memory that has only a tail.
+void pack_compressed(const HostRows& rows, const Strip& strip, ScalarType type);
 
 }  // namespace eigenstream::sparse

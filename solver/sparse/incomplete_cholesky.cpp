@@ -168,7 +168,7 @@ class IncompleteCholesky final : public Preconditioning {
     tiles_.push_back(maker_.make_tile(bytes, 2 * lower.bytes(), [&](Layout& layout) {
       const FactorArrays arrays(layout, shapes_.back(), type);
       for (const bool adjoint : {false, true}) {
-        pack_strip(stored_triangle(lower, order, adjoint), 0, arrays.triangles[adjoint ? 1 : 0], type);
+        pack_compressed(stored_triangle(lower, order, adjoint), arrays.triangles[adjoint ? 1 : 0], type);
       }
       std::ranges::copy(order.starts, arrays.level_starts);
       Matrix<double> inverse_diagonal(strip.size(), 1);

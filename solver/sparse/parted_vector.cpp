@@ -37,6 +37,13 @@ void PartedVector::get(Context& context, Index first, AnyView entries) const {
   });
 }
 
+void PartedVector::load(Context& context, Range entries, const std::function<void(Index, AnyView)>& make) const {
+  sweep_parts(context, entries, {{*this, Access::update}}, [&](Queue& queue, Range part) {
+    read_pieces_to_device(context, queue, from(part.begin).corner(part.size(), 1),
+                          [&](Index first, Index, AnyView piece) { make(part.begin + first, piece); });
+  });
+}
+
 void PartedVector::fill(Context& context, const std::function<double(Index)>& entry) const {
   sweep_parts(context, {0, size()}, {{*this, Access::overwrite}}, [&](Queue&, Range part) {
     read_to_device(context, from(part.begin), [&](Index first, Index, AnyView piece) {

@@ -37,6 +37,9 @@ class PartedVector {
   void put(Context& context, Index first, AnyConstView entries) const;
   void get(Context& context, Index first, AnyView entries) const;
 
+  /// `make` fills consecutive pieces of those entries in host memory, and is told where each begins.
+  void load(Context& context, Range entries, const std::function<void(Index first, AnyView piece)>& make) const;
+
   /// Any of the context's threads may call `entry`.
   void fill(Context& context, const std::function<double(Index)>& entry) const;
 

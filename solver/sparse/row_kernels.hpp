@@ -95,22 +95,66 @@ struct AlwaysReady {
   EIGENSTREAM_PORTABLE static bool start() { return true; }
 };
 
-/// out ← A·in for a strip's rows, and the sum inᴴ·out.
+/// Puts a piece of compressed rows in its place in a strip. A long row may come in several pieces, of which the last
+/// brings its padding.
 template <Scalar T>
-struct MultiplyStrip : AlwaysReady {
+struct PackRows : AlwaysReady {
   Strip strip;
-  const T* in;
-  Index first_row;
-  T* out;
+  Index first_row;         ///< the piece's, in the strip
+  std::int32_t first_col;  ///< the column of that row's diagonal entry
+  const std::int32_t* starts;
+  const std::int32_t* cols;
+  const T* values;
+  int count;
 
-  EIGENSTREAM_PORTABLE Sums finish(Index i, T product) const {
-    out[first_row + i] = product;
-    return {real_product(in[first_row + i], product)};
-  }
   EIGENSTREAM_PORTABLE Sums operator()(Index i) const {
-    return finish(i, strip.padded_product(i, in) + strip.tail_product(strip.tail_of(i), 0, 1, in));
+    const Strip::Run padded = strip.padded_of(first_row + i);
+    const int width = (padded.end - padded.begin + padded.step - 1) / padded.step;
+    const int tail = strip.tail_of(first_row + i).begin - width;
+    const auto put = [&](int place, std::int32_t col, T value) {
+      const bool in_tail = place >= width;
+      const int at = in_tail ? tail + place : padded.begin + place * padded.step;
+      (in_tail ? strip.tail_cols : strip.cols)[at] = col;
+      static_cast<T*>(in_tail ? strip.tail_values : strip.values)[at] = value;
+    };
+    const int begin = starts[i];
+    const int end = starts[i + 1];
+    for (int k = std::max(begin, 0); k < std::min(end, count); ++k) put(k - begin, cols[k], values[k]);
+    for (int place = end - begin; end <= count && place < width; ++place)
+      put(place, first_col + static_cast<std::int32_t>(i), T{0});
+    return {};
   }
 };
+
+/// Multiplies a strip's rows by `in`, whose entries are numbers or groups of them. `Finish`
+/// gets each row's product.
+template <Scalar T, class Value, class Finish>
+struct StripProduct : AlwaysReady {
+  Strip strip;
+  const Value* in;
+  Finish finish;
+
+  EIGENSTREAM_PORTABLE Sums operator()(Index i) const {
+    Value product = strip.padded_product<T>(i, in);
+    product += strip.tail_product<T>(strip.tail_of(i), 0, 1, in);
+    return finish(i, product);
+  }
+};
+
+/// out ← A·in, and the sum inᴴ·out. Both begin at the strip's first row.
+template <Scalar T>
+struct StoreProduct {
+  const T* in;
+  T* out;
+
+  EIGENSTREAM_PORTABLE Sums operator()(Index i, T product) const {
+    out[i] = product;
+    return {real_product(in[i], product)};
+  }
+};
+
+template <Scalar T>
+using MultiplyStrip = StripProduct<T, T, StoreProduct<T>>;
 
 /// Adds to that product, and to its sum, the strip's entries in one other part of a streamed vector. They are listed
 /// by row, and the visit to a row's first takes them all.
@@ -253,7 +297,7 @@ struct Substitute : AlwaysReady {
   EIGENSTREAM_PORTABLE Sums operator()(Index k) const {
     k += first;
     const std::int32_t i = rows[k];
-    const T entry = (in[i] - triangle.tail_product(triangle.tail_of(k), 0, 1, z)) * inverse_diagonal[k];
+    const T entry = (in[i] - triangle.tail_product<T>(triangle.tail_of(k), 0, 1, z)) * inverse_diagonal[k];
     z[i] = entry;
     return {real_product(r[i], entry)};
   }
@@ -268,7 +312,7 @@ struct SubstituteLevels {
   bool backward;
 };
 
-template <Scalar T>
+template <class T>
 struct GatherEntries : AlwaysReady {
   const std::int32_t* indices;
   const T* from;
@@ -280,7 +324,7 @@ struct GatherEntries : AlwaysReady {
   }
 };
 
-/// In cuda/kernels.cu.
+/// In cuda/launch_rows.cuh, and instantiated for each kernel in a .cu file.
 template <class Kernel>
 void run_rows_on_gpu(Queue& queue, const RowLaunch& launch, const Kernel& kernel);
 

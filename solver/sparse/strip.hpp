@@ -41,26 +41,32 @@ struct Strip {
     return tail_starts == nullptr ? Run{} : Run{tail_starts[i], tail_starts[i + 1]};
   }
 
-  template <Scalar T>
-  EIGENSTREAM_PORTABLE T padded_product(Index i, const T* x) const {
+  /// T is the type of the strip's entries.
+  template <Scalar T, class Value>
+  EIGENSTREAM_PORTABLE Value padded_product(Index i, const Value* x) const {
     return product(padded_of(i), cols, static_cast<const T*>(values), x);
   }
 
   /// One lane's part of it.
-  template <Scalar T>
-  EIGENSTREAM_PORTABLE T tail_product(Run run, int lane, int lane_count, const T* x) const {
+  template <Scalar T, class Value>
+  EIGENSTREAM_PORTABLE Value tail_product(Run run, int lane, int lane_count, const Value* x) const {
     return product({run.begin + lane, run.end, lane_count}, tail_cols, static_cast<const T*>(tail_values), x);
   }
 
  private:
-  /// A GPU takes four entries at a time, and reads the last again in place of any past the end: with no branch between
-  /// them, their loads are all under way at once.
-  template <Scalar T>
-  EIGENSTREAM_PORTABLE static T product(Run run, const std::int32_t* j, const T* a, const T* x) {
-    T sum{0};
+  /// A GPU takes four entries at a time, or as many as its registers hold, and reads the last again in place of any
+  /// past the end: with no branch between them, their loads are all under way at once.
+  template <Scalar T, class Value>
+  EIGENSTREAM_PORTABLE static Value product(Run run, const std::int32_t* j, const T* a, const Value* x) {
+#ifdef __CUDA_ARCH__
+    constexpr int entries_at_once = sizeof(Value) > 32 ? 1 : 4;
+#else
+    constexpr int entries_at_once = 1;
+#endif
+    Value sum{};
     for (int k = run.begin; k < run.end; k += entries_at_once * run.step) {
       T left[entries_at_once];
-      T right[entries_at_once];
+      Value right[entries_at_once];
       for (int u = 0, at = k; u < entries_at_once; ++u, at += at + run.step < run.end ? run.step : 0) {
         left[u] = a[at];
         right[u] = x[j[at]];
@@ -69,12 +75,6 @@ struct Strip {
     }
     return sum;
   }
-
-#ifdef __CUDA_ARCH__
-  static constexpr int entries_at_once = 4;
-#else
-  static constexpr int entries_at_once = 1;
-#endif
 };
 
 /// The sizes of a strip's arrays.

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <map>
 #include <numeric>
 
+#include "ooc/comm/team.hpp"
 #include "ooc/io/entries.hpp"
+#include "ooc/io/input/compressed.hpp"
 
 namespace eigenstream::sparse {
 namespace {
@@ -16,15 +19,70 @@ constexpr double row_cost = 4;
 /// Sums over a row's entries, in doubles so that the workers can add them up.
 struct RowSums {
   double length = 0;
-  double diagonal = 0;
   double size = 0;         ///< Σ |a_ij| + |a_ji|
   Complex128 mismatch{0};  ///< Σ (a_ij − conj(a_ji))·w_j: with irregular weights, no differences cancel
 };
 
-double irregular_weight(Index j) {
-  auto bits = static_cast<std::uint64_t>(j + 1) * 0x9e3779b97f4a7c15;
+std::uint64_t scrambled(std::uint64_t bits) {
+  bits *= 0x9e3779b97f4a7c15;
   bits = (bits ^ (bits >> 31)) * 0xbf58476d1ce4e5b9;
-  return 1 + static_cast<double>(bits >> 11) * 0x1p-53;
+  return bits ^ (bits >> 29);
+}
+
+double irregular_weight(Index j) { return 1 + static_cast<double>(scrambled(j + 1) >> 11) * 0x1p-53; }
+
+/// What a pass keeps of some entries. Those of any parts of the matrix merge, in any order.
+struct Tally {
+  /// Each entry adds a hash that its mirror image takes away, so a matrix that is not Hermitian all but never gives 0.
+  std::uint64_t imbalance = 0;
+  double largest = 0;
+  Index unsound_row = std::numeric_limits<Index>::max();  ///< the first with an entry that is not finite
+
+  template <Scalar T>
+  void add(Index i, Index j, T value) {
+    if (!is_finite(value)) unsound_row = std::min(unsound_row, i);
+    largest = std::max(largest, entry_size(value));
+    const auto bits = [](double part) { return std::bit_cast<std::uint64_t>(part + 0.0); };
+    std::uint64_t hash = scrambled(scrambled((std::min(i, j) << 32) + std::max(i, j)) ^ bits(real(value)));
+    if constexpr (is_complex<T>) hash = scrambled(hash ^ bits(i < j ? value.im : -value.im));
+    const bool counts = i == j ? imag(value) != 0 : !(value == T{0});
+    imbalance += !counts ? 0 : i < j ? hash : -hash;
+  }
+
+  void merge(const Tally& other) {
+    *this = {imbalance + other.imbalance, std::max(largest, other.largest), std::min(unsound_row, other.unsound_row)};
+  }
+};
+
+constexpr Index rows_of_piece = 1 << 12;
+
+Tally tally_compressed(const CompressedRows& matrix, Range rows, std::vector<double>& diagonal) {
+  const auto pieces = split(rows, rows_of_piece);
+  std::vector<Tally> tallies(pieces.size());
+  dispatch(matrix.values.type, [&]<Scalar T>() {
+#pragma omp parallel for schedule(dynamic) if (pieces.size() > 1)
+    for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
+      const IndexList cols = matrix.cols;
+      const T* values = matrix.values.as<T>().data;
+      Tally tally;
+      for (Index i = pieces[piece].begin; i < pieces[piece].end; ++i) {
+        double on_diagonal = 0;
+        for (Index k = matrix.starts[i], end = matrix.starts[i + 1]; k < end; ++k) {
+          tally.add(i, cols[k], values[k]);
+          on_diagonal += cols[k] == i ? double{real(values[k])} : 0.0;
+        }
+        diagonal[i] = on_diagonal;
+      }
+      tallies[piece] = tally;
+    }
+  });
+  Tally total;
+  for (const Tally& tally : tallies) total.merge(tally);
+  return total;
+}
+
+Range part_to_read(const Communicator& workers, Index n) {
+  return {n * workers.rank() / workers.size(), n * (workers.rank() + 1) / workers.size()};
 }
 
 std::string entry_text(Complex128 value) {
@@ -33,15 +91,9 @@ std::string entry_text(Complex128 value) {
 
 std::vector<RowSums> sum_rows(Communicator& workers, const Source& matrix) {
   const Index n = matrix.info().rows;
-  const bool compare = !matrix.info().hermitian;
   std::vector<RowSums> rows(n);
-  const Range part{n * workers.rank() / workers.size(), n * (workers.rank() + 1) / workers.size()};
-  matrix.read_entries(part, {0, n}, [&](Index i, Index j, Complex128 value) {
-    if (!is_finite(value)) refuse_entry(matrix.info(), value, i, j);
-    if (value == Complex128{0}) return;
-    ++rows[i].length;
-    if (i == j) rows[i].diagonal += value.re;
-    if (!compare) return;
+  matrix.read_entries(part_to_read(workers, n), {0, n}, [&](Index i, Index j, Complex128 value) {
+    for (const Index row : {i, j}) ++rows[row].length;
     for (const Index row : {i, j}) rows[row].size += std::abs(value.re) + std::abs(value.im);
     rows[i].mismatch += value * irregular_weight(j);
     rows[j].mismatch -= conj(value) * irregular_weight(i);
@@ -51,58 +103,93 @@ std::vector<RowSums> sum_rows(Communicator& workers, const Source& matrix) {
 }
 
 /// Names the entry of row i that differs most from its mirror image.
-Error asymmetry_in(const Source& matrix, Index i) {
+Error asymmetry_in(const Source& matrix, Index i, const std::string& fix) {
   const MatrixInfo& info = matrix.info();
   std::map<Index, std::array<Complex128, 2>> pairs;
   matrix.read_entries({i, i + 1}, {0, info.rows}, [&](Index, Index j, Complex128 value) { pairs[j][0] += value; });
   matrix.read_entries({0, info.rows}, {i, i + 1}, [&](Index j, Index, Complex128 value) { pairs[j][1] += value; });
   const auto& [j, pair] = *std::ranges::max_element(
       pairs, {}, [](const auto& entry) { return magnitude(entry.second[0] - conj(entry.second[1])); });
-  return usage_error(
-      fmt::format("{0} is not {1}: entry ({2}, {3}) is {4}, and ({3}, {2}) is {5}, counted from 1", info.name,
-                  is_complex_type(info.type) ? "Hermitian" : "symmetric", i + 1, j + 1, entry_text(pair[0]),
-                  entry_text(pair[1])),
-      "conjugate gradients need it to be; if a Matrix Market file holds one triangle, its banner must say so");
+  return usage_error(fmt::format("{0} is not {1}: entry ({2}, {3}) is {4}, and ({3}, {2}) is {5}, counted from 1",
+                                 info.name, is_complex_type(info.type) ? "Hermitian" : "symmetric", i + 1, j + 1,
+                                 entry_text(pair[0]), entry_text(pair[1])),
+                     fix);
 }
 
-/// The solution is judged against the matrix as given, so slight differences can do no harm.
-void check_rows(const Source& matrix, const std::vector<RowSums>& rows) {
-  const ScalarType origin = matrix.info().rounding > 0 ? ScalarType::float32 : matrix.info().type;
-  const double tolerance = std::max(1e-8, 16 * epsilon_of(origin));
-  for (Index i = 0; i < std::ssize(rows); ++i) {
-    if (magnitude(rows[i].mismatch) > tolerance * rows[i].size) throw asymmetry_in(matrix, i);
-  }
-  for (Index i = 0; i < std::ssize(rows); ++i) {
-    if (rows[i].diagonal > 0) continue;
-    throw not_positive_definite(matrix,
-                                fmt::format("its diagonal entry {}, counted from 1, is {}", i + 1, rows[i].diagonal));
-  }
-}
-
-std::vector<Index> share_rows(const std::vector<RowSums>& rows, int workers, Index alignment) {
-  double total = 0;
-  for (const RowSums& row : rows) total += row.length + row_cost;
+template <class Length>
+std::vector<Index> share_rows(Index n, const Length& length_of, Index entries, int workers, Index alignment) {
+  const double total = static_cast<double>(entries) + row_cost * static_cast<double>(n);
   std::vector<Index> starts;
   double before = 0;
-  for (Index i = 0; i < std::ssize(rows); before += rows[i++].length + row_cost) {
-    if (i % alignment == 0 && before * workers >= total * static_cast<double>(starts.size())) starts.push_back(i);
+  for (Index i = 0; i < n && std::ssize(starts) < workers; before += static_cast<double>(length_of(i++)) + row_cost) {
+    if (before * workers >= total * static_cast<double>(starts.size()) && i % alignment == 0) starts.push_back(i);
   }
-  starts.resize(workers + 1, std::ssize(rows));
+  starts.resize(workers + 1, n);
   return starts;
 }
 
 }  // namespace
 
-Survey::Survey(Communicator& workers, const Source& matrix, Index share_alignment)
-    : source(matrix), alignment(share_alignment) {
+void require_hermitian(Communicator& workers, const Source& matrix, Leeway leeway, const std::string& fix) {
   const auto rows = sum_rows(workers, matrix);
-  check_rows(matrix, rows);
-  const auto starts = share_rows(rows, workers.size(), alignment);
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    if (magnitude(rows[i].mismatch) > leeway.relative * rows[i].size + leeway.absolute * rows[i].length)
+      throw asymmetry_in(matrix, i, fix);
+  }
+}
+
+Survey::Survey(Communicator& workers, const Source& matrix, Index share_alignment)
+    : source(matrix), alignment(share_alignment), diagonal(matrix.info().rows) {
+  const Index n = matrix.info().rows;
+  const CompressedRows* compressed = matrix.compressed_rows();
+  std::vector<double> counts(compressed != nullptr ? 0 : n);
+  Tally mine;
+  if (compressed != nullptr) {
+    mine = tally_compressed(*compressed, part_to_read(workers, n), diagonal);
+  } else {
+    matrix.read_entries(part_to_read(workers, n), {0, n}, [&](Index i, Index j, Complex128 value) {
+      mine.add(i, j, value);
+      if (value != Complex128{0}) ++counts[i];
+      if (i == j) diagonal[i] += value.re;
+    });
+    workers.sum(counts.data(), n);
+  }
+  Tally tally;
+  for (const auto& theirs : all_gather(workers, std::vector{mine})) tally.merge(theirs.front());
+  if (tally.unsound_row < n) {
+    matrix.read_entries({tally.unsound_row, tally.unsound_row + 1}, {0, n}, [&](Index i, Index j, Complex128 value) {
+      if (!is_finite(value)) refuse_entry(matrix.info(), value, i, j);
+    });
+  }
+  largest = tally.largest;
+  exactly_hermitian = matrix.info().hermitian || tally.imbalance == 0;
+  if (workers.size() > 1) workers.sum(diagonal.data(), n);
+
+  const auto length_of = [&](Index i) {
+    return compressed != nullptr ? compressed->starts[i + 1] - compressed->starts[i] : static_cast<Index>(counts[i]);
+  };
+  double least = diagonal.front();
+  double greatest = least;
+  Index total = 0;
+  Index longest = 0;
+#pragma omp parallel for schedule(static) reduction(min : least) reduction(max : greatest, longest) \
+    reduction(+ : total) if (n > rows_of_piece)
+  for (Index i = 0; i < n; ++i) {
+    least = std::min(least, diagonal[i]);
+    greatest = std::max(greatest, diagonal[i]);
+    longest = std::max(longest, length_of(i));
+    total += length_of(i);
+  }
+  least_diagonal = least;
+  greatest_diagonal = greatest;
+  entries = total;
+  static_cast<void>(narrow<std::int32_t>(longest));
+
+  const auto starts = share_rows(n, length_of, entries, workers.size(), alignment);
   share = {starts[workers.rank()], starts[workers.rank() + 1]};
-  for (Index i = share.begin; i < share.end; ++i) lengths.push_back(narrow(static_cast<Index>(rows[i].length)));
-  for (const RowSums& row : rows) diagonal.push_back(row.diagonal);
-  const auto [least, greatest] = std::ranges::minmax(diagonal);
-  exponent = std::clamp(-(std::ilogb(least) + std::ilogb(greatest)) / 2, -1022, 1022);
+  lengths.resize(share.size());
+#pragma omp parallel for schedule(static) if (share.size() > rows_of_piece)
+  for (Index i = share.begin; i < share.end; ++i) lengths[i - share.begin] = static_cast<std::int32_t>(length_of(i));
   if (workers.size() > 1) find_halo(workers, starts);
 }
 

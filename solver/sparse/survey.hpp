@@ -1,4 +1,4 @@
-// A first pass over a sparse matrix: whether it can be positive definite, and how its rows are shared out.
+// A first pass over a sparse matrix: what its entries are like, and how its rows are shared out.
 #pragma once
 
 #include <cstdint>
@@ -24,8 +24,7 @@ std::vector<Parcel> parcels_of(std::span<std::byte> entries, std::span<const Ran
 
 class Survey {
  public:
-  /// Collective. Shares begin at multiples of `alignment`. Throws a usage error for an entry that is not finite, for
-  /// triangles that disagree and for a diagonal entry that is not positive.
+  /// Collective. Shares begin at multiples of `alignment`. Throws a usage error for an entry that is not finite.
   Survey(Communicator& workers, const Source& matrix, Index alignment);
 
   /// The place in this worker's vectors of a column that its rows have.
@@ -34,14 +33,28 @@ class Survey {
   const Source& source;
   Index alignment;
   Range share;                        ///< this worker's rows, with about as many entries as any other's
-  std::vector<std::int32_t> lengths;  ///< of those rows, or more where entries are repeated
+  std::vector<std::int32_t> lengths;  ///< of those rows, or more where entries are repeated or zero
+  Index entries = 0;                  ///< the sum of all workers' lengths
   std::vector<double> diagonal;       ///< of the whole matrix
-  int exponent = 0;                   ///< the devices hold 2^exponent·A, whose diagonal is centred on 1
+  double least_diagonal = 0;
+  double greatest_diagonal = 0;
+  double largest = 0;             ///< of the entries' real and imaginary parts
+  bool exactly_hermitian = true;  ///< if not, it may still be so to rounding
+  int exponent = 0;               ///< the devices hold 2^exponent·A; the survey's user sets it
   Halo halo;
 
  private:
   void find_halo(Communicator& workers, const std::vector<Index>& share_starts);
 };
+
+/// How far an entry may be from its mirror image.
+struct Leeway {
+  double relative = 0;  ///< to the entries of its row
+  double absolute = 0;
+};
+
+/// Collective. Throws a usage error with this fix, which names the entry, unless the triangles agree that well.
+void require_hermitian(Communicator& workers, const Source& matrix, Leeway leeway, const std::string& fix);
 
 /// "NAME is not positive definite: EVIDENCE", with the fix.
 Error not_positive_definite(const Source& matrix, const std::string& evidence);

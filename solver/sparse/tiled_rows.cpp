@@ -117,6 +117,20 @@ Tile StripMaker::make_tile(Index bytes, Index beside, const std::function<void(L
   return tile;
 }
 
+Tile StripMaker::build_tile(Index bytes, Index beside, const std::function<void(Layout&, std::span<std::byte>)>& fill) {
+  context_.count_host_bytes(beside + cached_.bytes());
+  Scheduler& scheduler = context_.scheduler();
+  const Index room = std::min(context_.staging().slot_bytes(), scheduler.cache_bytes() / tiles_in_flight);
+  constexpr ScalarType unit = ScalarType::float64;
+  Tile tile(scheduler, bytes / size_of(unit), 1, unit, Traffic::written_once);
+  const Tile mailbox(scheduler, round_down(room, arena_alignment) / size_of(unit), 1, unit, Traffic::written_once);
+  scheduler.run(Task{{tile.use(Access::overwrite), mailbox.use(Access::overwrite)}, [&](Queue&) {
+                       Layout layout = layout_of(tile);
+                       fill(layout, bytes_of(mailbox.view()));
+                     }});
+  return tile;
+}
+
 Layout layout_of(const Tile& tile) { return Layout(bytes_of(tile.view())); }
 
 Task strip_task(const Tile& tile, Range strip, const PartedVector& in, const PartedVector& out,
@@ -140,42 +154,66 @@ TiledRows::TiledRows(StripMaker& maker, Storage storage, ScalarType type)
 
 TiledRows::TiledRows(StripMaker& maker, RowFormat format, ScalarType type, std::span<const std::int32_t> lengths,
                      const std::function<HostRows(const HostRows&, Range)>& derive)
-    : maker_(maker) {
+    : maker_(maker), type_(type) {
+  const Survey& survey = maker.survey();
   for (const Range strip : maker.strips(format, lengths, type)) {
-    const HostRows& own = maker.rows(strip);
-    if (!derive && !maker.streams_vectors()) {
-      add_strip(strip, format, type, own, {}, 0);
-      continue;
+    if (derive || maker.streams_vectors()) {
+      HostRows rows = derive ? derive(maker.rows(strip), strip) : maker.rows(strip);
+      const Index beside = rows.bytes();
+      const auto couplings = take_couplings(rows, strip.begin / maker.part_size(), maker.part_size());
+      add_strip(strip, format, supply_of(rows, rows.lengths()), couplings, beside);
+    } else if (survey.source.compressed_rows() != nullptr) {
+      add_strip(strip, format, supply_of(survey, strip), {}, 0);
+    } else {
+      const HostRows& rows = maker.rows(strip);
+      add_strip(strip, format, supply_of(rows, rows.lengths()), {}, 0);
     }
-    HostRows rows = derive ? derive(own, strip) : own;
-    const Index beside = rows.bytes();
-    add_strip(strip, format, type, rows, take_couplings(rows, strip.begin / maker.part_size(), maker.part_size()),
-              beside);
   }
 }
 
-void TiledRows::add_strip(Range strip, RowFormat format, ScalarType type, const HostRows& rows,
-                          const std::vector<Coupling>& couplings, Index beside) {
+void TiledRows::add_strip(Range strip, RowFormat format, const RowSupply& rows, const std::vector<Coupling>& couplings,
+                          Index beside) {
+  Context& context = maker_.context();
   const Index part_size = maker_.part_size();
+  const Index count = std::ssize(couplings);
   GrowingShape growing(format);
-  growing.add(rows.lengths());
-  StoredStrip stored{strip, growing.shape(), std::ssize(couplings)};
-  const Index bytes = measure<StripArrays>(stored.shape, stored.coupling_count, type);
-  stored.tile = maker_.make_tile(bytes, beside + stored.coupling_count * Index{sizeof(Coupling)}, [&](Layout& layout) {
-    const StripArrays arrays(layout, stored.shape, stored.coupling_count, type);
-    pack_strip(rows, strip.begin % part_size, arrays.strip, type);
-    for (Index k = 0; k < stored.coupling_count; ++k) {
-      const Coupling& entry = couplings[k];
-      const Index part = entry.col / part_size;
-      if (k == 0 || stored.couplings.back().first != part) stored.couplings.emplace_back(part, Range{k, k});
-      ++stored.couplings.back().second.end;
-      arrays.rows[k] = entry.row;
-      arrays.cols[k] = narrow(entry.col % part_size);
-      dispatch(type, [&]<Scalar T>() { arrays.values.as<T>()(k, 0) = scalar_cast<T>(entry.value); });
-    }
-  });
+  growing.add(rows.lengths);
+  StoredStrip stored{strip, growing.shape(), count};
+  std::vector<std::int32_t> coupled_rows(count);
+  std::vector<std::int32_t> coupled_cols(count);
+  std::vector<std::byte> coupled_values(count * size_of(type_));
+  for (Index k = 0; k < count; ++k) {
+    const Coupling& entry = couplings[k];
+    const Index part = entry.col / part_size;
+    if (k == 0 || stored.couplings.back().first != part) stored.couplings.emplace_back(part, Range{k, k});
+    ++stored.couplings.back().second.end;
+    coupled_rows[k] = entry.row;
+    coupled_cols[k] = narrow(entry.col % part_size);
+    convert(View<const Complex128>{&entry.value, 1, 1},
+            column_in(std::span(coupled_values), type_).row_range({k, k + 1}));
+  }
+  const auto fill = [&](Layout& layout, std::span<std::byte> mailbox) {
+    const StripArrays arrays(layout, stored.shape, count, type_);
+    pack_strip(context, rows, strip.begin % part_size, arrays.strip, type_, mailbox);
+    put_items<std::int32_t>(context, coupled_rows, arrays.rows);
+    put_items<std::int32_t>(context, coupled_cols, arrays.cols);
+    put_bytes(context, coupled_values, bytes_of(arrays.values));
+  };
+  const Index bytes = measure<StripArrays>(stored.shape, count, type_);
+  stored.tile = maker_.build_tile(bytes, beside + 2 * count * Index{sizeof(Coupling)}, fill);
   bytes_ += bytes;
   strips_.push_back(std::move(stored));
+}
+
+void TiledRows::for_each_strip(const std::function<void(Queue&, Range, const Strip&)>& work) const {
+  Sweep sweep;
+  for (const StoredStrip& stored : strips_) {
+    sweep.push_back({{stored.tile.use(Access::read)}, [&](Queue& queue) {
+                       Layout layout = layout_of(stored.tile);
+                       work(queue, stored.rows, stored.shape.carve(layout, type_));
+                     }});
+  }
+  run_repeated(maker_.context(), sweep);
 }
 
 void TiledRows::multiply(const PartedVector& in, const PartedVector& out, Gate gate, double* total) const {
@@ -187,9 +225,11 @@ void TiledRows::multiply(const PartedVector& in, const PartedVector& out, Gate g
   const auto multiply_own = [&](Queue& queue, const StoredStrip& stored) {
     const Index first = round_down(stored.rows.begin, part_size);
     dispatch(in.type(), [&]<Scalar T>() {
-      run_rows(
-          queue, maker_.launch(stored.rows.size(), gate, {total}),
-          MultiplyStrip<T>{{}, arrays_of(stored).strip, in.at<T>(first), stored.rows.begin - first, out.at<T>(first)});
+      run_rows(queue, maker_.launch(stored.rows.size(), gate, {total}),
+               MultiplyStrip<T>{{},
+                                arrays_of(stored).strip,
+                                in.at<T>(first),
+                                {in.at<T>(stored.rows.begin), out.at<T>(stored.rows.begin)}});
     });
   };
   const auto add_couplings = [&](Queue& queue, const StoredStrip& stored, Index part, Range entries) {

@@ -1,7 +1,7 @@
 // A worker's rows of a sparse matrix as a tile for each strip, so that the scheduler keeps or streams them.
 #pragma once
 
-#include "solver/sparse/host_rows.hpp"
+#include "solver/sparse/pack.hpp"
 #include "solver/sparse/parted_vector.hpp"
 #include "solver/sparse/row_kernels.hpp"
 
@@ -44,6 +44,9 @@ class StripMaker {
   /// `fill` gets zeroed host memory of that size. `beside` is what else the caller holds in host memory.
   Tile make_tile(Index bytes, Index beside, const std::function<void(Layout&)>& fill);
 
+  /// A tile that `fill` makes on the device, with a mailbox there for what it sends.
+  Tile build_tile(Index bytes, Index beside, const std::function<void(Layout&, std::span<std::byte> mailbox)>& fill);
+
  private:
   Context& context_;
   const Survey& survey_;
@@ -78,6 +81,9 @@ class TiledRows {
   /// out ← A·in, with inᴴ·out added to `total`. The halo of `in` is up to date.
   void multiply(const PartedVector& in, const PartedVector& out, Gate gate = {}, double* total = nullptr) const;
 
+  /// Queues `work` for each strip while it is on the device, for vectors that stay there.
+  void for_each_strip(const std::function<void(Queue&, Range rows, const Strip&)>& work) const;
+
  private:
   /// Its tile holds the entries in the strip's own part of the vectors, in the format, and then the couplings.
   struct StoredStrip {
@@ -88,10 +94,11 @@ class TiledRows {
     Tile tile;
   };
 
-  void add_strip(Range strip, RowFormat format, ScalarType type, const HostRows& rows,
-                 const std::vector<Coupling>& couplings, Index beside);
+  void add_strip(Range strip, RowFormat format, const RowSupply& rows, const std::vector<Coupling>& couplings,
+                 Index beside);
 
   StripMaker& maker_;
+  ScalarType type_;
   std::vector<StoredStrip> strips_;
   Index bytes_ = 0;
 };

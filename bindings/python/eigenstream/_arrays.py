@@ -80,6 +80,24 @@ def describe(given: Any, floating: bool = False) -> _native.Array:
     return _native.Array.address(array, array.ctypes.data, code, array.shape, strides)
 
 
+def is_sparse(given: object) -> bool:
+    return hasattr(given, "tocoo")
+
+
+def sparse_order(matrix: Any) -> int:
+    if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise UsageError(f"the sparse matrix has the shape {matrix.shape}; it must be square")
+    return int(matrix.shape[0])
+
+
+def describe_rows(matrix: Any) -> tuple[_native.Array, _native.Array, _native.Array]:
+    """The starts, columns and values of a SciPy matrix. Those of a CSR matrix are not copied."""
+    sparse_order(matrix)
+    rows = matrix.tocsr()
+    starts, cols = (describe(np.ascontiguousarray(indices)) for indices in (rows.indptr, rows.indices))
+    return starts, cols, describe(np.ascontiguousarray(rows.data), floating=True)
+
+
 def describe_hermitian(given: Any, lower: bool | None, floating: bool = False) -> _native.Array:
     described = describe(given, floating)
     described.set_triangle(_BOTH if lower is None else _LOWER if lower else _UPPER)

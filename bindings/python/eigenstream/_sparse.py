@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
-from ._arrays import Array, Input, Name, Results, describe
+from ._arrays import Array, Input, Name, Results, describe, describe_rows, is_sparse, sparse_order
 from ._context import Keywords, figure, job
 from ._errors import CheckFailed, UsageError
 from ._items import run_items
@@ -17,16 +17,6 @@ if TYPE_CHECKING:
 
 def _indices(given: Any) -> _native.Array:
     return describe(np.ascontiguousarray(given, np.int64))
-
-
-def _order(matrix: Any) -> int:
-    if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise UsageError(f"the sparse matrix has the shape {matrix.shape}; it must be square")
-    return int(matrix.shape[0])
-
-
-def _is_sparse(given: object) -> bool:
-    return hasattr(given, "tocoo")
 
 
 def _places(entries: Any) -> Array:
@@ -43,7 +33,7 @@ class SparseAnalysis:
     def __init__(self, a: Any) -> None:
         if getattr(a, "format", None) not in ("csr", "csc", "coo"):
             raise UsageError("the pattern is not a sparse matrix in CSR, CSC or COO format; convert it with tocsr()")
-        self._order = _order(a)
+        self._order = sparse_order(a)
         entries = a.tocoo()
         self._analysis = _native.Analysis(
             self._order, _indices(entries.row), _indices(entries.col), describe(entries.data)
@@ -57,14 +47,14 @@ class SparseAnalysis:
         Their entries may come in any order, and those that they leave out are zero. `values` may instead be an array
         (count, nnz), each row in the order that `a.data` had when it was analysed.
         """
-        if _is_sparse(values):
+        if is_sparse(values):
             side = np.asanyarray(b)
             if side.ndim not in (1, 2) or out is not None:
                 raise UsageError("one matrix takes an array b of the shape (n) or (n, k), and no `out`; or give a list")
             return self.solve([values], side[None], **keywords)[0]
         if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1:
             values = list(values)
-        if isinstance(values, Sequence) and any(map(_is_sparse, values)):
+        if isinstance(values, Sequence) and any(map(is_sparse, values)):
             values = self._matched(values)
         elif not np.array_equal(_places(self._original.tocoo()), self._places):
             raise UsageError(
@@ -82,7 +72,7 @@ class SparseAnalysis:
     def _matched(self, matrices: Sequence[Any]) -> Array:
         """A row of values for each matrix, in the pattern's order."""
         for k, matrix in enumerate(matrices):
-            if not _is_sparse(matrix) or matrix.shape != (self._order, self._order):
+            if not is_sparse(matrix) or matrix.shape != (self._order, self._order):
                 raise UsageError(f"matrix {k} is not a sparse matrix of the pattern's order, {self._order}")
         places, firsts = np.unique(self._places, return_index=True)
         kinds = {matrix.dtype if matrix.dtype.kind in "fc" else np.dtype(float) for matrix in matrices}
@@ -118,16 +108,8 @@ def cg(
     `A` is a SciPy sparse matrix, an array or a path. `b` is a vector, or has a column for each system. `rtol` is 1e-8
     by default, or 1e-4 in single precision.
     """
-    starts = cols = None
-    if hasattr(A, "tocsr"):
-        _order(A)
-        rows = A.tocsr()
-        starts, cols, A = _indices(rows.indptr), _indices(rows.indices), np.ascontiguousarray(rows.data)
-    matrix, initial, results = (
-        describe(A, floating=starts is not None),
-        None if x0 is None else describe(x0),
-        Results(out, A, b, x0),
-    )
+    starts, cols, matrix = describe_rows(A) if is_sparse(A) else (None, None, describe(A))
+    initial, results = None if x0 is None else describe(x0), Results(out, A, b, x0)
     chosen = {"tolerance": rtol, "max_iterations": maxiter, "preconditioner": preconditioner, "storage": storage}
     info = 0
     with job(keywords, **chosen) as (context, options):

@@ -6,20 +6,39 @@
 
 namespace eigenstream {
 
-CompressedRowsSource::CompressedRowsSource(std::span<const Index> starts, std::span<const Index> cols,
-                                           AnyConstView values)
-    : starts_(starts), cols_(cols), values_(values) {
-  const Index order = std::ssize(starts) - 1;
-  if (order < 1 || starts.front() != 0 || !std::ranges::is_sorted(starts) || starts.back() != std::ssize(cols) ||
-      values.rows != std::ssize(cols) || values.cols != 1) {
+CompressedRowsSource::CompressedRowsSource(const CompressedRows& rows, int threads, std::string name) : rows_(rows) {
+  const IndexList starts = rows.starts;
+  const IndexList cols = rows.cols;
+  const Index order = starts.size() - 1;
+  const Index entries = cols.size();
+  constexpr Index entries_worth_a_team = 1 << 18;
+  Index falls = 0;
+  Index first_stray = entries;
+#pragma omp parallel num_threads(threads) if (entries > entries_worth_a_team)
+  {
+#pragma omp for schedule(static) reduction(+ : falls) nowait
+    for (Index i = 0; i < order; ++i) falls += starts[i + 1] < starts[i] ? 1 : 0;
+#pragma omp for schedule(static) reduction(min : first_stray)
+    for (Index k = 0; k < entries; ++k) {
+      if (cols[k] < 0 || cols[k] >= order) first_stray = std::min(first_stray, k);
+    }
+  }
+  if (order < 1 || starts[0] != 0 || falls > 0 || starts[order] != entries || rows.values.rows != entries ||
+      rows.values.cols != 1) {
     throw usage_error("the arrays of the sparse matrix do not fit together",
                       "give row starts that rise from 0 to the number of entries, and a column and a value for each");
   }
-  const auto stray = std::ranges::find_if(cols, [&](Index col) { return col < 0 || col >= order; });
-  if (stray != cols.end()) {
-    throw usage_error(fmt::format("the column {} is outside a matrix of order {}", *stray, order), "count from 0");
+  if (first_stray < entries) {
+    throw usage_error(fmt::format("the column {} is outside a matrix of order {}", cols[first_stray], order),
+                      "count from 0");
   }
-  info_ = {.name = "the matrix", .format = "memory", .rows = order, .cols = order, .type = values.type};
+  info_ = {.name = std::move(name),
+           .format = "memory",
+           .rows = order,
+           .cols = order,
+           .type = rows.values.type,
+           .sparse = true,
+           .listed = entries};
 }
 
 void CompressedRowsSource::read(Index row, Index col, AnyView block) const {
@@ -30,10 +49,11 @@ void CompressedRowsSource::read(Index row, Index col, AnyView block) const {
 }
 
 void CompressedRowsSource::read_entries(Range rows, Range cols, const VisitEntry& visit) const {
-  dispatch(values_.type, [&]<Scalar T>() {
+  dispatch(rows_.values.type, [&]<Scalar T>() {
     for (Index i = rows.begin; i < rows.end; ++i) {
-      for (Index k = starts_[i]; k < starts_[i + 1]; ++k) {
-        if (cols.contains(cols_[k])) visit(i, cols_[k], scalar_cast<Complex128>(values_.as<T>()(k, 0)));
+      for (Index k = rows_.starts[i]; k < rows_.starts[i + 1]; ++k) {
+        const Index j = rows_.cols[k];
+        if (cols.contains(j)) visit(i, j, scalar_cast<Complex128>(rows_.values.as<T>()(k, 0)));
       }
     }
   });

@@ -94,6 +94,7 @@ struct Header {
     entries = coordinate ? *count : layout.count();
     size_line = line.number;
     info.sparse = coordinate;
+    if (coordinate) info.listed = entries * (info.hermitian ? 2 : 1);
     if (coordinate) info.storage = fmt::format("{} entries with their coordinates", entries);
   }
 };

@@ -89,6 +89,7 @@ class TripletFile {
     info.storage = fmt::format("{} entries with their coordinates", count_);
     info.decoded = ScatteredSource::plan(count_, options_);
     info.sparse = true;
+    info.listed = count_ * (info.hermitian ? 2 : 1);
     if (options_.log) {
       const bool triangle = !promised && layout.part == Part::whole && layout.rows == layout.cols && below != above;
       options_.log(fmt::format(

@@ -1,61 +1,10 @@
-// Launches the kernels of conjugate gradients.
-#include "ooc/core/error.hpp"
-#include "ooc/device/cuda/queue.hpp"
-#include "solver/sparse/cuda/rows.cuh"
+// The kernels of sparse strips and of conjugate gradients, for a GPU.
+#include "solver/sparse/cuda/launch_rows.cuh"
 
 namespace eigenstream::sparse {
-namespace {
-
-using cuda::check;
-using cuda::CudaQueue;
-
-template <class Function>
-Index blocks_per_multiprocessor(Function function, int threads, Index shared_bytes) {
-  int blocks = 0;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, threads, shared_bytes),
-        "find a kernel's occupancy");
-  return std::max(blocks, 1);
-}
-
-template <auto function, class Kernel>
-void launch_rows(CudaQueue& queue, const RowLaunch& launch, const Kernel& kernel, int lanes = 1) {
-  // Asked once, since an iteration is three short launches. On another kind of card it costs at most some speed.
-  static const Index resident = blocks_per_multiprocessor(function, row_threads, 0);
-  const Index blocks = std::min({ceil_div(launch.rows * lanes, row_threads), resident * queue.card().multiprocessors,
-                                 Index{SumScratch::most_blocks}});
-  function<<<narrow<unsigned>(blocks), row_threads, 0, queue.stream()>>>(launch, kernel);
-}
-
-template <class Kernel>
-void launch_suitably(CudaQueue& queue, const RowLaunch& launch, const Kernel& kernel) {
-  launch_rows<visit_rows<Kernel>>(queue, launch, kernel);
-}
-
-template <Scalar T>
-void launch_suitably(CudaQueue& queue, const RowLaunch& launch, const MultiplyStrip<T>& kernel) {
-  if (kernel.strip.tail_starts == nullptr) {
-    launch_rows<visit_rows<MultiplyPadded<T>>>(queue, launch, MultiplyPadded<T>{kernel});
-  } else {
-    launch_rows<multiply_with_tail<T>>(queue, launch, kernel, kernel.strip.lanes);
-  }
-}
-
-template <Scalar T>
-void launch_suitably(CudaQueue& queue, const RowLaunch& launch, const SubstituteLevels<T>& kernel) {
-  const Index threads = round_up(2 * launch.rows / kernel.levels.size(), warp_lanes);
-  substitute_levels<<<1, narrow<unsigned>(std::min<Index>(threads, level_threads)), 0, queue.stream()>>>(launch,
-                                                                                                         kernel);
-}
-
-}  // namespace
-
-template <class Kernel>
-void run_rows_on_gpu(Queue& queue, const RowLaunch& launch, const Kernel& kernel) {
-  launch_suitably(CudaQueue::of(queue), launch, kernel);
-  check(cudaGetLastError(), "launch a kernel of conjugate gradients");
-}
 
 #define INSTANTIATE(T)                                                                 \
+  template void run_rows_on_gpu(Queue&, const RowLaunch&, const PackRows<T>&);         \
   template void run_rows_on_gpu(Queue&, const RowLaunch&, const MultiplyStrip<T>&);    \
   template void run_rows_on_gpu(Queue&, const RowLaunch&, const AddCouplings<T>&);     \
   template void run_rows_on_gpu(Queue&, const RowLaunch&, const NextDirection<T>&);    \

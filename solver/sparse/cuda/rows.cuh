@@ -21,9 +21,12 @@ struct Plus {
   }
 };
 
-template <Scalar T>
+template <class T>
 __device__ T sum_lanes(T value, int lanes) {
-  if constexpr (is_complex<T>) {
+  if constexpr (!Scalar<T>) {
+    for (auto& part : value.parts) part = sum_lanes(part, lanes);
+    return value;
+  } else if constexpr (is_complex<T>) {
     return {reduce_lanes(value.re, lanes, Plus{}), reduce_lanes(value.im, lanes, Plus{})};
   } else {
     return reduce_lanes(value, lanes, Plus{});
@@ -69,9 +72,9 @@ __global__ void __launch_bounds__(row_threads, row_blocks) visit_rows(RowLaunch 
 }
 
 /// For a strip with a tail. Whole warps stay in the loop together, for the sake of the shuffles.
-template <Scalar T>
+template <Scalar T, class Value, class Finish>
 __global__ void __launch_bounds__(row_threads, row_blocks)
-    multiply_with_tail(RowLaunch launch, MultiplyStrip<T> kernel) {
+    multiply_with_tail(RowLaunch launch, StripProduct<T, Value, Finish> kernel) {
   if (!launch.gate.open()) return;
   const Strip& strip = kernel.strip;
   const int lane = static_cast<int>(threadIdx.x % warp_lanes);
@@ -85,13 +88,13 @@ __global__ void __launch_bounds__(row_threads, row_blocks)
     const bool inside = i < launch.rows;
     const Strip::Run tail = inside ? strip.tail_of(i) : Strip::Run{};
     const bool is_long = tail.end - tail.begin > longest_own_tail * strip.lanes;
-    T product = inside ? strip.padded_product(i, kernel.in) : T{0};
-    if (!is_long) product += strip.tail_product(tail, part, strip.lanes, kernel.in);
+    Value product = inside ? strip.padded_product<T>(i, kernel.in) : Value{};
+    if (!is_long) product += strip.tail_product<T>(tail, part, strip.lanes, kernel.in);
     product = sum_lanes(product, strip.lanes);
     for (unsigned owners = __ballot_sync(all_of_warp, is_long && part == 0); owners != 0; owners &= owners - 1) {
       const int owner = __ffs(static_cast<int>(owners)) - 1;
       const Strip::Run theirs{__shfl_sync(all_of_warp, tail.begin, owner), __shfl_sync(all_of_warp, tail.end, owner)};
-      const T whole = sum_lanes(strip.tail_product(theirs, lane, warp_lanes, kernel.in), warp_lanes);
+      const Value whole = sum_lanes(strip.tail_product<T>(theirs, lane, warp_lanes, kernel.in), warp_lanes);
       if (lane == owner) product += whole;
     }
     if (inside && part == 0) sums.add(kernel.finish(i, product));
@@ -100,9 +103,11 @@ __global__ void __launch_bounds__(row_threads, row_blocks)
 }
 
 /// ELL and sliced ELL, which have no tail to provide for.
-template <Scalar T>
-struct MultiplyPadded : MultiplyStrip<T> {
-  __device__ Sums operator()(Index i) const { return this->finish(i, this->strip.padded_product(i, this->in)); }
+template <Scalar T, class Value, class Finish>
+struct MultiplyPadded : StripProduct<T, Value, Finish> {
+  __device__ Sums operator()(Index i) const {
+    return this->finish(i, this->strip.template padded_product<T>(i, this->in));
+  }
 };
 
 /// One block, with a barrier after each level.

@@ -182,13 +182,12 @@ Csr poisson_matrix(int side) {
 void compare_cg(Context& context, StageTimes& stages, int side) {
   const Csr matrix = poisson_matrix(side);
   const Index n = matrix.order();
-  const std::vector<Index> starts(matrix.starts.begin(), matrix.starts.end());
-  const std::vector<Index> cols(matrix.cols.begin(), matrix.cols.end());
-  const CompressedRowsSource source(starts, cols, columns_of(matrix.values.data(), std::ssize(cols), 1));
+  const CompressedRowsSource source(
+      {{matrix.starts}, {matrix.cols}, columns_of(matrix.values.data(), std::ssize(matrix.cols), 1)});
   const auto b = uniform_numbers(n, -1, 1);
   std::vector<double> x(n);
   MemorySink sink(columns_of(x.data(), n, 1));
-  CgOptions options{.max_iterations = cg_iterations};
+  CgOptions options{.storage = Storage::compare, .max_iterations = cg_iterations};
   for (const bool jacobi : {false, true}) {
     options.preconditioner = jacobi ? Preconditioner::jacobi : Preconditioner::none;
     const CgResult result = solve_cg(context, source, MemorySource(columns_of(b.data(), n, 1)), nullptr, sink, options);

@@ -32,7 +32,8 @@ struct RandomDefinite {
   }
 
   CompressedRowsSource source() const {
-    return {starts, cols, View<const Complex128>{values.data(), std::ssize(values), 1, std::ssize(values)}};
+    return CompressedRowsSource(
+        {{starts}, {cols}, View<const Complex128>{values.data(), std::ssize(values), 1, std::ssize(values)}});
   }
 
   Entries dense;
@@ -101,10 +102,26 @@ TEST(ConjugateGradients, StreamVectorsThatDoNotFitTheDevice) {
   }
 }
 
+TEST(ConjugateGradients, TakeRowsLongerThanAStagingSlotWithRepeatedEntriesAndZeros) {
+  Draws draws(1);
+  constexpr int n = 400;
+  RandomDefinite matrix(draws, n, 0);
+  // The last row gains entries that cancel, and zeros in columns that are other workers'.
+  for (int k = 0; k < 3000; ++k) {
+    matrix.cols.push_back(k % 3 == 2 ? k % n : n - 1);
+    matrix.values.emplace_back(k % 3 == 0 ? 0.5 : k % 3 == 1 ? -0.5 : 0);
+  }
+  matrix.starts.back() = std::ssize(matrix.cols);
+  for (const Storage storage : {Storage::csr, Storage::hyb}) {
+    const CgOptions options{.type = ScalarType::complex128, .storage = storage, .tolerance = 1e-11};
+    expect_convergence(matrix, draws.matrix(n, 1), options, 2, 400 * kibibyte, 1);
+  }
+}
+
 TEST(ConjugateGradients, RefuseCompressedRowsThatDoNotFitTogether) {
   const Entries values(2, 1);
   const auto fault = [&](const std::vector<Index>& starts, const std::vector<Index>& cols) {
-    return refusal([&] { CompressedRowsSource(starts, cols, values.view()); });
+    return refusal([&] { CompressedRowsSource({{starts}, {cols}, values.view()}); });
   };
   EXPECT_NE(fault({1, 2, 3}, {0, 1}).find("do not fit together"), std::string::npos);
   EXPECT_NE(fault({0, 3, 2}, {0, 1}).find("do not fit together"), std::string::npos);

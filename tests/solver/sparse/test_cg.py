@@ -109,9 +109,19 @@ def test_ic0_with_levels_of_thousands_of_rows():
     assert assert_converged(a, b) == pytest.approx(scipy_iterations(a, b, inverse.solve), abs=2)
 
 
-def test_auto_prints_the_comparison_and_takes_the_fastest():
+def test_auto_times_nothing_and_repeats_bit_for_bit():
     a, b = mesh(20)
-    printed = cg(a, b).stdout
+    assert "ms a product" not in cg(a, b).stdout
+    assert list(report()["cg"]["formats"]) == [report()["cg"]["storage"]]
+    first = np.load("out/x.npy")
+    cg(a, b)
+    assert_converged(a, b)
+    assert np.array_equal(np.load("out/x.npy"), first)
+
+
+def test_compare_prints_the_comparison_and_takes_the_fastest():
+    a, b = mesh(20)
+    printed = cg(a, b, "--storage", "compare").stdout
     assert_converged(a, b)
     assert printed.count("ms a product") == 4
     times = {name: trial["seconds"] for name, trial in report()["cg"]["formats"].items()}
@@ -122,7 +132,7 @@ def test_one_full_row_does_not_make_the_matrix_dense():
     n = 3000
     a = scipy.sparse.lil_matrix(scipy.sparse.diags(np.linspace(2, 3, n)))
     a[0, 1:] = a[1:, 0] = 0.01
-    for storage in "csr", "hyb", "auto":
+    for storage in "csr", "hyb", "auto", "compare":
         cg(a, np.ones(n), "--storage", storage)
         assert_converged(a, np.ones(n))
     assert "padding" in report()["cg"]["formats"]["ell"]["left_out"]

@@ -41,6 +41,7 @@ std::unique_ptr<Source> sparse_source(MatrixInfo info, Index entries, const Read
                                       std::function<void(const VisitEntry&)> list) {
   check_shape(info.name, {info.rows, info.cols});
   info.sparse = true;
+  info.listed = entries;
   info.decoded = info.decoded + ScatteredSource::plan(entries, options);
   return std::make_unique<LazySource>(info, [info, options, list = std::move(list)] {
     auto source = std::make_unique<ScatteredSource>(info, std::nullopt, options);
