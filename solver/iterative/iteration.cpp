@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "ooc/checkpoint/saved_matrix.hpp"
 
 namespace eigenstream {

@@ -4,6 +4,7 @@
 
 #include "ooc/core/error.hpp"
 #include "ooc/device/cpu/lapack.hpp"
+#include "ooc/io/source.hpp"
 #include "ooc/tiles/collectives.hpp"
 
 namespace eigenstream {
