@@ -16,6 +16,7 @@
 #include "solver/state/stages.hpp"
 #include "solver/state/tiled_matrix.hpp"
 #include "solver/verify/extreme.hpp"
+#include "solver/verify/gram_errors.hpp"
 
 namespace eigenstream {
 namespace {
@@ -72,7 +73,7 @@ class Verifier {
       const AnyView gram = buffers_.gram.corner(earlier.size(), all.size());
       read_to_device(context_, *claim_.vectors, 0, earlier.begin, others);
       gemm(context_.compute(), Op::adjoint, Op::plain, 1, others, weighted, 0, gram);
-      note_gram(errors.orthogonality, fetch(context_, gram), earlier.begin - vectors.begin);
+      note_gram_block(context_, errors.orthogonality, gram, earlier.begin - vectors.begin);
     }
 
     rescale(measure, buffers_.z.col_range(all), product);

@@ -10,6 +10,7 @@
 #include "solver/plan/sizing.hpp"
 #include "solver/state/stages.hpp"
 #include "solver/verify/extreme.hpp"
+#include "solver/verify/gram_errors.hpp"
 
 namespace eigenstream {
 namespace {
@@ -139,7 +140,7 @@ class SvdVerifier {
         read(side, rows, earlier, others);
         gemm(context_.compute(), Op::adjoint, Op::plain, 1, others, own, rows.begin == 0 ? 0 : 1, gram);
       }
-      note_gram(errors.orthogonality, fetch(context_, gram), earlier.begin - columns.begin);
+      note_gram_block(context_, errors.orthogonality, gram, earlier.begin - columns.begin);
     }
   }
 
