@@ -1,6 +1,7 @@
 #include "solver/to_band/panel_qr.hpp"
 
 #include "ooc/algebra/algebra.hpp"
+#include "ooc/core/error.hpp"
 #include "solver/panel/panel.hpp"
 
 namespace eigenstream {

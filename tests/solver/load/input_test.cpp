@@ -1,6 +1,7 @@
 // What the solver refuses, and how it plans.
 #include <gtest/gtest.h>
 
+#include "ooc/core/error.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {
