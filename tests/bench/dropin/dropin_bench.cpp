@@ -1,10 +1,11 @@
 // A plain ScaLAPACK program that times pdsyevd, with each call first passed on and then taken by the drop-in.
-// Usage: mpirun -n P dropin_bench N...
+// Usage: mpirun -n P dropin_bench GRIDS N..., where each of the grids solves its own problems on P / GRIDS ranks.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <numeric>
 #include <random>
 #include <string>
 #include <vector>
@@ -12,7 +13,7 @@
 extern "C" {
 void Cblacs_pinfo(int* rank, int* ranks);
 void Cblacs_get(int context, int what, int* value);
-void Cblacs_gridinit(int* context, const char* order, int rows, int cols);
+void Cblacs_gridmap(int* context, int* ranks, int ld, int rows, int cols);
 void Cblacs_gridinfo(int context, int* rows, int* cols, int* row, int* col);
 void Cblacs_barrier(int context, const char* scope);
 void Cblacs_exit(int going_on);
@@ -74,24 +75,42 @@ Timing time_calls(int context, int n, const char* forward_below) {
   return timing;
 }
 
+/// Makes all the grids, each as square as it can be, and returns this rank's.
+int own_grid(int grids, int ranks) {
+  int rows = static_cast<int>(std::sqrt(ranks));
+  while (ranks % rows != 0) --rows;
+  int own = -1;
+  for (int grid = 0; grid < grids; ++grid) {
+    std::vector<int> members(ranks);
+    std::iota(members.begin(), members.end(), grid * ranks);
+    int context = 0;
+    Cblacs_get(-1, 0, &context);
+    Cblacs_gridmap(&context, members.data(), rows, rows, ranks / rows);
+    own = std::max(own, context);
+  }
+  return own;
+}
+
 }  // namespace
 
 int main(int count, char** words) {
   int rank = 0;
-  int ranks = 0;
-  int context = 0;
-  Cblacs_pinfo(&rank, &ranks);
-  int rows = static_cast<int>(std::sqrt(ranks));
-  while (ranks % rows != 0) --rows;
-  Cblacs_get(-1, 0, &context);
-  Cblacs_gridinit(&context, "Row", rows, ranks / rows);
-  for (int word = 1; word < count; ++word) {
+  int all_ranks = 0;
+  Cblacs_pinfo(&rank, &all_ranks);
+  const int grids = count > 1 ? std::stoi(words[1]) : 0;
+  if (grids < 1 || all_ranks % grids != 0) {
+    static_cast<void>(std::fputs("Usage: mpirun -n P dropin_bench GRIDS N..., where GRIDS divides P\n", stderr));
+    return 2;
+  }
+  const int ranks = all_ranks / grids;
+  const int context = own_grid(grids, ranks);
+  for (int word = 2; word < count; ++word) {
     const int n = std::stoi(words[word]);
     const Timing real = time_calls(context, n, "2000000000");
     const Timing ours = time_calls(context, n, "0");
     double difference = 0;
     for (int i = 0; i < n; ++i) difference = std::max(difference, std::fabs(real.values[i] - ours.values[i]));
-    if (rank != 0) continue;
+    if (rank % ranks != 0) continue;
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-vararg)
     std::printf("%d ranks, n = %5d: ScaLAPACK %8.4f s, drop-in %8.4f s (first call %.3f s), values differ by %.1e\n",
                 ranks, n, std::min(real.first, real.best), ours.best, ours.first, difference);
