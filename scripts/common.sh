@@ -7,7 +7,7 @@ build_packages=(
   libxxhash-dev libfast-float-dev zlib1g-dev libhdf5-dev libnetcdf-dev libmatio-dev libzip-dev libsuitesparse-dev
 )
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev gfortran file dpkg-dev python3-dev python3-venv
-  scalapack-mpi-test)
+  scalapack-mpi-test plink2 gemma gemma-doc)
 
 # Needs root, or sudo, only when a package is missing.
 install_missing() {

@@ -59,6 +59,7 @@ class StridedMatrix final : public Source, public Sink, public MaybeResident {
       : array_(array),
         size_(array.element.size),
         info_{name, "memory", array.shape[0], array.shape[1], array.element.scalar()} {
+    info_.dimensions.assign(array.shape.begin(), array.shape.begin() + array.dimensions);
     if (array.gpu && !runs_along(0) && !runs_along(1)) {
       throw usage_error(name + " is in a GPU's memory, and has gaps in both its rows and its columns",
                         "make it contiguous");

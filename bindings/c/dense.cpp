@@ -5,6 +5,7 @@
 #include "bindings/c/settings.hpp"
 #include "ooc/io/input/columns.hpp"
 #include "ooc/io/input/weights.hpp"
+#include "ooc/io/text/sample_names.hpp"
 #include "solver/methods/spectrum.hpp"
 
 namespace eigenstream::library {
@@ -43,6 +44,24 @@ std::unique_ptr<Source> open_blocks(std::span<const eigenstream_array> blocks, c
   return open_columns(names, reading);
 }
 
+/// From a list in a file, or from the rows' numbers.
+std::vector<Index> kept_rows_of(const eigenstream_array* keep, const MatrixInfo& input) {
+  if (keep == nullptr) return {};
+  if (keep->path != nullptr) return read_sample_list(keep->path, input);
+  const auto given = index_span(keep, "keep");
+  std::vector<Index> rows(given.begin(), given.end());
+  std::ranges::sort(rows);
+  if (rows.empty()) throw usage_error("keep lists no row", "list those to keep");
+  if (rows.front() < 0 || rows.back() >= input.rows) {
+    throw usage_error(fmt::format("keep lists row {}, which {} does not have",
+                                  rows.front() < 0 ? rows.front() : rows.back(), input.name),
+                      fmt::format("number its rows from 0 to {}", input.rows - 1));
+  }
+  if (const auto twice = std::ranges::adjacent_find(rows); twice != rows.end())
+    throw usage_error(fmt::format("keep lists row {} twice", *twice), "list each once");
+  return rows;
+}
+
 }  // namespace
 
 extern "C" {
@@ -50,21 +69,36 @@ extern "C" {
 int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
                     const eigenstream_subset* subset, const char* options, eigenstream_array* values,
                     eigenstream_array* vectors) {
+  return eigenstream_eig_data(context, a, b, nullptr, nullptr, subset, options, values, vectors, nullptr);
+}
+
+int eigenstream_eig_data(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
+                         const eigenstream_array* keep, const eigenstream_array* y, const eigenstream_subset* subset,
+                         const char* options, eigenstream_array* values, eigenstream_array* vectors,
+                         eigenstream_array* projected) {
   return job_status(context, [&](Session& session) {
     const JobOptions given(
-        options, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id|overlap-threshold"));
+        options, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id|overlap-threshold|"
+                                   "gram|kernel|gamma|kinship|center"));
+    if ((y == nullptr) != (projected == nullptr))
+      throw usage_error("y and projected go together", "give both or neither");
     given.require_common_method();
     DenseCall call(session, required(a, "a"), b != nullptr && given.has("overlap-id"));
     std::unique_ptr<Source> matrix;
     std::unique_ptr<Source> overlap;
-    const CallTerms terms{.job = "eig of " + describe_subset(subset_from(subset)),
-                          .options = options,
-                          .inputs = {{"a", a}, {"b", b}},
-                          .outputs = {{"vectors", vectors}, {"values", &required(values, "values")}}};
+    std::unique_ptr<Source> columns;
+    std::vector<Index> kept;
+    const CallTerms terms{
+        .job = "eig of " + describe_subset(subset_from(subset)),
+        .options = options,
+        .inputs = {{"a", a}, {"b", b}, {"keep", keep}, {"y", y}},
+        .outputs = {{"vectors", vectors}, {"projected", projected}, {"values", &required(values, "values")}}};
     call.accept(terms, [&] {
       const ReadOptions reading = reading_of_each(call.reading(), b != nullptr);
       matrix = open_matrix(a, "a", given.describe_file(reading));
       if (b != nullptr) overlap = open_matrix(b, "b", reading);
+      if (y != nullptr) columns = open_matrix(y, "y", reading);
+      kept = kept_rows_of(keep, matrix->info());
     });
     if (b != nullptr && b->triangle != a->triangle) throw usage_error("a and b must be read from the same triangle");
 
@@ -77,13 +111,19 @@ int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, co
     const std::string factor_name =
         id && overlap ? fmt::format("{} {} {}", *id, overlap->info().rows, a->triangle) : "";
 
-    Eigenproblem problem(*matrix, overlap.get(), chosen);
+    const FormOptions form = form_options(given, matrix->info().format == "bed", b != nullptr, keep != nullptr);
+    if (form.recipe != Recipe::stored && chosen.triangle != Triangle::both)
+      throw usage_error("a is data, of which a triangle means nothing", "give all of it");
+
+    Eigenproblem problem({*matrix, form, std::move(kept)}, overlap.get(), chosen, columns.get());
     call.make_room_to_read(problem.matrix());
     // An interval's vectors cannot be counted yet, and may be few.
-    const Index n = matrix->info().rows;
+    const Index n = problem.matrix().rows;
     const bool counted = call.result("vectors").asks_for_gpu() && chosen.subset.kind != Subset::Kind::interval;
     const Index count = counted ? requested_indices(n, chosen.subset).size() : 0;
-    call.leave_room_for({{"values", 0}, {"vectors", n * count * size_of(chosen.type)}});
+    call.leave_room_for({{"values", 0},
+                         {"vectors", n * count * size_of(chosen.type)},
+                         {"projected", columns ? n * problem.projected()->columns().cols * size_of(chosen.type) : 0}});
     call.run(call.planner(problem, call.result("vectors").in_file()), [&](Context& context, int local_index) {
       return problem.solve(context, call.results(context.workers(), local_index), nullptr,
                            call.kept_factor(local_index, factor_name));

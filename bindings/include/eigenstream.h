@@ -128,6 +128,15 @@ int eigenstream_eig(eigenstream_context* context, const eigenstream_array* a, co
                     const eigenstream_subset* subset, const char* options, eigenstream_array* values,
                     eigenstream_array* vectors);
 
+/* The same for a matrix that is cut down or formed from data. Both functions take the options gram, kernel, gamma,
+ * kinship and center=yes, and a PLINK .bed file gives its kinship. `keep` is NULL, a file that lists samples, or a
+ * vector of EIGENSTREAM_INT64 with the numbers of rows, from 0. `y` is NULL, or a vector or matrix whose product with
+ * the vectors' adjoint goes to `projected`; `vectors` may then be NULL too, and the sign of each row is arbitrary. */
+int eigenstream_eig_data(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
+                         const eigenstream_array* keep, const eigenstream_array* y, const eigenstream_subset* subset,
+                         const char* options, eigenstream_array* values, eigenstream_array* vectors,
+                         eigenstream_array* projected);
+
 /* The thin a = u diag(s) vh, with s descending; or with the option largest=K its first K terms. */
 int eigenstream_svd(eigenstream_context* context, const eigenstream_array* a, const char* options, eigenstream_array* u,
                     eigenstream_array* s, eigenstream_array* vh);

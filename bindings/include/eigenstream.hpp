@@ -181,6 +181,11 @@ class Context {
            const std::string& options = {}) {
     finish(eigenstream_eig(context_, a.get(), optional(b), &subset, options.c_str(), values.get(), optional(vectors)));
   }
+  void eig_data(const Array& a, const Array* b, const Array* keep, const Array* y, Array& values, Array* vectors,
+                Array* projected, const Subset& subset = {}, const std::string& options = {}) {
+    finish(eigenstream_eig_data(context_, a.get(), optional(b), optional(keep), optional(y), &subset, options.c_str(),
+                                values.get(), optional(vectors), optional(projected)));
+  }
   void svd(const Array& a, Array* u, Array& s, Array* vh, const std::string& options = {}) {
     finish(eigenstream_svd(context_, a.get(), options.c_str(), optional(u), s.get(), optional(vh)));
   }

@@ -106,6 +106,8 @@ void describe_composition(const Composition& composition, const Source& matrix, 
     if (markers.off_autosomes > 0) text += fmt::format(", and {} have no place on an autosome", markers.off_autosomes);
     outcome.rows.emplace_back("markers", fmt::format("{}; {} missing genotypes took the mean", text, markers.missing));
   }
+  outcome.details.push_back({"values.trace", formed->trace() / formed->scale()});
+  outcome.figures["trace"] = formed->trace() / formed->scale();
   std::vector<double> shares = outcome.spectrum.value().values;
   for (double& share : shares) share = formed->trace() > 0 ? share * formed->scale() / formed->trace() : 0;
   add_explained(outcome, std::move(shares));

@@ -77,7 +77,7 @@ def eig(*words: str) -> float:
     passes = report.get("iteration", {}).get("passes")
     print(f"{seconds:6.2f} s  eig {' '.join(words)}")
     print(
-        f"          {report['method']}{f' in {passes} passes' if passes else ''}: {stages}; {report['check']}",
+        f"          {report['method']}{f' in {passes} passes' if passes else ''}: {stages}; {report['checks']}",
         flush=True,
     )
     return seconds

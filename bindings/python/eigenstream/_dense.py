@@ -1,13 +1,16 @@
 """The large dense eigenproblems, as scipy.linalg states them."""
 
 import itertools
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Array, Input, Name, Results, describe_hermitian, on_gpu, usual_triangle
+from ._arrays import Array, Input, Name, Results, describe, describe_hermitian, is_name, on_gpu, usual_triangle
 from ._context import Keywords, job
 from ._errors import UsageError
 
@@ -40,6 +43,12 @@ class EigKeywords(DenseKeywords, total=False):
     largest: int | None
     overlap_threshold: float | None
     overwrite_b: bool
+    gram: Literal["rows", "columns"] | None
+    kernel: Literal["rbf"] | None
+    gamma: float | None
+    kinship: Literal["standardized", "centered"] | None
+    keep: ArrayLike | Name | None
+    center: bool
 
 
 def take_results(keywords: dict[str, Any], *inputs: object) -> Results:
@@ -65,43 +74,106 @@ def _take_subset(keywords: dict[str, Any]) -> _native.Subset:
     return _native.Subset.all()
 
 
+@contextmanager
+def _kept(keep: Any) -> Iterator[_native.Array | None]:
+    """The library takes the numbers of rows, or a file of ids."""
+    if keep is None or is_name(keep):
+        yield None if keep is None else describe(keep)
+        return
+    rows = np.asarray(keep)
+    if rows.ndim != 1 or (rows.size > 0 and rows.dtype.kind not in "iuUO"):
+        raise UsageError("keep is not a list of ids or of row numbers; for a mask, give numpy.flatnonzero of it")
+    if rows.size == 0 or rows.dtype.kind in "iu":
+        yield describe(rows.astype(np.int64))
+        return
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="keep-") as listed:
+        listed.writelines(f"{name}\n" for name in rows)
+        listed.flush()
+        yield describe(listed.name)
+
+
 @overload
 def eigh(
     a: Input,
     b: Input | Overlap | None = None,
     *,
     eigvals_only: Literal[False] = False,
+    project: None = None,
     **keywords: "Unpack[EigKeywords]",
 ) -> tuple[Array, Array]: ...
 @overload
 def eigh(
-    a: Input, b: Input | Overlap | None = None, *, eigvals_only: Literal[True], **keywords: "Unpack[EigKeywords]"
+    a: Input,
+    b: Input | Overlap | None = None,
+    *,
+    eigvals_only: Literal[True],
+    project: None = None,
+    **keywords: "Unpack[EigKeywords]",
 ) -> Array: ...
-def eigh(a: Input, b: Input | Overlap | None = None, *, eigvals_only: bool = False, **keywords: Any) -> Any:
+@overload
+def eigh(
+    a: Input,
+    b: Input | Overlap | None = None,
+    *,
+    eigvals_only: Literal[False] = False,
+    project: Input,
+    **keywords: "Unpack[EigKeywords]",
+) -> tuple[Array, Array, Array]: ...
+@overload
+def eigh(
+    a: Input,
+    b: Input | Overlap | None = None,
+    *,
+    eigvals_only: Literal[True],
+    project: Input,
+    **keywords: "Unpack[EigKeywords]",
+) -> tuple[Array, Array]: ...
+def eigh(
+    a: Input,
+    b: Input | Overlap | None = None,
+    *,
+    eigvals_only: bool = False,
+    project: Input | None = None,
+    **keywords: Any,
+) -> Any:
     """The ascending eigenvalues of a·z = λ·z or a·z = λ·b·z, and the eigenvectors as columns.
 
     `a` and `b` are arrays of any layout, memory maps, tensors or paths, and are read block by block. If `a` is a
     CuPy or PyTorch tensor on a GPU, the results are tensors on that GPU.
     `subset_by_index=[lo, hi]` includes both ends, and `subset_by_value=[lo, hi]` is (lo, hi]; `smallest=k` and
     `largest=k` need no order. With `out`, a directory, the results are written there and returned as memory maps.
+    With `gram` or `kernel`, or as a PLINK .bed file, `a` is data that the matrix is formed from. `keep` is a list of
+    ids or of row numbers from 0, or a file of ids. With `project=y`, the last result is the vectors' adjoint times y.
     The other keywords are those of Context, or `context` itself, and the command's options.
     """
     number = None
     if isinstance(b, Overlap):
         number, b = b._number, b._matrix
-    lower = usual_triangle(keywords.pop("lower", None), a, b)
+    chosen = {name: keywords.pop(name, None) for name in ("overlap_threshold", "gram", "kernel", "gamma", "kinship")}
+    chosen["center"] = "yes" if keywords.pop("center", False) else None
+    lower = keywords.pop("lower", None)
+    if chosen["gram"] is None and chosen["kernel"] is None:
+        lower = usual_triangle(lower, a, b)
     matrix = describe_hermitian(a, lower)
     overlap = None if b is None else describe_hermitian(b, lower)
     subset = _take_subset(keywords)
-    results = take_results(keywords, a, b)
-    threshold = keywords.pop("overlap_threshold", None)
-    with job(keywords, overlap_id=number, overlap_threshold=threshold) as (context, options):
-        context.eig(
-            matrix, overlap, results.add("values"), results.add_if(not eigvals_only, "vectors"), subset, options
-        )
+    keep, y = keywords.pop("keep", None), None if project is None else describe(project)
+    results = take_results(keywords, a, b, project)
+    values, vectors = results.add("values"), results.add_if(not eigvals_only, "vectors")
+    projected = results.add_if(y is not None, "projected")
+    with _kept(keep) as kept, job(keywords, overlap_id=number, **chosen) as (context, options):
+        context.eig_data(matrix, overlap, kept, y, values, vectors, projected, subset, options)
     return results.take_all()
 
 
-def eigvalsh(a: Input, b: Input | Overlap | None = None, **keywords: "Unpack[EigKeywords]") -> Array:
-    """The eigenvalues alone, which takes less time and memory than eigh."""
-    return eigh(a, b, eigvals_only=True, **keywords)
+@overload
+def eigvalsh(
+    a: Input, b: Input | Overlap | None = None, *, project: None = None, **keywords: "Unpack[EigKeywords]"
+) -> Array: ...
+@overload
+def eigvalsh(
+    a: Input, b: Input | Overlap | None = None, *, project: Input, **keywords: "Unpack[EigKeywords]"
+) -> tuple[Array, Array]: ...
+def eigvalsh(a: Input, b: Input | Overlap | None = None, *, project: Any = None, **keywords: Any) -> Any:
+    """The eigenvalues alone, which takes less time and memory than eigh. With `project`, as eigh has it."""
+    return eigh(a, b, eigvals_only=True, project=project, **keywords)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ._errors import UsageError
 
-_VECTORS_OF = {"values.npy": ["vectors.npy"], "s.npy": ["u.npy", "vh.npy", "mean.npy"]}
+_VECTORS_OF = {"values.npy": ["vectors.npy", "projected.npy"], "s.npy": ["u.npy", "vh.npy", "mean.npy"]}
 
 
 def _file_behind(given: object) -> Path | None:

@@ -36,8 +36,18 @@ class Context:
     def set_communicator(self, communicator: int, /) -> None: ...
     def watch(self, progress: Callable[[str, float], object] | None, /) -> None: ...
     def cancel(self) -> None: ...
-    def eig(
-        self, a: Array, b: Array | None, values: Array, vectors: Array | None, subset: Subset, options: str, /
+    def eig_data(
+        self,
+        a: Array,
+        b: Array | None,
+        keep: Array | None,
+        y: Array | None,
+        values: Array,
+        vectors: Array | None,
+        projected: Array | None,
+        subset: Subset,
+        options: str,
+        /,
     ) -> None: ...
     def svd_field(
         self,

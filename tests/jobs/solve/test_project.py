@@ -29,7 +29,7 @@ def assert_projects(a, y, dtype="float64"):
         found = projected.conj().T * np.exp(1j * turns * values.astype(float) / norm) @ projected
         wanted = y.conj().T @ z * np.exp(1j * turns * exact / norm) @ z.conj().T @ y
         assert np.abs(found - wanted).max() <= 50 * np.sqrt(len(a)) * np.finfo(dtype).eps
-    assert report()["check"]["orthogonality"] <= report()["check"]["bound"]
+    assert report()["checks"]["orthogonality"] <= report()["checks"]["bound"]
 
 
 @pytest.mark.parametrize("dtype", TYPES)
