@@ -28,15 +28,28 @@ struct KeptAxis {
 }  // namespace
 
 KeptSource::KeptSource(const Source& matrix, std::vector<Index> kept, bool principal)
-    : matrix_(matrix), kept_(std::move(kept)), principal_(principal), info_(matrix.info()) {
+    : matrix_(matrix),
+      kept_(std::move(kept)),
+      places_(matrix.info().rows, -1),
+      principal_(principal),
+      info_(matrix.info()) {
+  for (Index place = 0; place < std::ssize(kept_); ++place) places_[kept_[place]] = place;
   info_.rows = std::ssize(kept_);
   if (principal) info_.cols = info_.rows;
   info_.hermitian = info_.hermitian && principal;
-  info_.sparse = false;
   info_.dimensions.clear();
   if (info_.row_labels.empty()) return;
   info_.row_labels.clear();
   for (const Index row : kept_) info_.row_labels.push_back(matrix.info().row_labels[row]);
+}
+
+void KeptSource::read_entries(Range rows, Range cols, const VisitEntry& visit) const {
+  if (rows.empty() || cols.empty()) return;
+  const KeptAxis down{kept_.data(), 0};
+  matrix_.read_entries(down.span(rows), principal_ ? down.span(cols) : cols, [&](Index i, Index j, Complex128 value) {
+    const Index col = principal_ ? places_[j] : j;
+    if (places_[i] >= 0 && col >= 0) visit(places_[i], col, value);
+  });
 }
 
 Grain KeptSource::grain(Range rows, Range cols) const {

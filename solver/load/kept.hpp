@@ -13,6 +13,7 @@ class KeptSource final : public Source {
   const MatrixInfo& info() const override { return info_; }
   void read(Index row, Index col, AnyView block) const override { gather(false, row, col, block); }
   void read_adjoint(Index row, Index col, AnyView block) const override { gather(true, row, col, block); }
+  void read_entries(Range rows, Range cols, const VisitEntry& visit) const override;
   Grain grain(Range rows, Range cols) const override;
 
  private:
@@ -20,6 +21,7 @@ class KeptSource final : public Source {
 
   const Source& matrix_;
   std::vector<Index> kept_;
+  std::vector<Index> places_;  ///< of each of the matrix's rows among the kept ones, or −1
   bool principal_;
   MatrixInfo info_;
 };
