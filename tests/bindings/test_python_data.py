@@ -26,7 +26,7 @@ def test_samples_are_kept_by_number_by_id_or_by_a_file():
     a = kinship(counts[sorted(kept)], standardized=False)
     for keep in (kept, [f"s{i}" for i in kept], Path("keep")):
         assert_eigenpairs(a, *es.eigh(write_bed(counts), keep=keep, kinship="centered"), np.linalg.eigvalsh(a))
-    for keep, cause in (([1, 40], "row 40"), ([3, 3], "row 3 twice"), (["s1", "x"], "'x'"), ([True], "mask")):
+    for keep, cause in (([1, 40], "row 40"), ([3, 3], "row 3 twice"), (["s1", "x"], '"x"'), ([True], "mask")):
         with pytest.raises(es.UsageError, match=cause):
             es.eigh("g.bed", keep=keep)
 

@@ -193,9 +193,9 @@ def test_damaged_genotypes_are_refused(damage, cause):
 @pytest.mark.parametrize(
     ("listed", "cause"),
     [
-        ("s1\nnobody\n", "line 2: g.bed has no sample 'nobody'"),
-        ("f1 s1\n", "no sample 'f1 s1'"),
-        ("s1\ns2\nf0 s1\n", "line 3: the sample 'f0 s1' is already listed in line 1"),
+        ("s1\nnobody\n", 'line 2: g.bed has no sample "nobody"'),
+        ("f1 s1\n", 'no sample "f1 s1"'),
+        ("s1\ns2\nf0 s1\n", 'line 3: the sample "f0 s1" is already listed in line 1'),
         ("\n", "lists no sample"),
     ],
 )
