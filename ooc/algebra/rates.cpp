@@ -13,6 +13,12 @@ constexpr double serial_fraction = 0.01;
 constexpr double node_disk_read = 1.5e9;
 constexpr double node_disk_write = 0.7e9;
 
+/// MPI's is as measured between the ranks of one host. That between cards is assumed: PCIe 4, or 200 Gb/s InfiniBand.
+double default_network_rate(const Machine& machine, double memory) {
+  if (machine.worker.kind != DeviceKind::cuda || machine.worker.transport == Transport::mpi) return 3e9;
+  return machine.workers_per_card > 1 && machine.worker.transport == Transport::threads ? memory / 2 : 25e9;
+}
+
 }  // namespace
 
 Rates::Rates(const Machine& machine, ScalarType type) {
@@ -29,11 +35,11 @@ Rates::Rates(const Machine& machine, ScalarType type) {
   const double scratch_disks = machine.local_scratch && machine.disk_bytes > 0 ? machine.nodes : 1;
   disk_read = file_read * scratch_disks / machine.workers;
   disk_write = file_write * scratch_disks / machine.workers;
-  network = either(machine.network_bytes, 3e9);
   pinning = 20e9;
   input = 1e8 * cores;
   parsed = 5e6 * std::sqrt(threads);
   memory = cuda ? 2.5e12 * share : 8e9 * std::sqrt(threads);
+  network = either(machine.network_bytes, default_network_rate(machine, memory));
 }
 
 }  // namespace eigenstream

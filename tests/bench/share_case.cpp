@@ -1,13 +1,17 @@
-// Times one worker's share of dense_to_band among many, on one device. The other workers are stood in for by random
-// numbers that arrive at once, so this measures the kernels at their real sizes and no link. The result is meaningless.
+// Times one worker's share of the direct method's stages among many, on one device. Random numbers stand in for what
+// the other workers send, so the kernels have their real sizes, and the results mean nothing. An exchange takes the
+// plan's latency, and no time for its bytes.
 #include <fmt/core.h>
 
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/tiles/link.hpp"
+#include "solver/chase/final_chase.hpp"
+#include "solver/chase/narrow_band.hpp"
 #include "solver/plan/direct_cost.hpp"
 #include "solver/plan/plan.hpp"
 #include "solver/state/stages.hpp"
 #include "solver/to_band/to_band.hpp"
+#include "solver/vectors/slabs.hpp"
 #include "tests/bench/solver_bench.hpp"
 
 namespace eigenstream::bench {
@@ -38,22 +42,29 @@ class RandomMatrices {
   Index start_ = 0;
 };
 
+/// Like NCCL's link, it keeps the worker's thread until an exchange is over.
 class RandomLink final : public Link {
  public:
-  RandomLink(Queue& network, RandomMatrices& source) : network_(network), source_(source) {}
+  RandomLink(Queue& network, RandomMatrices& source, double latency)
+      : network_(network), source_(source), latency_(latency) {}
+
   void exchange(Consignments /*leaving*/, Consignments arriving) override {
     for (const Consignment& each : arriving) source_.fill(network_, each.matrix, each.added);
+    const Event arrived = network_.record();
+    while (!arrived->reached()) std::this_thread::yield();
+    for (const double end = omp_get_wtime() + latency_; omp_get_wtime() < end;) std::this_thread::yield();
   }
 
  private:
   Queue& network_;
   RandomMatrices& source_;
+  double latency_;
 };
 
 /// Worker 0, which has the most tiles.
 class FirstOfMany final : public Communicator, public LinkMaker {
  public:
-  explicit FirstOfMany(int workers) : workers_(workers) {}
+  FirstOfMany(int workers, double latency) : workers_(workers), latency_(latency) {}
   int rank() const override { return 0; }
   int size() const override { return workers_; }
   void broadcast(std::span<std::byte> /*bytes*/, int /*root*/) override {}
@@ -64,41 +75,106 @@ class FirstOfMany final : public Communicator, public LinkMaker {
   [[noreturn]] void fail(std::exception_ptr error) override { std::rethrow_exception(error); }
 
   std::unique_ptr<Link> make_link(Context& context) override {
-    return std::make_unique<RandomLink>(context.device().queue(Lane::network), *source);
+    return std::make_unique<RandomLink>(context.device().queue(Lane::network), *source, latency_);
   }
 
   RandomMatrices* source = nullptr;
 
  private:
   int workers_;
+  double latency_;
 };
 
-/// Ends the stage once a part of its work is done, and takes the rest to run at the same rate.
+/// Ends a stage after `limit` seconds, and takes the rest of it to run at the rate since its first progress.
 struct Extrapolation final : Observer {
   void stage_started(const std::string& /*stage*/) override {
     start = omp_get_wtime();
     done = 0;
   }
   void advanced(const std::string& /*stage*/, double fraction) override {
+    const double elapsed = omp_get_wtime() - start;
+    if (done == 0) first = {elapsed, fraction};
     done += fraction;
-    seconds = (omp_get_wtime() - start) / done;
-    if (part < 1 && done >= part) throw Error(ExitCode::interrupted, "enough has been timed");
+    if (limit == 0 || elapsed < limit || done < 2 * first.second) return;
+    seconds = elapsed + (1 - done) * (elapsed - first.first) / (done - first.second);
+    throw Error(ExitCode::interrupted, "enough has been timed");
   }
-  void stage_finished(const std::string& /*stage*/, double elapsed) override { seconds = elapsed; }
+  void stage_finished(const std::string& /*stage*/, double elapsed) override {
+    seconds = elapsed;
+    done = 1;
+  }
 
-  double part = 1;
+  double limit = 0;
   double start = 0;
+  std::pair<double, double> first;  ///< its time and its fraction
   double done = 0;
   double seconds = 0;
 };
+
+void run_to_band(Solve& solve, RandomMatrices& source) {
+  TiledMatrix matrix(solve.context, solve.problem, solve.blocking().tile);
+  matrix.sweep_stacked(
+      solve.context, {}, Access::overwrite,
+      [&](Queue& queue, Range /*rows*/, Range /*cols*/, AnyView block) { source.fill(queue, block, false); });
+  solve.context.scheduler().finish_tasks();
+  reduce_to_band(solve, std::move(matrix));
+}
+
+void fill_blocks(const Solve& solve, RandomMatrices& source, ColumnBlocks& blocks) {
+  blocks.store(solve.context, {0, solve.problem.n},
+               [&](Queue& queue, Range /*rows*/, Range /*cols*/, AnyView part) { source.fill(queue, part, false); });
+  solve.context.scheduler().finish_tasks();
+}
+
+Band random_band(const Solve& solve, RandomMatrices& source, Index width) {
+  Band band{empty_band(solve, width)};
+  fill_blocks(solve, source, band.columns);
+  return band;
+}
+
+/// One round.
+void run_back(Solve& solve, RandomMatrices& source, Phase phase, const char* name) {
+  Allocated<SlabBuffers> buffers(solve.context, solve.problem, solve.blocking());
+  const Range columns{0, solve.blocking().slab};
+  const AnyView slab = buffers.slabs.right.col_range(columns);
+  source.fill(solve.context.compute(), slab, false);
+  const Rotation rotation = keep_reflectors(solve, phase);
+  fill_blocks(solve, source, rotation->right.columns);
+  Slab{solve, buffers, Side::right, columns, slab, 1}.apply(rotation, name);
+}
+
+struct SharedStage {
+  const char* setting;
+  const char* name;
+  std::function<void(Solve&, RandomMatrices&)> run;
+  bool in_rounds = false;
+};
+
+std::vector<SharedStage> shared_stages() {
+  const auto back = [](Phase phase, const char* name) {
+    return SharedStage{"back", name, [=](Solve& solve, auto& source) { run_back(solve, source, phase, name); }, true};
+  };
+  return {
+      {"reduce", stage::dense_to_band, run_to_band},
+      {"chase", stage::narrow_band,
+       [](Solve& solve, auto& source) { narrow_band(solve, random_band(solve, source, solve.blocking().wide_band)); }},
+      {"chase", stage::chase(false),
+       [](Solve& solve, auto& source) {
+         chase_to_diagonals(solve, random_band(solve, source, solve.blocking().band));
+       }},
+      back(Phase::band_to_tridiagonal, stage::back_chase(false)),
+      back(Phase::narrow_band, stage::back_narrow),
+      back(Phase::dense_to_band, stage::back_dense)};
+}
 
 }  // namespace
 
 void run_share_case(Run& run, Case settings) {
   const int workers = narrow(settings.take("share"));
-  const double part = static_cast<double>(settings.take("permille", 1000)) / 1000;
+  const double limit = static_cast<double>(settings.take("ms")) / 1e3;
   const Setup setup(run, settings);
-  Machine machine{.worker = setup.budgeted, .workers = workers, .network_bytes = 1e15};
+  Machine machine{
+      .worker = setup.budgeted, .workers = workers, .network_bytes = 1e9 * static_cast<double>(settings.take("link"))};
   machine.worker.transport = Transport::nccl;
   const MatrixInfo info{.rows = setup.n, .cols = setup.n};
   const EigOptions options{.type = setup.type, .vectors = setup.vectors, .method = Method::direct};
@@ -107,39 +183,48 @@ void run_share_case(Run& run, Case settings) {
   sizes.tile = settings.take("tile", sizes.tile);
   sizes.panels_held = settings.take("held", sizes.panels_held);
   sizes.look_ahead = settings.take("ahead", sizes.look_ahead ? 1 : 0) != 0;
+  sizes.chase_convoy = settings.take("convoy", sizes.chase_convoy);
+  sizes.slab = settings.take("slab", sizes.slab);
+  auto stages = shared_stages();
+  std::erase_if(stages, [&](const SharedStage& each) { return !settings.has(each.setting); });
+  for (const SharedStage& each : stages) settings.take(each.setting);
   settings.reject_the_rest();
+  if (stages.empty()) throw usage_error("share needs reduce, chase or back");
+  machine.network_bytes = 1e15;
   const SolverPlan plan = estimate_direct(problem, sizes, machine);
+  fmt::print("  tile {}, bands {} and {}, held {}{}, convoy {}, slab {}{}\n", sizes.tile, sizes.wide_band, sizes.band,
+             sizes.panels_held, sizes.look_ahead ? ", look-ahead" : "", sizes.chase_convoy, sizes.slab,
+             plan.streamed ? ", streamed" : "");
 
-  FirstOfMany team(workers);
+  FirstOfMany team(workers, CostModel(problem, sizes, machine, Method::direct).exchange_seconds());
   Extrapolation timer;
   Context context(machine.worker, team, timer, &run.equipment);
   RandomMatrices source(context, problem);
   team.source = &source;
-  const auto reduce = [&](Index n) {
-    ProblemSize some = problem;
-    some.n = n;
-    Solve solve({context, some, plan});
-    TiledMatrix matrix(context, some, sizes.tile);
-    matrix.sweep_stacked(
-        context, {}, Access::overwrite,
-        [&](Queue& queue, Range /*rows*/, Range /*cols*/, AnyView block) { source.fill(queue, block, false); });
-    context.scheduler().finish_tasks();
-    reduce_to_band(solve, std::move(matrix));
-  };
-  reduce(std::min(setup.n, 16 * sizes.wide_band * sizes.panels_held));
-  timer.part = part;
-  try {
-    reduce(setup.n);
-  } catch (const Error& error) {
-    if (error.code() != ExitCode::interrupted) throw;
+  for (const SharedStage& each : stages) {
+    const auto planned = std::ranges::find(plan.stages, std::string(each.name), &StageEstimate::name);
+    if (planned == plan.stages.end()) continue;
+    for (const bool warm_up : {true, false}) {
+      ProblemSize some = problem;
+      if (warm_up) some.n = std::min(setup.n, 16 * sizes.wide_band * sizes.panels_held);
+      timer.limit = warm_up ? 0 : limit;
+      try {
+        Solve solve({context, some, plan});
+        each.run(solve, source);
+      } catch (const Error& error) {
+        if (error.code() != ExitCode::interrupted) throw;
+      }
+    }
+    const double slabs = static_cast<double>(problem.vectors) / static_cast<double>(workers * sizes.slab);
+    const double seconds = timer.seconds * (each.in_rounds ? slabs : 1);
+    const double part = timer.done / (each.in_rounds ? slabs : 1);
+    fmt::print("  {:<20}{:10.5f} s (planned {:8.4f}){:8.3f} TFLOP/s, from {:.1f}% of it\n", each.name, seconds,
+               planned->seconds, planned->flops / workers / seconds * 1e-12, 100 * part);
+    run.figures.push_back({.name = each.name,
+                           .seconds = seconds,
+                           .counts = {{"planned_ms", std::llround(1e3 * planned->seconds)},
+                                      {"timed_permille", std::llround(1e3 * part)}}});
   }
-
-  const StageEstimate& planned = *std::ranges::find(plan.stages, stage::dense_to_band, &StageEstimate::name);
-  fmt::print("  tile {}, band {}, held {}{}{}\n", sizes.tile, sizes.wide_band, sizes.panels_held,
-             sizes.look_ahead ? ", look-ahead" : "", plan.streamed ? ", streamed" : "");
-  fmt::print("  {:<20}{:10.5f} s (planned {:8.4f}){:8.3f} TFLOP/s for each worker\n", planned.name, timer.seconds,
-             planned.seconds, planned.flops / workers / timer.seconds * 1e-12);
-  run.figures.push_back({"share", timer.seconds, {{planned.name, timer.seconds, planned.flops / workers}}});
 }
 
 }  // namespace eigenstream::bench

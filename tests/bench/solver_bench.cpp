@@ -27,8 +27,11 @@ FILE gets a line of figures for each case. A case is a comma-separated list of:
   tile=, wide=, band=, block=, chunk=, leaf=, slab=, held=, ahead=   override an eigenproblem's plan
   unsplit          keep an eigenproblem's large single-precision products off the half-precision units
   product          time a product of order n instead, whose rate is the ceiling
-  share=P          time instead what one of P workers does in dense_to_band, with no link
-  permille=K       time only the first K thousandths of that, and extrapolate
+  share=P          time instead what one of P workers does in the stages that these name:
+    reduce, chase, back             dense_to_band; the narrowing and the chase; the back-transforms
+    link=GB        per second, which the block sizes are chosen for; the bytes themselves take no time
+    ms=T           stop each stage after T milliseconds, and extrapolate
+    tile=, held=, ahead=, convoy=, slab=   override the plan
 Example: solver_bench n=32768,vendor n=50000,budget=4096 n=16384,rows=16384,vendor
 )";
 
