@@ -15,26 +15,34 @@ void add_overlap_stage(CostModel& model, const char* name, double part) {
   const double sweeps = part * n / width + 5;
   const bool factoring = part < 1;
   const Moved one = model.sweep(stage, model.strips(n), true);
-  const double panels = model.workers > 1 ? 2 * n * n * model.entry : 0;
+  const Grid grid = Grid::of(model.problem.workers, 0);
+  const double triangle = n * n / 2 * model.entry;
+  const double down = 1 / static_cast<double>(grid.rows) - 1 / model.workers;
+  const double across = 1 / static_cast<double>(grid.cols) - 1 / model.workers;
+  const double panels = triangle * (factoring ? down + across : 2 * down + 3 * across);
+  // A block of L crosses its owner's link whole, beside a sweep.
+  const double stored = triangle * (1 - 1 / model.workers);
   const double loaded = factoring ? model.strips(n) : 0;
   Moved moved = factoring ? model.keep(stage, n * (n + width) / 2 * model.entry / model.workers)
                           : model.keep(stage, 0, model.strips(n));
-  moved.up += sweeps * one.up + loaded + panels;
-  moved.down += (sweeps - 5) * one.down + panels;
+  moved.up += sweeps * one.up + loaded;
+  moved.down += (sweeps - 5) * one.down;
   moved.read += sweeps * one.read;
   moved.written += (sweeps - 5) * one.written;
   const Rates& rates = model.rates;
   const double flops = model.flop * part * n * n * n;
-  const double compute = rates.product_seconds(flops / model.workers + 3 * flops * width / n, width);
+  const double compute = rates.product_seconds(flops / model.workers * (1 + 3 * width / n), width);
+  const double between_sweeps = model.move({.network = panels}) + 4 * n / width * model.exchange_seconds();
+  const double storing = model.move({.network = stored / model.workers}) * model.workers;
   model.add(name, flops,
-            loaded / model.entry / rates.input + panels / rates.network + std::max(compute, model.move(moved)));
+            loaded / model.entry / rates.input + between_sweeps + std::max({compute, storing, model.move(moved)}));
 }
 
 }  // namespace
 
 StageFootprint overlap_footprint(const ProblemSize& problem, const Blocking& blocking) {
   if (!problem.generalized) return {};
-  return {measure<OverlapBuffers>(problem, blocking.panel),
+  return {measure<OverlapBuffers>(problem, blocking),
           std::max(footprint(problem.n, blocking.panel, size_of(problem.type)), largest_strip(problem, blocking.tile))};
 }
 

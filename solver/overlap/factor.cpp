@@ -27,7 +27,8 @@ class Cholesky {
         context_(solve.context),
         info_(info),
         factor_(factor),
-        matrix_(context_, solve.problem, solve.blocking().tile) {}
+        matrix_(context_, solve.problem, solve.blocking().tile),
+        grid_(solve.problem.workers, context_.workers().rank(), solve.blocking().tile) {}
 
   void load(const Source& input, Triangle triangle) {
     ProblemSize problem = solve_.problem;
@@ -50,7 +51,7 @@ class Cholesky {
     }
     for (solve_.begin_steps(); column < n;) {
       const Range cols{column, std::min(column + factor_.width, n)};
-      step(cols, buffers.factor.col_range({0, cols.size()}));
+      step(cols, buffers);
       column = cols.end;
       const Corner trailing{column, column};
       solve_.pause({Phase::factor_overlap, column, matrix_.entries(trailing) * size_of(factor_.type),
@@ -59,11 +60,47 @@ class Cholesky {
   }
 
  private:
-  void step(Range cols, AnyView panel) {
+  void step(Range cols, const OverlapBuffers& buffers) {
     const Index n = matrix_.cols;
-    const AnyView diagonal = panel.row_range(cols);
-    matrix_.gather_columns(context_, cols, panel.row_range({cols.begin, n}));
-    matrix_.drop_before(cols.end);
+    const Range below{cols.end, n};
+    const AnyView down = buffers.panel.down.col_range({0, cols.size()});
+    const AnyView across = buffers.panel.across.col_range({0, cols.size()});
+    const AnyView diagonal = buffers.diagonals.corner(cols.size(), cols.size());
+    const PanelGrid::Spread shares = grid_.in_shares(Course::down, below, down);
+    Queue& compute = context_.compute();
+    grid_.cut_out(context_, matrix_, cols, down);
+    Shipment sharing;
+    grid_.collect(sharing, Course::down, cols, cols, down, grid_.whole_on(0, cols, diagonal));
+    grid_.collect(sharing, Course::down, below, cols, down, shares);
+    sharing.exchange(context_, compute, "share panel");
+
+    factor_diagonal(cols, diagonal);
+    solve_triangular(compute, Hand::right, Op::adjoint, diagonal, down.row_range(grid_.share(Course::down, below)));
+    Shipment spreading;
+    grid_.spread(spreading, below, down, down, across);
+    spreading.exchange(context_, compute, "spread panel");
+
+    // The block goes to its owner beside the update.
+    Queue& network = context_.device().queue(Lane::network);
+    network.wait(compute.record());
+    const auto update = [&](Queue& queue, Range rows, Range columns, AnyView block) {
+      gemm(queue, Op::plain, Op::adjoint, -1, down.row_range(grid_.met(Course::down, rows)),
+           across.row_range(grid_.met(Course::across, columns)), 1, block);
+    };
+    matrix_.sweep_stacked(context_, {cols.end, cols.end}, Access::update, update, work_share(n, cols, 3));
+    factor_.columns.collect(
+        context_, Lane::network, cols,
+        [&](Shipment& shipment, const ColumnBlock& block, Range /*cols*/, AnyView part) {
+          grid_.move(shipment, shares, grid_.whole_on(block.owner, block.rows, part));
+        },
+        [&](Queue& queue, Range /*rows*/, Range /*cols*/, AnyView part) {
+          copy(queue, diagonal, part.row_range({0, cols.size()}));
+        });
+    compute.wait(network.record());
+  }
+
+  /// Collective. Worker 0 has the block, and all get its factor.
+  void factor_diagonal(Range cols, AnyView diagonal) const {
     const double pivot = context_.workers().max(solve_.leads() ? static_cast<double>(factor_on_host(diagonal)) : -1);
     if (pivot >= 0) {
       throw NotDefinite(
@@ -73,14 +110,6 @@ class Cholesky {
           fix_for_singular_overlap(factor_.type));
     }
     broadcast(context_, context_.compute(), diagonal, 0);
-    solve_triangular(context_.compute(), Hand::right, Op::adjoint, diagonal, panel.row_range({cols.end, n}));
-    factor_.columns.store(context_, cols, [&](Queue& queue, Range rows, Range /*cols*/, AnyView part) {
-      copy(queue, panel.row_range(rows), part);
-    });
-    const auto update = [&](Queue& queue, Range rows, Range columns, AnyView block) {
-      gemm(queue, Op::plain, Op::adjoint, -1, panel.row_range(rows), panel.row_range(columns), 1, block);
-    };
-    matrix_.sweep(context_, {cols.end, cols.end}, Access::update, update, work_share(n, cols, 3));
   }
 
   /// The pivot that is not positive, or −1.
@@ -97,13 +126,24 @@ class Cholesky {
   const MatrixInfo& info_;
   OverlapFactor& factor_;
   TiledMatrix matrix_;
+  PanelGrid grid_;
 };
+
+/// One block's part in x ← op(L)⁻¹·x.
+void substitute(Queue& queue, Op op, Range cols, AnyConstView block, AnyView x) {
+  const AnyConstView below = block.row_range({cols.size(), block.rows});
+  const AnyView top = x.row_range(cols);
+  const AnyView rest = x.row_range(Range{0, below.rows} + cols.end);
+  if (op == Op::adjoint) gemm(queue, op, Op::plain, -1, below, rest, 1, top);
+  solve_triangular(queue, Hand::left, op, block.row_range({0, cols.size()}), top);
+  if (op == Op::plain) gemm(queue, op, Op::plain, -1, below, top, 1, rest);
+}
 
 void estimate_condition(Context& context, const OverlapBuffers& buffers, const MatrixInfo& info,
                         OverlapFactor& factor) {
   const double inverse_norm = buffers.estimate_norm(context, [&](AnyView x, AnyView y) {
     copy(context.compute(), x, y);
-    for (const Op op : {Op::plain, Op::adjoint}) factor.solve(context, op, y, buffers.panels);
+    for (const Op op : {Op::plain, Op::adjoint}) factor.solve_shared(context, op, y);
   });
   factor.condition = std::max(1.0, factor.norm * inverse_norm);
   if (!(factor.norm * inverse_norm * epsilon_of(factor.type) < 1)) {
@@ -130,24 +170,37 @@ void keep_in_checkpoints(Solve& solve, const std::shared_ptr<OverlapFactor>& fac
 }  // namespace
 
 void OverlapFactor::solve(Context& context, Op op, AnyView x, AnyView mailboxes, double share) const {
-  columns.stream(context, op == Op::adjoint, mailboxes, share,
-                 [&](Queue& queue, Range rows, Range cols, AnyView block) {
-                   const AnyView below = block.row_range({cols.size(), block.rows});
-                   const AnyView top = x.row_range(cols);
-                   const AnyView rest = x.row_range({cols.end, rows.end});
-                   if (op == Op::adjoint) gemm(queue, op, Op::plain, -1, below, rest, 1, top);
-                   solve_triangular(queue, Hand::left, op, block.row_range({0, cols.size()}), top);
-                   if (op == Op::plain) gemm(queue, op, Op::plain, -1, below, top, 1, rest);
-                 });
+  columns.stream(
+      context, op == Op::adjoint, mailboxes, share,
+      [&](Queue& queue, Range /*rows*/, Range cols, AnyView block) { substitute(queue, op, cols, block, x); });
 }
 
-OverlapBuffers::OverlapBuffers(Layout& layout, const ProblemSize& problem, Index width)
-    : factor(layout.take(problem.n, width, problem.type)),
-      halfway(layout.take(problem.n, width, problem.type)),
-      panels(layout.take(problem.n, 2 * width, problem.type)),
+void OverlapFactor::solve_shared(Context& context, Op op, AnyView x) const {
+  Sweep sweep;
+  int holder = (op == Op::adjoint ? columns.blocks().back() : columns.blocks().front()).owner;
+  for (const ColumnBlock& block : columns.blocks()) {
+    Task& task = sweep.emplace_back();
+    if (block.tile) task.tiles = {block.tile.use(Access::read)};
+    task.enqueue = [&](Queue& queue) {
+      if (holder != block.owner) hand_on(context, queue, x, holder, x, block.owner);
+      holder = block.owner;
+      if (block.tile) substitute(queue, op, block.cols, block.tile.view(), x);
+    };
+  }
+  if (op == Op::adjoint) std::ranges::reverse(sweep);
+  context.scheduler().run(sweep);
+  broadcast(context, context.compute(), x, holder);
+}
+
+OverlapBuffers::OverlapBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking)
+    : panel(layout, problem, blocking.tile, blocking.panel),
+      factor(layout, problem, blocking.tile, blocking.panel),
+      halfway(layout, problem, blocking.tile, blocking.panel),
+      next_factor(layout.take(panel.down.rows, blocking.panel, problem.type)),
+      diagonals(layout.take(std::min(problem.n, blocking.panel), 2 * blocking.panel, problem.type)),
       probes(layout.take(problem.n, 2 * probe_count, problem.type)),
       gram(layout.take(probe_count, probe_count, problem.type)),
-      squares(layout, std::max(width, probe_count)) {}
+      squares(layout, std::max(blocking.panel, probe_count)) {}
 
 double OverlapBuffers::estimate_norm(Context& context, const std::function<void(AnyView x, AnyView y)>& apply) const {
   // Each step takes the square root of the factor by which the estimate may be short, which starts near √n.
@@ -194,7 +247,7 @@ std::shared_ptr<OverlapFactor> factor_overlap(Solve& solve, Overlap& overlap, Tr
     }
     keep_in_checkpoints(solve, factor);
     solve.restore_tracked();
-    const Allocated<OverlapBuffers> buffers(solve.context, problem, width);
+    const Allocated<OverlapBuffers> buffers(solve.context, problem, solve.blocking());
     if (solve.runs(Phase::factor_overlap)) cholesky.run(buffers);
     estimate_condition(solve.context, buffers, info, *factor);
   });

@@ -3,6 +3,7 @@
 
 #include "ooc/core/error.hpp"
 #include "solver/check/check.hpp"
+#include "solver/state/panel_grid.hpp"
 #include "solver/state/solve.hpp"
 
 namespace eigenstream {
@@ -32,18 +33,23 @@ struct OverlapFactor {
 
   /// Collective: x ← op(L)⁻¹·x, where each worker has its own x, which may be empty.
   void solve(Context& context, Op op, AnyView x, AnyView mailboxes, double share = 0) const;
+
+  /// The same for a thin x that every worker has. It travels from block to block, and L stays where it is.
+  void solve_shared(Context& context, Op op, AnyView x) const;
 };
 
 /// The device memory of the factorization and of the reduction to a standard problem.
 struct OverlapBuffers {
-  OverlapBuffers(Layout& layout, const ProblemSize& problem, Index width);
+  OverlapBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking);
 
   /// Collective: estimates from below the 2-norm of the Hermitian operator that `apply` is, by the power method.
   double estimate_norm(Context& context, const std::function<void(AnyView x, AnyView y)>& apply) const;
 
-  AnyView factor;
-  AnyView halfway;
-  AnyView panels;  ///< two side by side, which also serve as mailboxes
+  MetRows panel;
+  MetRows factor;
+  MetRows halfway;
+  AnyView next_factor;  ///< in shares
+  AnyView diagonals;    ///< two blocks side by side
   AnyView probes;
   AnyView gram;
   ColumnSquares squares;

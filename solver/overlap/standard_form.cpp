@@ -1,9 +1,11 @@
 // Variant 4 of Poulson, van de Geijn and Bennighof's two-sided triangular solve: it needs one block of L at a time,
-// and one sweep for each, which also gathers the next block of columns.
+// and one sweep for each, which also cuts out the next panel.
+//
+// A panel has all n rows of its block of columns. Those above the diagonal are the adjoint of a block of the matrix's
+// rows, so they go across the grid. All work on a panel is done in the workers' shares of it.
 #include "solver/overlap/standard_form.hpp"
 
 #include "ooc/tiles/collectives.hpp"
-
 #include "solver/load/entries.hpp"
 
 namespace eigenstream {
@@ -11,87 +13,142 @@ namespace {
 
 class StandardForm {
  public:
-  StandardForm(Context& context, const OverlapFactor& factor, TiledMatrix& matrix, const OverlapBuffers& buffers)
-      : context_(context), factor_(factor), matrix_(matrix), buffers_(buffers), n_(matrix.cols) {}
+  StandardForm(const Solve& solve, const OverlapFactor& factor, TiledMatrix& matrix, const OverlapBuffers& buffers)
+      : context_(solve.context),
+        factor_(factor),
+        matrix_(matrix),
+        buffers_(buffers),
+        grid_(solve.problem.workers, context_.workers().rank(), solve.blocking().tile),
+        n_(matrix.cols) {}
 
   /// Before the first step.
-  void gather(Index column) const {
-    sweep_and_gather(column, Access::read, 0,
-                     [](Queue& /*queue*/, Range /*rows*/, Range /*cols*/, AnyView /*block*/) {});
+  void start(Index column) const {
+    sweep_and_prepare(column, Access::read, 0,
+                      [](Queue& /*queue*/, Range /*rows*/, Range /*cols*/, AnyView /*block*/) {});
   }
 
   void step(const ColumnBlock& block) const {
-    const Range cols = block.cols;
-    const Range below{cols.end, n_};
-    const AnyView l = buffers_.factor.col_range({0, cols.size()});
-    const AnyView w = buffers_.halfway.col_range({0, cols.size()});
-    const AnyView panel = panel_at(cols.begin);
-    fetch_factor(block, l.row_range(block.rows));
-
-    Queue& queue = context_.compute();
-    const AnyView diagonal = panel.row_range(cols);
-    impose(queue, kernels::Pattern::hermitian, diagonal);
-    solve_triangular(queue, Hand::right, Op::adjoint, l.row_range(cols), panel);
-    solve_triangular(queue, Hand::left, Op::plain, l.row_range(cols), diagonal);
-    impose(queue, kernels::Pattern::hermitian, diagonal);
-    gemm(queue, Op::plain, Op::plain, -0.5, l.row_range(below), diagonal, 1, panel.row_range(below));
-    copy(queue, panel.row_range(below), w.row_range(below));
-    gemm(queue, Op::plain, Op::plain, -0.5, l.row_range(below), diagonal, 1, panel.row_range(below));
-
-    const double share = static_cast<double>(cols.size()) / static_cast<double>(n_);
-    sweep_and_gather(cols.end, Access::update, share, [&](Queue& q, Range rows, Range columns, AnyView a) {
-      const auto part = [&](Range r, Range c) { return a(r - rows.begin, c - columns.begin); };
-      const Range left = intersect(columns, {0, cols.begin});
-      const Range here = intersect(columns, cols);
-      const Range right = intersect(columns, below);
-      const Range level = intersect(rows, cols);
-      const Range lower = intersect(rows, below);
-      const Range from_level = intersect(rows, {cols.begin, n_});
-      copy_adjoint(q, panel(left, level - cols.begin), part(level, left));
-      gemm(q, Op::plain, Op::adjoint, -1, l.row_range(lower), panel.row_range(left), 1, part(lower, left));
-      copy(q, panel(from_level, here - cols.begin), part(from_level, here));
-      gemm(q, Op::plain, Op::adjoint, -1, l.row_range(lower), w.row_range(right), 1, part(lower, right));
-      gemm(q, Op::plain, Op::adjoint, -1, w.row_range(lower), l.row_range(right), 1, part(lower, right));
+    transform_panel(block);
+    const double share = static_cast<double>(block.cols.size()) / static_cast<double>(n_);
+    sweep_and_prepare(block.cols.end, Access::update, share, [&](Queue& queue, Range rows, Range cols, AnyView a) {
+      update(queue, block.cols, rows, cols, a);
     });
   }
 
  private:
-  /// All n rows of the block of columns that starts there. Above the diagonal they are the adjoint of its rows.
-  AnyView panel_at(Index column) const {
-    const Index width = factor_.width;
-    return buffers_.panels.col_range(Range{0, std::min(width, n_ - column)} + column / width % 2 * width);
-  }
+  AnyView new_diagonal(Index width) const { return buffers_.diagonals({0, width}, {width, 2 * width}); }
 
-  void fetch_factor(const ColumnBlock& block, AnyView to) const {
+  /// Gives each worker the rows that it meets of L and of `halfway`. That is the panel times L₁₁⁻ᴴ, and below the
+  /// diagonal also less ½·L₂₁·C₁₁, where C₁₁ is the new block on the diagonal.
+  void transform_panel(const ColumnBlock& block) const {
+    const OverlapBuffers& b = buffers_;
+    const Range cols = block.cols;
+    const Range above{0, cols.begin};
+    const Range below{cols.end, n_};
+    const Range all{0, cols.size()};
+    const AnyView down = b.panel.down.col_range(all);
+    const AnyView across = b.panel.across.col_range(all);
+    const AnyView l11 = b.diagonals(all, all);
+    const AnyView c11 = new_diagonal(all.end);
+    Queue& queue = context_.compute();
+    Shipment sharing;
+    grid_.collect(sharing, Course::across, above, cols, across, grid_.in_shares(Course::across, above, across));
+    grid_.collect(sharing, Course::down, cols, cols, down, grid_.whole_on(block.owner, cols, c11));
+    grid_.collect(sharing, Course::down, below, cols, down, grid_.in_shares(Course::down, below, down));
+    sharing.exchange(context_, queue, "share panel");
+
     if (block.tile) {
-      context_.scheduler().run(
-          {Task{{block.tile.use(Access::read)}, [&](Queue& queue) { copy(queue, block.tile.view(), to); }}},
-          matrix_.tile_order());
+      impose(queue, kernels::Pattern::hermitian, c11);
+      solve_triangular(queue, Hand::right, Op::adjoint, l11, c11);
+      solve_triangular(queue, Hand::left, Op::plain, l11, c11);
+      impose(queue, kernels::Pattern::hermitian, c11);
     }
-    broadcast(context_, context_.compute(), to, block.owner);
+    broadcast(context_, queue, b.diagonals.corner(all.end, 2 * all.end), block.owner);
+    const Range own = grid_.share(Course::down, below);
+    solve_triangular(queue, Hand::right, Op::adjoint, l11, across.row_range(grid_.share(Course::across, above)));
+    solve_triangular(queue, Hand::right, Op::adjoint, l11, down.row_range(own));
+    gemm(queue, Op::plain, Op::plain, -0.5, b.next_factor(own, all), c11, 1, down.row_range(own));
+
+    Shipment spreading;
+    grid_.move(spreading, grid_.in_shares(Course::across, above, across),
+               grid_.where_met(Course::across, above, b.halfway.across.col_range(all)));
+    grid_.spread(spreading, below, down, b.halfway.down.col_range(all), b.halfway.across.col_range(all));
+    grid_.spread(spreading, below, b.next_factor.col_range(all), b.factor.down.col_range(all),
+                 b.factor.across.col_range(all));
+    spreading.exchange(context_, queue, "spread panel");
   }
 
-  void sweep_and_gather(Index column, Access access, double share, const BlockWork& work) const {
-    const AnyView next = panel_at(column);
-    const Range wanted{column, column + next.cols};
-    fill_zero(context_.compute(), next);
+  /// One strip's part in the step for the columns `panel`.
+  void update(Queue& queue, Range panel, Range rows, Range cols, AnyView a) const {
+    const OverlapBuffers& b = buffers_;
+    const Range all{0, panel.size()};
+    const Range left = intersect(cols, {0, panel.begin});
+    const Range here = intersect(cols, panel);
+    const Range right = intersect(cols, {panel.end, n_});
+    const Index top = grid_.met(Course::down, rows).begin;
+    const Range lower = grid_.met(Course::down, intersect(rows, {panel.end, n_}));
+    const auto part = [&](Range places, Range some) { return a(places - top, some - cols.begin); };
+    const auto across = [&](const MetRows& x, Range some) { return x.across(grid_.met(Course::across, some), all); };
+    const AnyView c11 = new_diagonal(all.end).col_range(here - panel.begin);
+    const AnyView l = b.factor.down(lower, all);
+    const AnyView w = b.halfway.down(lower, all);
+    for (const SharedRun& level : grid_.runs(Course::down, intersect(rows, panel))) {
+      copy_adjoint(queue, across(b.halfway, left).col_range(level.second - panel.begin), part(level.first, left));
+      copy(queue, c11.row_range(level.second - panel.begin), part(level.first, here));
+    }
+    gemm(queue, Op::plain, Op::adjoint, -1, l, across(b.halfway, left), 1, part(lower, left));
+    copy(queue, w.col_range(here - panel.begin), part(lower, here));
+    gemm(queue, Op::plain, Op::plain, -0.5, l, c11, 1, part(lower, here));
+    gemm(queue, Op::plain, Op::adjoint, -1, l, across(b.halfway, right), 1, part(lower, right));
+    gemm(queue, Op::plain, Op::adjoint, -1, w, across(b.factor, right), 1, part(lower, right));
+  }
+
+  /// The sweep also cuts out the panel that starts at `column`, and that panel's block of L is shared out beside it.
+  void sweep_and_prepare(Index column, Access access, double share, const BlockWork& work) const {
+    const MetRows& panel = buffers_.panel;
+    const Range wanted{column, std::min(n_, column + factor_.width)};
+    Queue& network = context_.device().queue(Lane::network);
+    fill_zero(context_.compute(), panel.down.row_range(grid_.met(Course::down, wanted)));
+    network.wait(context_.compute().record());
     const auto both = [&](Queue& queue, Range rows, Range cols, AnyView a) {
       work(queue, rows, cols, a);
       const Range left = intersect(cols, {0, column});
-      const Range level = intersect(rows, wanted);
       const Range here = intersect(cols, wanted);
-      const Range lower = intersect(rows, {column, n_});
-      copy_adjoint(queue, a(level - rows.begin, left - cols.begin), next(left, level - column));
-      copy(queue, a(lower - rows.begin, here - cols.begin), next(lower, here - column));
+      const Index top = grid_.met(Course::down, rows).begin;
+      const Range lower = grid_.met(Course::down, intersect(rows, {column, n_}));
+      for (const SharedRun& level : grid_.runs(Course::down, intersect(rows, wanted))) {
+        copy_adjoint(queue, a(level.first - top, left - cols.begin),
+                     panel.across(grid_.met(Course::across, left), level.second - column));
+      }
+      copy(queue, a(lower - top, here - cols.begin), panel.down(lower, here - column));
     };
-    matrix_.sweep(context_, {}, access, both, share);
-    if (!next.empty()) sum_over_workers(context_, next);
+    matrix_.sweep_stacked(context_, {}, access, both, share);
+    if (!wanted.empty()) share_factor(factor_.columns.blocks().at(column / factor_.width));
+    context_.compute().wait(network.record());
+  }
+
+  /// The owner keeps the part on the diagonal.
+  void share_factor(const ColumnBlock& block) const {
+    const Range all{0, block.cols.size()};
+    const Range below{block.cols.end, n_};
+    Task task{.lane = Lane::network};
+    if (block.tile) task.tiles = {block.tile.use(Access::read)};
+    task.enqueue = [&](Queue& queue) {
+      const AnyView whole = block.tile ? block.tile.view() : AnyView{};
+      if (block.tile) copy(queue, whole.row_range(all), buffers_.diagonals(all, all));
+      Shipment shipment;
+      grid_.move(shipment, grid_.whole_on(block.owner, block.rows, whole),
+                 grid_.in_shares(Course::down, below, buffers_.next_factor.col_range(all)));
+      shipment.exchange(context_, queue, "share factor");
+    };
+    context_.scheduler().run({task}, matrix_.tile_order());
   }
 
   Context& context_;
   const OverlapFactor& factor_;
   TiledMatrix& matrix_;
   const OverlapBuffers& buffers_;
+  PanelGrid grid_;
   Index n_;
 };
 
@@ -107,8 +164,8 @@ void extend_probes(const OverlapFactor& factor, AnyMatrix& probes) {
 
 /// Mirrors the tiles on the diagonal, and measures the matrix.
 Invariants measure_standard_form(Context& context, const TiledMatrix& matrix, const OverlapBuffers& buffers) {
-  const Index width = buffers.factor.cols;
-  const AnyView diagonal = buffers.halfway.col_range({0, 1});
+  const Index width = buffers.panel.down.cols;
+  const AnyView diagonal = buffers.probes.col_range({0, 1});
   fill_zero(context.compute(), diagonal);
   buffers.squares.clear(context.compute());
   matrix.sweep(context, {}, Access::update, [&](Queue& queue, Range rows, Range cols, AnyView block) {
@@ -137,7 +194,7 @@ double reduction_error(Context& context, const OverlapFactor& factor, const Tile
   context.put(probes.col_range({probe_count, 3 * probe_count}), buffers.probes);
   gemm(context.compute(), Op::adjoint, Op::plain, 1, y, x, 0, buffers.gram);
   context.put(probes.col_range(probe_block(0)), x);
-  factor.solve(context, Op::plain, x, buffers.panels);
+  factor.solve_shared(context, Op::plain, x);
   matrix.multiply(context, Op::plain, x, y);
   gemm(context.compute(), Op::adjoint, Op::plain, -1, x, y, 1, buffers.gram);
   double squares = 0;
@@ -149,7 +206,7 @@ double reduction_error(Context& context, const OverlapFactor& factor, const Tile
 
 void reduce_to_standard_form(Solve& solve, const OverlapFactor& factor, TiledMatrix& matrix, Fingerprint& fingerprint) {
   Context& context = solve.context;
-  const Allocated<OverlapBuffers> buffers(context, solve.problem, factor.width);
+  const Allocated<OverlapBuffers> buffers(context, solve.problem, solve.blocking());
   AnyMatrix& probes = fingerprint.probes.right;
   Pencil& pencil = fingerprint.pencil;
   const Index start = solve.resumes(Phase::reduce_overlap) ? solve.start_column() : 0;
@@ -162,8 +219,8 @@ void reduce_to_standard_form(Solve& solve, const OverlapFactor& factor, TiledMat
     if (!probes.empty()) extend_probes(factor, probes);
   }
 
-  const StandardForm reduction(context, factor, matrix, buffers);
-  reduction.gather(start);
+  const StandardForm reduction(solve, factor, matrix, buffers);
+  reduction.start(start);
   solve.begin_steps();
   for (const ColumnBlock& block : factor.columns.blocks()) {
     if (block.cols.begin < start) continue;

@@ -49,7 +49,7 @@ DenseToBand::DenseToBand(const Solve& solve, TiledMatrix& dense, ColumnBlocks& b
 
 void DenseToBand::reduce(Range cols) {
   follow(context.compute(), panels);
-  take_panel(cols);
+  grid.cut_out(context, matrix, cols, panel_buffers().panel);
   update_beside({cols.begin, cols.end});
   hold_last_update();
   correct_panel(cols);
@@ -140,26 +140,6 @@ Index DenseToBand::for_each_batch(const std::function<void(const Batch&, Range p
     count += batch.columns.size();
   }
   return count;
-}
-
-/// Each worker copies its part of the columns `cols` from their diagonal down, and frees the strips behind them.
-void DenseToBand::take_panel(Range cols) const {
-  const Range own = grid.met(Course::down, {cols.begin, matrix.rows});
-  const AnyView panel = panel_buffers().panel;
-  // A Hermitian matrix has no tiles above its diagonal.
-  if (matrix.hermitian) fill_zero(context.compute(), panel.row_range(grid.met(Course::down, cols)));
-  Sweep tasks;
-  for (const Strip& strip : matrix.strips) {
-    const Range shared = intersect(strip.cols, cols);
-    if (shared.empty()) continue;
-    tasks.push_back({{strip.tile.use(Access::read)}, [&, shared](Queue& queue) {
-                       const AnyView block = strip.stacked({cols.begin, cols.begin}).col_range({0, shared.size()});
-                       if (!block.empty())
-                         copy(queue, block, panel({own.end - block.rows, own.end}, shared - cols.begin));
-                     }});
-  }
-  context.scheduler().run(tasks, matrix.tile_order());
-  matrix.drop_before(cols.end);
 }
 
 void DenseToBand::correct_panel(Range cols) const {

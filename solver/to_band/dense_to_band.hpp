@@ -105,7 +105,6 @@ class DenseToBand {
  private:
   bool looks_ahead() const { return panel_lane != Lane::compute; }
   void hold_last_update();
-  void take_panel(Range cols) const;
   void correct_panel(Range cols) const;
   void update_columns(Range columns, Index row, Range cols) const;
   Index slice_end(Index begin) const;

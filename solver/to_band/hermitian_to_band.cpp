@@ -119,12 +119,9 @@ class HermitianToBand final : public DenseToBand {
     hold_panels(2);
   }
 
-  /// From the shares in `down`, to all the workers that meet those rows in either way.
   void spread(Range rows, AnyView down, AnyView across) const {
-    const PanelGrid::Spread shares = grid.in_shares(Course::down, rows, down);
     Shipment shipment;
-    grid.move(shipment, shares, grid.where_met(Course::down, rows, down));
-    grid.move(shipment, shares, grid.where_met(Course::across, rows, across));
+    grid.spread(shipment, rows, down, down, across);
     shipment.exchange(context, panels, "spread panel");
   }
 

@@ -5,8 +5,8 @@
 // stack's. That holds for a panel of any rank, and each choice among its many valid V is made by one worker.
 #pragma once
 
+#include "solver/state/panel_grid.hpp"
 #include "solver/state/problem_size.hpp"
-#include "solver/to_band/panel_grid.hpp"
 
 namespace eigenstream {
 

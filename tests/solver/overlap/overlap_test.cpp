@@ -3,6 +3,7 @@
 
 #include "ooc/core/error.hpp"
 #include "ooc/tiles/context.hpp"
+#include "solver/overlap/cost.hpp"
 #include "tests/support/harness.hpp"
 
 namespace eigenstream::testing {
@@ -64,6 +65,28 @@ TEST_P(Generalized, ResumesInEveryStageWithOtherWorkers) {
   EXPECT_EQ(faults(a, run, outcome), "");
   EXPECT_EQ(outcome.stops, (std::set{Phase::factor_overlap, Phase::reduce_overlap, Phase::dense_to_band,
                                      Phase::narrow_band, Phase::band_to_tridiagonal, Phase::vectors}));
+}
+
+TEST(Overlap, AWorkerReceivesAndHoldsOnlyTheRowsThatItMeets) {
+  const auto bytes_for_overlap = [](Index n) {
+    const Dense a = random_hermitian(n, ScalarType::float64, 1);
+    const Dense b = positive_definite(n, ScalarType::float64, 10);
+    Trial run{.resources = test_resources(16 * mebibyte), .workers = 16};
+    run.options.vectors = false;
+    run.options.blocking = {
+        .tile = 8, .wide_band = 16, .band = 16, .block = 16, .chunk = 64, .leaf = 16, .slab = 1, .panel = 12};
+    const Index standard = solve(a, run).usage.network;
+    run.overlap = &b;
+    const Outcome outcome = solve(a, run);
+    EXPECT_EQ(faults(a, run, outcome), "");
+    return outcome.usage.network - standard;
+  };
+  // The difference leaves out what grows only with n. Whole panels alone would be 12·n² bytes, and L another 4·n².
+  constexpr Index n = 192;
+  EXPECT_LT((bytes_for_overlap(2 * n) - 2 * bytes_for_overlap(n)) / 2, 12 * n * n);
+
+  const ProblemSize large{.n = 1'000'000, .workers = 1024, .generalized = true};
+  EXPECT_LT(overlap_footprint(large, {.tile = 1024, .panel = 1024}).workspace, large.n * 1024 * size_of(large.type));
 }
 
 TEST(Overlap, ThatIsNotPositiveDefiniteIsRefusedWithItsPivot) {

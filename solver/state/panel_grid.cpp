@@ -1,4 +1,4 @@
-#include "solver/to_band/panel_grid.hpp"
+#include "solver/state/panel_grid.hpp"
 
 namespace eigenstream {
 
@@ -18,6 +18,12 @@ std::vector<SharedRun> shared_runs(const Holding& first, const Holding& second) 
     }
   }
   return runs;
+}
+
+MetRows::MetRows(Layout& layout, const ProblemSize& problem, Index tile, Index width) {
+  const Grid grid = Grid::of(problem.workers, 0);
+  down = layout.take(Cyclic{tile, grid.rows}.before(problem.rows()), width, problem.type);
+  across = problem.workers == 1 ? down : layout.take(Cyclic{tile, grid.cols}.before(problem.n), width, problem.type);
 }
 
 Cyclic PanelGrid::layout(Course course, int worker) const {
@@ -69,6 +75,30 @@ void PanelGrid::move(Shipment& shipment, const Spread& from, const Spread& to, b
       shipment.receive(peer, to.at(run.second), added);
     }
   }
+}
+
+void PanelGrid::spread(Shipment& shipment, Range range, AnyView shares, AnyView down, AnyView across) const {
+  const Spread from = in_shares(Course::down, range, shares);
+  move(shipment, from, where_met(Course::down, range, down));
+  move(shipment, from, where_met(Course::across, range, across));
+}
+
+void PanelGrid::cut_out(Context& context, TiledMatrix& matrix, Range cols, AnyView part) const {
+  const Range own = met(Course::down, {cols.begin, matrix.rows});
+  // A Hermitian matrix has no tiles above its diagonal.
+  if (matrix.hermitian) fill_zero(context.compute(), part.row_range(met(Course::down, cols)));
+  Sweep tasks;
+  for (const Strip& strip : matrix.strips) {
+    const Range shared = intersect(strip.cols, cols);
+    if (shared.empty()) continue;
+    tasks.push_back({{strip.tile.use(Access::read)}, [&, shared](Queue& queue) {
+                       const AnyView block = strip.stacked({cols.begin, cols.begin}).col_range({0, shared.size()});
+                       if (!block.empty())
+                         copy(queue, block, part({own.end - block.rows, own.end}, shared - cols.begin));
+                     }});
+  }
+  context.scheduler().run(tasks, matrix.tile_order());
+  matrix.drop_before(cols.end);
 }
 
 void PanelGrid::collect(Shipment& shipment, Course course, Range range, Range columns, AnyView part,

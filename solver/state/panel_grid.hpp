@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ooc/tiles/collectives.hpp"
-#include "ooc/tiles/grid.hpp"
+#include "solver/state/tiled_matrix.hpp"
 
 namespace eigenstream {
 
@@ -41,6 +41,14 @@ enum class Course : std::uint8_t { down, across };
 /// Products are fastest from rows that start on a sector.
 constexpr Index share_alignment = 8;
 
+/// Room for the rows of a panel that a worker's tiles meet. For a worker that is alone, both are one matrix.
+struct MetRows {
+  MetRows(Layout& layout, const ProblemSize& problem, Index tile, Index width);
+
+  AnyView down;
+  AnyView across;
+};
+
 class PanelGrid {
  public:
   /// A panel on all the workers: what each holds, and this worker's storage, which starts at its place `origin`.
@@ -71,8 +79,14 @@ class PanelGrid {
   /// Each row goes from every worker that has it to every worker that is to have it.
   void move(Shipment& shipment, const Spread& from, const Spread& to, bool added = false) const;
 
-  /// The same for a panel that is cut out of the matrix: a worker's `part` has the rows that it meets, but only those
-  /// of the `columns` that it meets too.
+  /// From shares of the rows that go down, to all the workers that meet them in either way.
+  void spread(Shipment& shipment, Range range, AnyView shares, AnyView down, AnyView across) const;
+
+  /// Copies this worker's part of the columns `cols` from their diagonal down, and frees the strips behind them.
+  void cut_out(Context& context, TiledMatrix& matrix, Range cols, AnyView part) const;
+
+  /// Moves a panel that is cut out of the matrix: a worker's `part` has the rows that it meets, but only those of the
+  /// `columns` that it meets too.
   void collect(Shipment& shipment, Course course, Range range, Range columns, AnyView part, const Spread& to) const;
 
  private:
