@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(eigenstream VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Symmetric eigenproblems larger than GPU memory")
 
+option(EIGENSTREAM_SUITESPARSE "Use SuiteSparse's KLU and CHOLMOD when they are found" ON)
 option(EIGENSTREAM_CUDA "Build the CUDA device when a toolkit is found" ON)
 option(EIGENSTREAM_ALL_CARDS "Compile for every generation of GPU; if off, for this machine's and as portable PTX" ON)
 option(EIGENSTREAM_TESTS "Build the tests and benchmarks when GoogleTest and RapidCheck are found" ON)

@@ -7,8 +7,8 @@ string(REGEX REPLACE "[,\n].*" "" mpi "${mpi}")
 string(REGEX REPLACE "[\t ]+" " " mpi "${mpi}")
 list(APPEND libraries ${mpi})
 
-# ScaLAPACK and KLU say their versions only in their files' names.
-foreach(library IN ITEMS ${EIGENSTREAM_SCALAPACK_LIBRARY} ${KLU_LIBRARY})
+# ScaLAPACK, KLU and CHOLMOD say their versions only in their files' names.
+foreach(library IN ITEMS ${EIGENSTREAM_SCALAPACK_LIBRARY} ${KLU_LIBRARY} ${CHOLMOD_LIBRARY})
   if(EXISTS ${library})
     file(REAL_PATH ${library} library)
     cmake_path(GET library FILENAME name)

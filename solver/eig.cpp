@@ -1,6 +1,7 @@
 #include "solver/eig.hpp"
 
 #include "ooc/core/error.hpp"
+#include "solver/modes/sparse_method.hpp"
 #include "solver/passes/passes.hpp"
 #include "solver/passes/threshold.hpp"
 #include "solver/plan/run.hpp"
@@ -18,7 +19,8 @@ void require_matching_overlap(const MatrixInfo& matrix, const EigOptions& option
 SolverResult solve_pencil(Series& series) {
   auto above = series.options.overlap_threshold ? solve_above_threshold(series) : std::nullopt;
   SolverResult result = above ? std::move(*above) : solve_in_passes(series);
-  if (!result.check.passed) explain_pencil_failure(result.check, result.condition(), series.options.type);
+  if (!result.check.passed && result.check.cause.empty())
+    explain_pencil_failure(result.check, result.condition(), series.options.type);
   return result;
 }
 
@@ -38,6 +40,12 @@ SolverResult solve_eig(Context& context, const Source& input, const OpenVectors&
                  .open_outputs = [&](Index count) { return VectorOutputs{{Side::symmetric, &open_vectors(count)}}; },
                  .projection = projection}};
   Series series(job, options);
+  if (plan.method == Method::sparse) {
+    if (auto result = solve_sparse_modes(job)) return *std::move(result);
+    series.move_on();
+    if (checkpoints != nullptr && job.leads()) checkpoints->replanned(*plan.fallback);
+    return solve_eig(context, input, open_vectors, options, *plan.fallback, checkpoints, overlap, projection);
+  }
   if (overlap != nullptr) return solve_pencil(series);
   if (resumes_passes(series)) return solve_in_passes(series);
 

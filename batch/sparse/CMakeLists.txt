@@ -2,7 +2,6 @@ add_library(eigenstream_sparse STATIC)
 eigenstream_sources(eigenstream_sparse . EXCEPT klu)
 target_link_libraries(eigenstream_sparse PUBLIC eigenstream_batch)
 
-option(EIGENSTREAM_SUITESPARSE "Build batch sparse-solve when SuiteSparse's KLU is found" ON)
 find_path(KLU_INCLUDE_DIR klu.h PATH_SUFFIXES suitesparse)
 find_library(KLU_LIBRARY klu)
 if(EIGENSTREAM_SUITESPARSE AND KLU_INCLUDE_DIR AND KLU_LIBRARY)

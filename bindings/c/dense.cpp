@@ -1,6 +1,7 @@
 // The eigenproblem and the SVD of the C interface.
 #include <fmt/core.h>
 
+#include "bindings/c/compressed.hpp"
 #include "bindings/c/dense_call.hpp"
 #include "bindings/c/settings.hpp"
 #include "ooc/io/input/columns.hpp"
@@ -76,6 +77,16 @@ int eigenstream_eig_data(eigenstream_context* context, const eigenstream_array* 
                          const eigenstream_array* keep, const eigenstream_array* y, const eigenstream_subset* subset,
                          const char* options, eigenstream_array* values, eigenstream_array* vectors,
                          eigenstream_array* projected) {
+  return eigenstream_eig_sparse(context, nullptr, nullptr, a, nullptr, nullptr, b, keep, y, subset, options, values,
+                                vectors, projected);
+}
+
+int eigenstream_eig_sparse(eigenstream_context* context, const eigenstream_array* a_starts,
+                           const eigenstream_array* a_cols, const eigenstream_array* a,
+                           const eigenstream_array* b_starts, const eigenstream_array* b_cols,
+                           const eigenstream_array* b, const eigenstream_array* keep, const eigenstream_array* y,
+                           const eigenstream_subset* subset, const char* options, eigenstream_array* values,
+                           eigenstream_array* vectors, eigenstream_array* projected) {
   return job_status(context, [&](Session& session) {
     const JobOptions given(
         options, with_file_options("method|precision|verify|tolerance|max-iterations|overlap-id|overlap-threshold|"
@@ -91,12 +102,22 @@ int eigenstream_eig_data(eigenstream_context* context, const eigenstream_array* 
     const CallTerms terms{
         .job = "eig of " + describe_subset(subset_from(subset)),
         .options = options,
-        .inputs = {{"a", a}, {"b", b}, {"keep", keep}, {"y", y}},
+        .inputs = {{"a", a},
+                   {"b", b},
+                   {"keep", keep},
+                   {"y", y},
+                   {"a_starts", a_starts},
+                   {"a_cols", a_starts != nullptr ? a_cols : nullptr},
+                   {"b_starts", b_starts},
+                   {"b_cols", b_starts != nullptr ? b_cols : nullptr}},
         .outputs = {{"vectors", vectors}, {"projected", projected}, {"values", &required(values, "values")}}};
     call.accept(terms, [&] {
       const ReadOptions reading = reading_of_each(call.reading(), b != nullptr);
-      matrix = open_matrix(a, "a", given.describe_file(reading));
-      if (b != nullptr) overlap = open_matrix(b, "b", reading);
+      matrix = a_starts != nullptr ? open_compressed(a_starts, a_cols, a, "a", reading)
+                                   : open_matrix(a, "a", given.describe_file(reading));
+      if (b != nullptr)
+        overlap =
+            b_starts != nullptr ? open_compressed(b_starts, b_cols, b, "b", reading) : open_matrix(b, "b", reading);
       if (y != nullptr) columns = open_matrix(y, "y", reading);
       kept = kept_rows_of(keep, matrix->info());
     });

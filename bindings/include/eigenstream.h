@@ -190,6 +190,16 @@ int eigenstream_sparse_solve(eigenstream_context* context, const eigenstream_ana
                              eigenstream_array* x, eigenstream_array* status);
 void eigenstream_analysis_destroy(eigenstream_analysis* analysis);
 
+/* As eigenstream_eig_data, where a matrix whose `starts` are not NULL is in compressed rows, and `a` or `b` has its
+ * values. The triangle is that of those two arrays. A few values at one end are found without making the matrices
+ * dense. */
+int eigenstream_eig_sparse(eigenstream_context* context, const eigenstream_array* a_starts,
+                           const eigenstream_array* a_cols, const eigenstream_array* a,
+                           const eigenstream_array* b_starts, const eigenstream_array* b_cols,
+                           const eigenstream_array* b, const eigenstream_array* keep, const eigenstream_array* y,
+                           const eigenstream_subset* subset, const char* options, eigenstream_array* values,
+                           eigenstream_array* vectors, eigenstream_array* projected);
+
 /* Conjugate gradients for a x = b, where b is a vector or has a column for each system, and `initial` may be NULL.
  * The matrix is in compressed rows, with both triangles; or it is `a` itself, such as a file, if `starts` is NULL.
  * Without convergence x is the last iterate, and the call returns EIGENSTREAM_CHECK_FAILED with "failed" above 0. */

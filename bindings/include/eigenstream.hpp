@@ -221,6 +221,14 @@ class Context {
     finish(eigenstream_sparse_solve(context_, analysis.get(), values.get(), b.get(), options.c_str(), x.get(),
                                     optional(status)));
   }
+  void eig_sparse(const Array* a_starts, const Array* a_cols, const Array& a, const Array* b_starts,
+                  const Array* b_cols, const Array* b, Array& values, Array* vectors, const Subset& subset,
+                  const std::string& options = {}, const Array* keep = nullptr, const Array* y = nullptr,
+                  Array* projected = nullptr) {
+    finish(eigenstream_eig_sparse(context_, optional(a_starts), optional(a_cols), a.get(), optional(b_starts),
+                                  optional(b_cols), optional(b), optional(keep), optional(y), &subset, options.c_str(),
+                                  values.get(), optional(vectors), optional(projected)));
+  }
   void cg(const Array* starts, const Array* cols, const Array& a, const Array& b, const Array* initial, Array& x,
           const std::string& options = {}) {
     finish(eigenstream_cg(context_, optional(starts), optional(cols), a.get(), b.get(), optional(initial),

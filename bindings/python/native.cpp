@@ -128,7 +128,7 @@ void add_classes(PyObject* module) {
                                method<&Context::set_communicator, released>("set_communicator"),
                                method<watch>("watch"),
                                method<&Context::cancel>("cancel"),
-                               method<&Context::eig_data, released>("eig_data"),
+                               method<&Context::eig_sparse, released>("eig"),
                                method<&Context::svd_field, released>("svd_field"),
                                method<&Context::batch_svd, released>("batch_svd"),
                                method<&Context::batch_eig, released>("batch_eig"),

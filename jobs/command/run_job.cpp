@@ -168,6 +168,8 @@ class DirectoryJob final : public Job {
     on_leader([&] { reserve_disk(); });
     watch_.value().start();
     if (leads()) log_line(headline(report_));
+    if (leads() && !report_.plan.dense_because.empty())
+      log_line("the sparse input is made dense, since " + report_.plan.dense_because);
   }
 
   Outcome solve_with_checkpoints(Context& context, int local_index) {

@@ -38,7 +38,8 @@ constexpr Option eig_option_rows[] = {
     {Group::problem, "output-format", Option::Kind::choice, result_format_choices.names(),
      "Write the result in this format too, beside the .npy files", "npy"},
     {Group::problem, "method", Option::Kind::choice, method_choices.names(),
-     "direct is the tiled solver, for any size; iterative finds the smallest or largest few in a few passes; vendor is "
+     "direct is the tiled solver, for any size; iterative finds the smallest or largest few in a few passes; sparse "
+     "finds them without making a sparse input dense; vendor is "
      "one in-memory cuSOLVER or LAPACK call; scalapack solves in "
      "the ranks' RAM; auto takes the fastest that fits",
      "auto"},

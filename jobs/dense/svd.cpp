@@ -25,7 +25,7 @@ constexpr Option svd_option_rows[] = {
      "A factor for each row, flat or shaped like a snapshot; applied after --center"},
     {Group::problem, "output-format", Option::Kind::choice, "npy|hdf5|mtx|text",
      "Write each result in this format too, beside its .npy file", "npy"},
-    {Group::problem, "method", Option::Kind::choice, common_method_names,
+    {Group::problem, "method", Option::Kind::choice, svd_method_names,
      "direct is the tiled solver, for any shape; iterative finds the largest few in a few passes; vendor is one "
      "in-memory "
      "cuSOLVER or LAPACK call; auto takes the fastest that fits",

@@ -41,6 +41,7 @@ Json describe_plan(const Plan& plan) {
   json["checkpoint_bytes"] = plan.checkpoint_bytes;
   json["result_bytes"] = plan.result_bytes;
   for (const auto& stage : plan.stages) json["flops"][stage.name] = stage.flops;
+  if (!plan.dense_because.empty()) json["dense_because"] = plan.dense_because;
   for (const auto& [name, size] : plan.blocking) json["blocking"][name] = size;
   return json;
 }

@@ -11,6 +11,10 @@ namespace {
 
 std::string row(std::string_view label, const std::string& text) { return fmt::format("  {:<15}{}\n", label, text); }
 
+std::string dense_row(const Plan& plan) {
+  return plan.dense_because.empty() ? "" : row("sparse input", "is made dense, since " + plan.dense_because);
+}
+
 std::string counted(Index count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -84,7 +88,7 @@ Rows result_rows(const Report& report) {
 
 std::string plan_text(const Report& report) {
   const Plan& plan = report.plan;
-  return fmt::format("Plan: {}\n", headline(report)) + usage_rows(report, plan.usage) +
+  return fmt::format("Plan: {}\n", headline(report)) + dense_row(plan) + usage_rows(report, plan.usage) +
          row("scratch", fmt::format("{} for each device", format_bytes(plan.scratch_bytes))) +
          row("checkpoints", plan.checkpoint_bytes > 0 ? "up to " + format_bytes(plan.checkpoint_bytes) : "none") +
          row("result", (plan.result_is_bound ? "at most " : "") + format_bytes(plan.result_bytes)) +

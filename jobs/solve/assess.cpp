@@ -17,6 +17,15 @@ void add_iteration(const IterationRecord& record, const CheckResult& check, Outc
                      {"iteration.tolerance", check.bound},
                      {"iteration.residuals", record.residuals}};
   outcome.figures["iterations"] = static_cast<double>(record.iterations);
+  if (!record.storage.empty()) {
+    outcome.rows.emplace_back("storage", record.storage);
+    outcome.details.push_back({"sparse.storage", record.storage});
+  }
+  if (record.factor_bytes == 0) return;
+  outcome.rows.emplace_back(
+      "factor", fmt::format("{} of host memory, at the shift {:.3g}", format_bytes(record.factor_bytes), record.shift));
+  outcome.details.push_back({"sparse.factor_bytes", record.factor_bytes});
+  outcome.details.push_back({"sparse.shift", record.shift});
 }
 
 void add_passes(const SolverResult& result, Outcome& outcome) {
@@ -95,6 +104,7 @@ Plan job_plan(const SolverPlan& plan, ScalarType type) {
   Plan result{.method = std::string(method_choices.name_of(plan.method)),
               .type = type,
               .streamed = plan.streamed,
+              .dense_because = plan.dense_because,
               .usage = plan.usage,
               .scratch_bytes = plan.scratch_bytes,
               .checkpoint_bytes = plan.checkpoint_bytes,
@@ -104,6 +114,7 @@ Plan job_plan(const SolverPlan& plan, ScalarType type) {
   const Blocking& sizes = plan.blocking;
   if (plan.method == Method::iterative)
     result.blocking = {{"tile", sizes.tile}, {"width", sizes.width}, {"basis", sizes.basis}};
+  if (plan.method == Method::sparse) result.blocking = {{"width", sizes.width}, {"basis", sizes.basis}};
   if (plan.method != Method::direct) return result;
   result.blocking = {{"tile", sizes.tile},   {"wide_band", sizes.wide_band}, {"band", sizes.band},
                      {"block", sizes.block}, {"chunk", sizes.chunk},         {"leaf", sizes.leaf},

@@ -12,15 +12,15 @@ namespace eigenstream {
 template <class Check>
 inline constexpr Choices<Check> verify_choices{{"probe", Check::probe}, {"full", Check::full}, {"none", Check::none}};
 
-inline constexpr Choices<Method> method_choices{{"auto", Method::automatic},
-                                                {"direct", Method::direct},
-                                                {"iterative", Method::iterative},
-                                                {"vendor", Method::vendor},
-                                                {"scalapack", Method::scalapack}};
+inline constexpr Choices<Method> method_choices{{"auto", Method::automatic},      {"direct", Method::direct},
+                                                {"iterative", Method::iterative}, {"vendor", Method::vendor},
+                                                {"sparse", Method::sparse},       {"scalapack", Method::scalapack}};
 
 /// Without ScaLAPACK, which is for the program's eig alone: it would start MPI in a library's caller.
 constexpr std::string_view common_method_names =
     method_choices.names().substr(0, method_choices.names().find("|scalapack"));
+
+constexpr std::string_view svd_method_names = common_method_names.substr(0, common_method_names.find("|sparse"));
 
 inline constexpr Choices<batch::Method> batch_method_choices{{"auto", batch::Method::automatic},
                                                              {"direct", batch::Method::direct},

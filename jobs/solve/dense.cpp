@@ -42,6 +42,7 @@ Eigenproblem::Eigenproblem(Composition a, const Source* b, const EigOptions& opt
   if (b == nullptr) return;
   if (info_.rows == info_.cols) require_overlap_for(info_, b->info(), options_.type);
   info_.decoded = info_.decoded + b->info().decoded;
+  info_.listed += b->info().sparse ? b->info().listed : b->info().rows * b->info().cols;
 }
 
 EigOptions Eigenproblem::solver_options() const {

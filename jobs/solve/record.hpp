@@ -16,6 +16,7 @@ struct Plan {
   std::string method;
   ScalarType type = ScalarType::float64;
   bool streamed = false;
+  std::string dense_because;                            ///< why a sparse input is made dense, if one is
   std::vector<std::pair<std::string, Index>> blocking;  ///< empty for a method without blocks
   Usage usage;                                          ///< memory per worker, bytes summed over workers
   Index scratch_bytes = 0;                              ///< per worker

@@ -3,6 +3,7 @@
 #include "solver/iterative/iterative.hpp"
 #include "solver/load/load.hpp"
 #include "solver/methods/vendor.hpp"
+#include "solver/overlap/cost.hpp"
 #include "solver/state/stages.hpp"
 
 namespace eigenstream {
@@ -11,9 +12,11 @@ namespace {
 /// The host's part in the rounds that make one block orthonormal.
 constexpr double orthonormalizing_latency = 1e-3;
 
-/// Adds the stage that loads the tiles.
+/// Adds the stages that make the tiles.
 StageEstimate estimate_tile_products(CostModel& model, const StageFootprint& needs, double passes) {
+  estimate_overlap_factor(model);
   estimate_load(model, needs);
+  estimate_standard_form(model);
   const auto width = static_cast<double>(model.plan.blocking.width);
   const double flops = passes * model.flop * 2 * model.rows * model.n * width;
   const Moved one = model.sweep(needs, model.strips(model.n), false);
@@ -29,14 +32,15 @@ Index iteration_bytes(const ProblemSize& problem, const Blocking& blocking, Devi
   return measure<WholeBlocks>(problem, std::max(sizes.width, sizes.probes)) +
          measure<KrylovBuffers>(problem, rows, sizes) +
          std::max(projection_bytes(problem, kind, sizes.basis),
-                  measure<WriterBuffers>(problem, Blocking{.slab = problem.vectors}));
+                  measure<WriterBuffers>(problem, Blocking{.slab = problem.vectors, .panel = blocking.panel}));
 }
 
 StageFootprint iterative_footprint(const ProblemSize& problem, const Blocking& blocking, DeviceKind kind) {
   if (problem.formation.is_product())
     return {iteration_bytes(problem, blocking, kind) + least_product_bytes(problem, blocking.width)};
-  return {std::max(iteration_bytes(problem, blocking, kind), load_bytes(problem, blocking.tile)),
-          largest_strip(problem, blocking.tile)};
+  const StageFootprint pencil = overlap_footprint(problem, blocking);
+  return {std::max({iteration_bytes(problem, blocking, kind), load_bytes(problem, blocking.tile), pencil.workspace}),
+          std::max(largest_strip(problem, blocking.tile), pencil.tile)};
 }
 
 SolverPlan estimate_iterative(const ProblemSize& problem, const Blocking& blocking, const Machine& machine) {

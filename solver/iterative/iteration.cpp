@@ -55,8 +55,8 @@ Ending iterate(Solve& solve, Krylov& krylov, const Goal& goal, Index before) {
       if (!block.empty()) saved.save(krylov.rows(), cols, block, CheckpointStore::Lifetime::passing);
     });
   };
-  const Index saved_bytes = krylov.rows().size() * krylov.sizes().tracked * size_of(problem.type);
-  const double slack = std::max(goal.bound, accuracy_bound(problem.rows(), problem.type)) / 2;
+  const Index saved_bytes = krylov.rows().size() * krylov.sizes().tracked * size_of(krylov.type());
+  const double slack = std::max(goal.bound, accuracy_bound(problem.rows(), krylov.type())) / 2;
 
   std::vector<double> history;
   Index searches = 0;

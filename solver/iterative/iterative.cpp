@@ -1,8 +1,9 @@
 // The iterative method: the block iteration on a matrix that multiplies whole vectors, and its result.
 #include "solver/iterative/iterative.hpp"
-#include "solver/form/data_product.hpp"
 
+#include "solver/form/data_product.hpp"
 #include "solver/load/load.hpp"
+#include "solver/methods/prepare.hpp"
 #include "solver/methods/spectrum.hpp"
 #include "solver/state/stages.hpp"
 
@@ -28,6 +29,44 @@ std::optional<SolverResult> iterate_on_data(const SolverJob& job, Solve& solve) 
   return solve_by_products(job, solve, {multiply, {{.scale = as_formed(job.input)->scale()}}});
 }
 
+/// Only the iteration writes checkpoints, so a run that resumes it makes the standard form again.
+std::optional<SolverResult> iterate_on_pencil(const SolverJob& job, Solve& solve) {
+  Context& context = job.context;
+  Solve unstoppable({context, job.problem, job.plan});
+  Preparation preparation(job, unstoppable);
+  TiledMatrix matrix = preparation.load();
+  const auto multiply = [&](Op op, AnyView x, AnyView y, double share) { matrix.multiply(context, op, x, y, share); };
+  return solve_by_products(
+      job, solve, {multiply, preparation.fingerprint(), [&] { matrix.drop_before(job.problem.n); }, &preparation});
+}
+
+/// A pencil's residual can be that of its standard form times the overlap matrix's condition number.
+Goal goal_for(const SolverJob& job, const Preparation* pencil) {
+  Goal goal = goal_of(job);
+  if (pencil == nullptr) return goal;
+  const double reachable = std::min(goal.bound, accuracy_bound(job.problem.n, job.problem.type));
+  goal.bound = std::max(goal.bound / pencil->condition(), reachable);
+  goal.target = goal.bound / 4;
+  return goal;
+}
+
+/// `values` are those of the scaled matrix.
+void write_vectors(const SolverJob& job, const WholeMatrix& matrix, const std::vector<double>& values,
+                   const BySide<AnyView>& vectors, SolverResult& result) {
+  // A pass over a pencil numbers its vectors by their places in the whole spectrum.
+  const Range wanted = matrix.pencil != nullptr ? result.indices : Range{0, result.indices.size()};
+  std::vector<double> spectrum(wanted.begin);
+  spectrum.insert(spectrum.end(), values.begin(), values.end());
+  SlabWriter writer(job.context,
+                    matrix.pencil != nullptr
+                        ? matrix.pencil->writer_job(spectrum, wanted)
+                        : WriterJob{job.problem, matrix.fingerprint, spectrum, wanted, job.open_outputs(wanted.size())},
+                    {.slab = wanted.size(), .panel = job.blocking().panel});
+  const Range mine{0, job.leads() ? wanted.size() : 0};
+  static_cast<void>(writer.write({vectors.right.col_range(mine), vectors.left.col_range(mine)}, wanted.begin));
+  writer.finish(result);
+}
+
 }  // namespace
 
 KrylovSizes krylov_sizes(const Blocking& blocking) {
@@ -37,7 +76,7 @@ KrylovSizes krylov_sizes(const Blocking& blocking) {
 std::optional<SolverResult> solve_by_products(const SolverJob& job, Solve& solve, const WholeMatrix& matrix) {
   Context& context = job.context;
   const ProblemSize& problem = job.problem;
-  Goal goal = goal_of(job);
+  Goal goal = goal_for(job, matrix.pencil);
   if (job.plan.fallback) goal.gives_up = [&](std::span<const double> history) { return is_hopeless(history, goal); };
   const Range wanted = requested_indices(problem.n, job.subset);
   SolverResult result{.indices = wanted, .check = {.bound = goal.bound}, .method = Method::iterative};
@@ -64,15 +103,18 @@ std::optional<SolverResult> solve_by_products(const SolverJob& job, Solve& solve
   require_representable(result.norm, problem.type);
   for (const double value : values) result.values.push_back(rounded_to(problem.type, value / invariants.scale));
   result.lowest = std::ranges::min(krylov.ritz_values()) / invariants.scale;
+  result.highest = std::ranges::max(krylov.ritz_values()) / invariants.scale;
+  if (matrix.pencil != nullptr) {
+    const bool passed = result.check.passed;
+    matrix.pencil->describe_pencil(result);
+    result.check.bound = std::max(result.check.bound, goal_of(job).bound);
+    result.check.passed = passed && result.check.residual <= result.check.bound;
+  }
   if (!job.accepts(result) || problem.vectors == 0) return result;
 
   if (matrix.release) matrix.release();
-  const Range mine{0, job.leads() ? wanted.size() : 0};
-  for (const Side side : {Side::right, Side::left}) vectors[side] = whole.gather(side, vectors[side]).col_range(mine);
-  SlabWriter writer(context, {problem, matrix.fingerprint, values, {0, wanted.size()}, job.open_outputs(wanted.size())},
-                    {.slab = wanted.size()});
-  static_cast<void>(writer.write(vectors, 0));
-  writer.finish(result);
+  for (const Side side : {Side::right, Side::left}) vectors[side] = whole.gather(side, vectors[side]);
+  write_vectors(job, matrix, values, vectors, result);
   return result;
 }
 
@@ -80,6 +122,7 @@ std::optional<SolverResult> solve_iterative(const SolverJob& job) {
   Context& context = job.context;
   Solve solve(job);
   if (job.problem.formation.is_product()) return iterate_on_data(job, solve);
+  if (job.overlap != nullptr) return iterate_on_pencil(job, solve);
   TiledMatrix matrix(context, job.problem, job.blocking().tile);
   Fingerprint fingerprint;
   const Solve::State resumed{solve.resumes(Phase::iterations) ? Phase::iterations : Phase::load, solve.start_column()};

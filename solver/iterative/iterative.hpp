@@ -6,11 +6,14 @@
 
 namespace eigenstream {
 
+class Preparation;
+
 /// A matrix that is known only by its products, which are those of the matrix times the fingerprint's scale.
 struct WholeMatrix {
   WholeProduct multiply;
-  const Fingerprint& fingerprint;  ///< without probes
-  std::function<void()> release;   ///< called after the last product; may be empty
+  const Fingerprint& fingerprint;       ///< without probes, unless it is a pencil's
+  std::function<void()> release;        ///< called after the last product; may be empty
+  const Preparation* pencil = nullptr;  ///< of which the matrix is the standard form
 };
 
 // Both are collective, and empty if they gave up for the plan's fallback. The second loads the input into tiles,

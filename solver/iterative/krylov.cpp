@@ -17,14 +17,6 @@ constexpr Index largest_on_host = 128;
 /// Lanczos steps that find the far end of the spectrum, before a filter relies on it.
 constexpr Index steps_before_filter = 4;
 
-void reverse_on_host(AnyView matrix) {
-  const Index bytes = matrix.rows * size_of(matrix.type);
-  for (Index j = 0; j < matrix.cols / 2; ++j) {
-    std::byte* column = matrix.col_range({j, j + 1}).data;
-    std::swap_ranges(column, column + bytes, matrix.col_range({matrix.cols - 1 - j, matrix.cols - j}).data);
-  }
-}
-
 }  // namespace
 
 KrylovBuffers::KrylovBuffers(Layout& layout, const ProblemSize& problem, const BySide<Index>& rows,
@@ -185,7 +177,7 @@ void Krylov::decompose(AnyMatrix& p) {
   }
   if (sought_.first) return;
   std::ranges::reverse(ritz_);
-  reverse_on_host(q_.view());
+  reverse_columns(q_.view());
 }
 
 void Krylov::form_vectors(Range which, AnyView vectors) const {
@@ -305,20 +297,20 @@ std::vector<double> Krylov::residuals() const {
 }
 
 /// Of the device's Q. A second call undoes the first.
-void Krylov::reverse_columns(Index count) {
+void Krylov::reverse_q(Index count) {
   if (sought_.first) return;
-  reverse_on_host(q_.view().col_range({0, count}));
+  reverse_columns(q_.view().col_range({0, count}));
   context_.put(q_.view(), buffers_.q.corner(size_, size_));
 }
 
 void Krylov::for_each_tracked(const std::function<void(Range, AnyView)>& work) {
-  reverse_columns(sizes_.tracked);
+  reverse_q(sizes_.tracked);
   for (const Range cols : split({0, sizes_.tracked}, sizes_.width)) {
     const AnyView vectors = buffers_.spare.corner(rows().size(), cols.size());
     form_vectors(cols, vectors);
     work(cols, vectors);
   }
-  reverse_columns(sizes_.tracked);
+  reverse_q(sizes_.tracked);
   form_vectors(window_, buffers_.spare.row_range({0, rows().size()}));
 }
 
@@ -342,7 +334,7 @@ void Krylov::compress(Index kept) {
 
 BySide<AnyView> Krylov::finish() {
   const Range all{0, sought_.count};
-  reverse_columns(all.end);
+  reverse_q(all.end);
   compress(all.end);
   return {buffers_.basis.right.col_range(all), buffers_.basis.left.col_range(all)};
 }

@@ -84,6 +84,7 @@ class Krylov {
   /// All the Ritz values, the best first.
   std::span<const double> ritz_values() const { return ritz_; }
   double norm() const { return norm_; }  ///< the largest of them in magnitude so far
+  ScalarType type() const { return problem_.type; }
   Index passes() const { return passes_; }
   Range rows() const { return matrix_.rows(Side::right); }
   const KrylovSizes& sizes() const { return sizes_; }
@@ -105,7 +106,7 @@ class Krylov {
     return std::max(sizes_.tracked, (sizes_.basis + sizes_.tracked - 2 * sizes_.width) / 2);
   }
   void compress(Index kept);
-  void reverse_columns(Index count);
+  void reverse_q(Index count);
   std::pair<Index, double> deflation(double slack) const;
 
   Context& context_;

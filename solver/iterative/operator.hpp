@@ -17,6 +17,11 @@ class Operator {
   virtual void multiply(Op op, AnyView x, AnyView y, double share) = 0;
 };
 
+/// For a product that is no sweep over tiles.
+inline void note_progress(Context& context, double share) {
+  context.scheduler().run(Task{{}, [](Queue& /*queue*/) {}, share});
+}
+
 constexpr Range even_share(Index length, Index worker, Index workers) {
   return {length * worker / workers, length * (worker + 1) / workers};
 }

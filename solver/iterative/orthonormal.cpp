@@ -94,6 +94,14 @@ std::vector<double> column_lengths(Context& context, AnyConstView x, AnyView spa
   return lengths;
 }
 
+void reverse_columns(AnyView matrix) {
+  const Index bytes = matrix.rows * size_of(matrix.type);
+  for (Index j = 0; j < matrix.cols / 2; ++j) {
+    std::byte* column = matrix.col_range({j, j + 1}).data;
+    std::swap_ranges(column, column + bytes, matrix.col_range({matrix.cols - 1 - j, matrix.cols - j}).data);
+  }
+}
+
 void extend_basis(Context& context, const Extension& extension) {
   for (int round = 1; !take_round(context, extension) && round < most_rounds; ++round) {
     if (round >= usual_rounds) extension.add_noise(epsilon_of(extension.basis.type));

@@ -11,6 +11,9 @@ void inner_products(Context& context, AnyConstView x, AnyConstView y, AnyView pr
 /// Collective. The lengths of x's columns. `spare` has room for their Gram matrix.
 std::vector<double> column_lengths(Context& context, AnyConstView x, AnyView spare);
 
+/// In host memory.
+void reverse_columns(AnyView matrix);
+
 struct Extension {
   AnyView basis;         ///< this worker's rows
   Range fresh;           ///< the columns to make orthonormal, to one another and to those before them

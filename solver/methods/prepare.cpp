@@ -51,7 +51,13 @@ TiledMatrix Preparation::load() {
 
 SolverResult Preparation::select(std::span<const double> spectrum) const {
   SolverResult result = select_values(spectrum, fingerprint_.invariants, job_.problem, job_.subset, job_.verify);
-  if (!factor_) return result;
+  if (factor_) describe_pencil(result);
+  return result;
+}
+
+double Preparation::condition() const { return factor_->condition; }
+
+void Preparation::describe_pencil(SolverResult& result) const {
   const Pencil& pencil = fingerprint_.pencil;
   result.overlap_norm = factor_->norm / factor_->scale;
   result.matrix_norm = pencil.a_norm / pencil.a_scale;
@@ -65,7 +71,6 @@ SolverResult Preparation::select(std::span<const double> spectrum) const {
     note_error(*check.residual, pencil.error);
     check.passed = *check.residual <= check.bound;
   }
-  return result;
 }
 
 WriterJob Preparation::writer_job(std::span<const double> spectrum, Range wanted) const {

@@ -16,6 +16,12 @@ class Preparation {
   /// From all the values of that matrix.
   SolverResult select(std::span<const double> spectrum) const;
 
+  /// With an overlap matrix: gives a result with its indices the pencil's pass, norms and bound, and the reduction's
+  /// error.
+  void describe_pencil(SolverResult& result) const;
+
+  double condition() const;  ///< of the overlap matrix
+
   /// Collective. Opens the outputs, and reads the overlap matrix again for the check.
   WriterJob writer_job(std::span<const double> spectrum, Range wanted) const;
 

@@ -236,6 +236,9 @@ class Passes {
     if (result.check.residual) note_error(standing_.residual, *result.check.residual);
     if (result.check.orthogonality) note_error(standing_.orthogonality, *result.check.orthogonality);
     method_ = result.method;
+    if (!result.iteration) return;
+    iteration_ = result.iteration;
+    iteration_check_ = result.check;
   }
 
   const VectorOutputs& outputs(Index count) {
@@ -256,9 +259,14 @@ class Passes {
 
     CheckResult& check = result.check;
     check.bound = accuracy_bound(job_.problem.n, job_.problem.type, b_ != nullptr ? result.condition() : 1);
+    if (iteration_)
+      check = {.bound = std::max(check.bound, iteration_check_.bound),
+               .cause = iteration_check_.cause,
+               .fix = iteration_check_.fix};
+    result.iteration = iteration_;
     if (standing_.residual >= 0) check.residual = standing_.residual;
     if (standing_.orthogonality >= 0) check.orthogonality = standing_.orthogonality;
-    check.passed = standing_.residual <= check.bound && standing_.orthogonality <= check.bound;
+    check.passed = check.cause.empty() && standing_.residual <= check.bound && standing_.orthogonality <= check.bound;
     return result;
   }
 
@@ -306,6 +314,8 @@ class Passes {
   Shifts shifts_;
   VectorOutputs outputs_;
   Method method_ = Method::direct;
+  std::optional<IterationRecord> iteration_;  ///< of a first pass that iterated
+  CheckResult iteration_check_;
   bool sum_is_of_standard_form_ = false;
 
   // What a checkpoint holds.

@@ -1,5 +1,6 @@
 #include "solver/passes/series.hpp"
 
+#include "solver/methods/spectrum.hpp"
 #include "solver/plan/plan.hpp"
 #include "solver/plan/run.hpp"
 
@@ -33,6 +34,13 @@ SolverPlan Series::plan_for(const Part& part, EigOptions own) const {
   return plan_eig(matrix, own, machine);
 }
 
+// A later pass wants values that are at no end of its spectrum, and a shift crowds the largest ones together.
+bool Series::iterates(const Part& part) const {
+  return job.plan.method == Method::iterative && options.generalized && resume().phase <= Phase::iterations &&
+         part.subset.indices == requested_indices(job.problem.n, job.subset) &&
+         (part.frame.inverted == 0 || job.subset.kind == Subset::Kind::smallest);
+}
+
 SolverResult Series::solve(const Part& part) {
   EigOptions own = options;
   own.vectors = part.vectors;
@@ -40,16 +48,18 @@ SolverResult Series::solve(const Part& part) {
   own.resume = resume();
   own.generalized = part.overlap != nullptr;
   own.overlap_threshold.reset();
-  const SolverPlan plan = plan_for(part, own);
+  const bool iterating = iterates(part);
+  const SolverPlan plan = iterating ? job.plan : plan_for(part, own);
   if (checkpoints_ && job.leads()) checkpoints_->replanned(plan);
   // Only the check shows whether the passes over a standard problem fit together.
   const Verify verify = options.generalized ? job.verify : Verify::probe;
   return run_plan({{job.context, size_of_problem(part.matrix.info(), own, job.problem.workers), plan,
                     checkpoints_ ? &*checkpoints_ : nullptr},
                    {.input = part.matrix,
-                    .subset = part.subset,
+                    .subset = iterating ? job.subset : part.subset,
                     .triangle = job.triangle,
                     .verify = verify,
+                    .limits = job.limits,
                     .overlap = part.overlap,
                     .open_outputs = part.open_outputs,
                     .review = part.review,

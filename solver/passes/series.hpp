@@ -42,6 +42,7 @@ class Series {
 
  private:
   ResumePoint resume() const { return checkpoints_ ? resume_point(checkpoints_->store.numbers()) : ResumePoint{}; }
+  bool iterates(const Part& part) const;
   SolverPlan plan_for(const Part& part, EigOptions own) const;
   void save() const;
 

@@ -11,6 +11,7 @@
 #include "solver/methods/spectrum.hpp"
 #include "solver/plan/direct_cost.hpp"
 #include "solver/plan/sizing.hpp"
+#include "solver/plan/sparse_choice.hpp"
 #include "solver/state/checkpoints.hpp"
 
 namespace eigenstream {
@@ -79,9 +80,11 @@ void require_method(const Request& request, DeviceKind kind) {
     throw usage_error("--method iterative finds a few values at one end",
                       problem.singular() ? "give --largest K" : "give --smallest K or --largest K");
   }
-  if (problem.generalized && (request.method == Method::iterative || request.method == Method::scalapack)) {
+  if (problem.generalized && request.method == Method::scalapack) {
     throw usage_error("this method takes no overlap matrix", "use --method direct, which finds any subset");
   }
+  if (problem.singular() && request.method == Method::sparse)
+    throw usage_error("the SVD has no sparse method", "use --method iterative or --method direct");
   if (problem.singular() && request.method == Method::scalapack)
     throw usage_error("the SVD has no ScaLAPACK method", "use --method direct");
   if (request.method == Method::vendor && !vendor_takes(problem, kind)) {
@@ -118,12 +121,16 @@ SolverPlan choose_automatically(const Request& request, const Machine& machine) 
   return *iterative;
 }
 
-SolverPlan choose_plan(const Request& request, const Machine& machine) {
-  const ProblemSize& problem = request.problem;
+void require_host_budget(const Machine& machine) {
   if (machine.worker.host_bytes < smallest_host_bytes()) {
     throw usage_error("the host budget of " + format_bytes(machine.worker.host_bytes) + " is too small",
                       "the smallest that works is --host-memory " + format_size_option(smallest_host_bytes()));
   }
+}
+
+SolverPlan choose_plan(const Request& request, const Machine& machine) {
+  const ProblemSize& problem = request.problem;
+  require_host_budget(machine);
   require_method(request, machine.worker.kind);
   if (const auto& blocking = request.blocking) {
     if (request.method == Method::iterative) return estimate_iterative(problem, *blocking, machine);
@@ -208,11 +215,18 @@ SolverPlan plan_eig(const MatrixInfo& matrix, const EigOptions& options, const M
   const bool extreme = options.subset.kind == Subset::Kind::smallest || options.subset.kind == Subset::Kind::largest;
   if (options.overlap_threshold && !options.generalized)
     throw usage_error("--overlap-threshold applies to an overlap matrix", "give --overlap too");
+  if (options.overlap_threshold && options.method == Method::iterative)
+    throw usage_error("--method iterative takes no --overlap-threshold", "use --method direct");
   ProblemSize problem = size_of_problem(matrix, options, machine.workers);
   // The checkpoint of a badly scaled matrix may be within a pass, which is a pencil's.
   problem.generalized = problem.generalized || options.resume.panel > 0;
-  SolverPlan plan =
-      choose_plan({problem, options.method, options.blocking, extreme ? options.subset.count : 0}, machine);
+  require_host_budget(machine);
+  SolverPlan plan = plan_sparse_or_dense(matrix, options, problem, machine, [&] {
+    SolverPlan dense =
+        choose_plan({problem, options.method, options.blocking, extreme ? options.subset.count : 0}, machine);
+    dense.machine = machine;
+    return dense;
+  });
   plan.machine = machine;
   return plan;
 }

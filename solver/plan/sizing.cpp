@@ -266,11 +266,13 @@ std::optional<SolverPlan> fit_iterative(const ProblemSize& problem, const Machin
   const Index widest = std::min(
       n, std::max(round_up(padded, 8), std::min(ceilings_of(problem, worker).width / (streamed ? 1 : 4), n / 32)));
 
+  constexpr Index widest_panel = 512;
   // The basis gives way first, and then the block.
   Blocking blocking{.tile = std::min(n, smallest_band)};
   const auto fits = [&](Index width, Index blocks, Index room) {
     blocking.width = width;
     blocking.basis = std::min(n, blocks * width);
+    if (problem.generalized) blocking.panel = std::min(blocking.tile, widest_panel);
     return iterative_footprint(problem, blocking, worker.kind).with_tiles(tiles_in_flight) <= room;
   };
   constexpr Index deep_basis = 2048;
@@ -288,6 +290,7 @@ std::optional<SolverPlan> fit_iterative(const ProblemSize& problem, const Machin
     return fits(width, blocks, arena);
   });
   if (blocking.tile > narrow_panel) blocking.tile = round_down(blocking.tile, narrow_panel);
+  if (problem.generalized) blocking.panel = std::min(blocking.tile, widest_panel);
   return estimate_iterative(problem, blocking, machine);
 }
 

@@ -30,7 +30,8 @@ bool suits(const Blocking& blocking, const ResumePoint& point, Index n) {
 Solve::Solve(const SolveSetup& setup) : SolveSetup(setup) {
   if (checkpoints == nullptr) return;
   start_ = resume_point(store().numbers());
-  if (start_.phase == Phase::iterations && plan.method != Method::iterative) start_ = {};
+  if (start_.phase == Phase::iterations && plan.method != Method::iterative && plan.method != Method::sparse)
+    start_ = {};
   saved_ = start_;
   if (checkpoints->also_save) extras_.push_back(checkpoints->also_save);
   if (!suits(blocking(), start_, problem.n)) {

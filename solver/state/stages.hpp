@@ -5,6 +5,7 @@ namespace eigenstream::stage {
 
 constexpr const char* survey = "survey";
 constexpr const char* load = "load";
+constexpr const char* factor = "factor";
 constexpr const char* iterations = "iterations";
 constexpr const char* tall_qr = "tall_qr";
 constexpr const char* factor_overlap = "factor_overlap";

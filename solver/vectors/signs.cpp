@@ -6,8 +6,8 @@
 
 namespace eigenstream {
 
-Phases::Phases(Layout& layout, Index count, ScalarType type)
-    : candidates_(layout.take<Index>(32, count)),
+Phases::Phases(Layout& layout, Index count, ScalarType type, Index stripes)
+    : candidates_(layout.take<Index>(stripes, count)),
       rows_(layout.take<Index>(count, 1)),
       entries_(layout.take(count, 1, type)) {}
 

@@ -7,7 +7,13 @@ namespace eigenstream {
 
 class Phases {
  public:
-  Phases(Layout& layout, Index count, ScalarType type);
+  /// Each vector is searched in this many interleaved parts.
+  Phases(Layout& layout, Index count, ScalarType type, Index stripes = 32);
+
+  /// For a few long vectors.
+  static Index stripes_for(DeviceKind kind, Index rows) {
+    return kind == DeviceKind::cuda ? std::clamp<Index>(rows / 1024, 32, 4096) : 1;
+  }
 
   /// Forgets the vectors seen so far.
   void clear(Queue& queue) const { fill_zero(queue, entries_); }

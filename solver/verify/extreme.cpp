@@ -2,9 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "ooc/tiles/transfer.hpp"
+#include "solver/iterative/orthonormal.hpp"
 #include "solver/iterative/search.hpp"
 #include "solver/load/general_reader.hpp"
 #include "solver/load/load.hpp"
+#include "solver/modes/hermitian_input.hpp"
+#include "solver/modes/sizes.hpp"
+#include "solver/modes/sparse_operator.hpp"
 
 namespace eigenstream {
 namespace {
@@ -41,14 +46,53 @@ struct Loaded {
   double scale;
 };
 
-}  // namespace
+struct SparseExtremeBuffers {
+  SparseExtremeBuffers(Layout& layout, Index rows, Index count, ScalarType type)
+      : search(layout, rows, probe_count, type),
+        vectors(layout.take(rows, count, type)),
+        parts(layout.take(count, probe_count, type)) {}
 
-void search_for_missing_value(Context& context, const ExtremeClaim& claim, CheckResult& check) {
+  SearchBuffers search;
+  AnyView vectors;
+  AnyView parts;
+};
+
+double unit_of(const ExtremeClaim& claim) { return claim.norm > 0 ? claim.norm : 1; }
+
+/// Of the matrix over its norm, with the wanted end upward. The products are still to be filled in.
+Search search_for(const ExtremeClaim& claim, double bound) {
+  const double limit = claim.direction * claim.last / unit_of(claim) + (claim.norm > 0 ? 2 * bound : 0x1p-60);
+  return {.limit = claim.triangle ? limit : limit * limit,
+          .most_steps = most_search_steps,
+          .seed = probe_seed(Side::symmetric) + 1};
+}
+
+/// Empty if the vectors do not fit the devices.
+std::optional<Beyond> search_sparse(Context& context, const ExtremeClaim& claim, Index count, Search search) {
+  const HermitianInput input(context.workers(), claim.matrix, claim.triangle.value(), claim.type);
+  const sparse::Survey& survey = input.survey();
+  const Range rows = survey.share;
+  const Index bytes =
+      measure<SparseExtremeBuffers>(rows.size(), count, claim.type) + least_strip_bytes +
+      measure<GroupBuffers>(rows.size(), std::ssize(survey.halo.needed), std::ssize(survey.halo.sent), claim.type);
+  if (context.workers().max(bytes > context.scheduler().cache_bytes() ? 1 : 0) > 0) return std::nullopt;
+  SparseOperator matrix(context, survey, claim.type);
+  const Allocated<SparseExtremeBuffers> buffers(context, rows.size(), count, claim.type);
+  if (!rows.empty()) read_to_device(context, claim.vectors, rows.begin, 0, buffers.vectors);
+  matrix.load();
+  const FilterStep scaled{.gain = claim.direction / std::ldexp(unit_of(claim), survey.exponent)};
+  search.multiply = [&](AnyView x, AnyView y) { matrix.filter({&scaled, 1}, x, y); };
+  search.deflate = [&](AnyView x) {
+    inner_products(context, buffers.vectors, x, buffers.parts);
+    gemm(context.compute(), Op::plain, Op::plain, -1, buffers.vectors, buffers.parts, 1, x);
+  };
+  search.first_row = rows.begin;
+  return search_beyond(context, buffers.search, search);
+}
+
+Beyond search_tiles(Context& context, const ExtremeClaim& claim, Index count, Search search) {
   const MatrixInfo& info = claim.matrix.info();
   const bool singular = !claim.triangle;
-  const Index count = std::min(claim.vectors.info().rows, claim.vectors.info().cols);
-  if (!check.passed || count == std::min(info.rows, info.cols)) return;
-
   const Index length = claim.left ? info.rows : info.cols;
   const Index other_length = !singular ? 0 : claim.left ? info.cols : info.rows;
   const Index spare =
@@ -59,29 +103,35 @@ void search_for_missing_value(Context& context, const ExtremeClaim& claim, Check
   const Allocated<ExtremeBuffers> buffers(context, length, other_length, count, claim.type);
 
   Queue& queue = context.compute();
-  const double unit = claim.norm > 0 ? claim.norm : 1;
+  const double unit = unit_of(claim);
   const bool along_rows = singular && claim.left != is_wide(info);
   const auto apply = [&](Op op, AnyView x, AnyView y) {
     matrix.tiles.multiply(context, op, x, y);
     copy(queue, y, y, claim.direction / (unit * matrix.scale));
   };
-  const auto multiply = [&](AnyView x, AnyView y) {
+  search.multiply = [&](AnyView x, AnyView y) {
     if (!singular) return apply(Op::plain, x, y);
     apply(along_rows ? Op::adjoint : Op::plain, x, buffers.image);
     apply(along_rows ? Op::plain : Op::adjoint, buffers.image, y);
   };
-  const auto deflate = [&](AnyView x) {
+  search.deflate = [&](AnyView x) {
     vectors.tiles.multiply(context, Op::adjoint, x, buffers.parts);
     vectors.tiles.multiply(context, Op::plain, buffers.parts, buffers.found);
     add_scaled(queue, buffers.found, x, -1 / (vectors.scale * vectors.scale));
   };
-  const double limit = claim.direction * claim.last / unit + (claim.norm > 0 ? 2 * check.bound : 0x1p-60);
-  const Search search{.multiply = multiply,
-                      .deflate = deflate,
-                      .limit = singular ? limit * limit : limit,
-                      .most_steps = most_search_steps,
-                      .seed = probe_seed(Side::symmetric) + 1};
-  if (search_beyond(context, buffers.search, search) != Beyond::one) return;
+  return search_beyond(context, buffers.search, search);
+}
+
+}  // namespace
+
+void search_for_missing_value(Context& context, const ExtremeClaim& claim, CheckResult& check) {
+  const MatrixInfo& info = claim.matrix.info();
+  const Index count = std::min(claim.vectors.info().rows, claim.vectors.info().cols);
+  if (!check.passed || count == std::min(info.rows, info.cols)) return;
+
+  const Search search = search_for(claim, check.bound);
+  const auto found = info.sparse && claim.triangle ? search_sparse(context, claim, count, search) : std::nullopt;
+  if ((found ? *found : search_tiles(context, claim, count, search)) != Beyond::one) return;
   check.passed = false;
   check.cause = fmt::format("a value {} {:.9g} is missing", claim.direction > 0 ? "above" : "below", claim.last);
 }

@@ -110,8 +110,36 @@ class Verifier {
     }
   }
 
-  /// Reads the matrix once, for the `columns` of z.
+  /// On the host, a few vectors at a time, in a time that grows with the entries alone.
+  void multiply_sparse(const Source& matrix, double scale, Range columns, AnyView product) const {
+    constexpr Index vectors_at_once = 8;
+    const Range all{0, product.rows};
+    const Triangle triangle = claim_.triangle;
+    for (const Range some : split(columns, vectors_at_once)) {
+      const Matrix<Complex128> z = fetch(context_, buffers_.z.col_range(some));
+      Matrix<Complex128> image(all.end, some.size());
+      const auto add = [&](Index i, Index j, Complex128 value) {
+        for (Index k = 0; k < some.size(); ++k) image(i, k) += value * scale * z(j, k);
+      };
+      matrix.read_entries(all, all, [&](Index i, Index j, Complex128 value) {
+        if (triangle == Triangle::both) return add(i, j, value);
+        if (i == j) return add(i, i, value.re);
+        if ((i > j) != (triangle == Triangle::lower)) return;
+        add(i, j, value);
+        add(j, i, conj(value));
+      });
+      AnyMatrix rounded(all.end, some.size(), product.type);
+      convert(image.view(), rounded.view());
+      context_.put(rounded.view(), product.col_range(some));
+    }
+  }
+
+  /// Reads the matrix once, for the `columns` of z. The invariants are those of a call without any.
   Invariants multiply(const Source& matrix, double scale, Range columns, AnyView product) const {
+    if (matrix.info().sparse && !columns.empty()) {
+      multiply_sparse(matrix, scale, columns, product);
+      return {};
+    }
     Queue& queue = context_.compute();
     const Index n = product.rows;
     if (const FormedMatrix* formed = as_formed(matrix); formed != nullptr && !columns.empty()) {

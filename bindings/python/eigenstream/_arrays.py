@@ -104,9 +104,19 @@ def describe_hermitian(given: Any, lower: bool | None, floating: bool = False) -
     return described
 
 
+def describe_either(given: Any, lower: bool | None) -> tuple[_native.Array | None, _native.Array | None, _native.Array]:
+    """A Hermitian matrix as describe_rows has it, with no starts and columns if it is not sparse."""
+    if not is_sparse(given):
+        return None, None, describe_hermitian(given, lower)
+    starts, cols, values = describe_rows(given)
+    values.set_triangle(_BOTH if lower is None else _LOWER if lower else _UPPER)
+    return starts, cols, values
+
+
 def usual_triangle(lower: bool | None, *inputs: object) -> bool | None:
-    """SciPy reads the lower triangle unless told otherwise. A file may hold either, so its two are compared."""
-    return True if lower is None and not any(map(is_name, inputs)) else lower
+    """SciPy reads the lower triangle unless told otherwise. A file or a sparse matrix may hold either, so the two are
+    compared."""
+    return True if lower is None and not any(is_name(each) or is_sparse(each) for each in inputs) else lower
 
 
 class _Held:

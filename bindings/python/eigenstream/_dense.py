@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Array, Input, Name, Results, describe, describe_hermitian, is_name, on_gpu, usual_triangle
+from ._arrays import Array, Input, Name, Results, describe, describe_either, is_name, on_gpu, usual_triangle
 from ._context import Keywords, job
 from ._errors import UsageError
 
@@ -140,6 +140,7 @@ def eigh(
 
     `a` and `b` are arrays of any layout, memory maps, tensors or paths, and are read block by block. If `a` is a
     CuPy or PyTorch tensor on a GPU, the results are tensors on that GPU.
+    They may also be SciPy's sparse matrices, which stay sparse for a few `smallest` or `largest` values.
     `subset_by_index=[lo, hi]` includes both ends, and `subset_by_value=[lo, hi]` is (lo, hi]; `smallest=k` and
     `largest=k` need no order. With `out`, a directory, the results are written there and returned as memory maps.
     With `gram` or `kernel`, or as a PLINK .bed file, `a` is data that the matrix is formed from. `keep` is a list of
@@ -154,15 +155,15 @@ def eigh(
     lower = keywords.pop("lower", None)
     if chosen["gram"] is None and chosen["kernel"] is None:
         lower = usual_triangle(lower, a, b)
-    matrix = describe_hermitian(a, lower)
-    overlap = None if b is None else describe_hermitian(b, lower)
+    matrix = describe_either(a, lower)
+    overlap = (None, None, None) if b is None else describe_either(b, lower)
     subset = _take_subset(keywords)
     keep, y = keywords.pop("keep", None), None if project is None else describe(project)
     results = take_results(keywords, a, b, project)
     values, vectors = results.add("values"), results.add_if(not eigvals_only, "vectors")
     projected = results.add_if(y is not None, "projected")
     with _kept(keep) as kept, job(keywords, overlap_id=number, **chosen) as (context, options):
-        context.eig_data(matrix, overlap, kept, y, values, vectors, projected, subset, options)
+        context.eig(*matrix, *overlap, values, vectors, subset, options, kept, y, projected)
     return results.take_all()
 
 

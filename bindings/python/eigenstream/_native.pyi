@@ -36,17 +36,21 @@ class Context:
     def set_communicator(self, communicator: int, /) -> None: ...
     def watch(self, progress: Callable[[str, float], object] | None, /) -> None: ...
     def cancel(self) -> None: ...
-    def eig_data(
+    def eig(
         self,
+        a_starts: Array | None,
+        a_cols: Array | None,
         a: Array,
+        b_starts: Array | None,
+        b_cols: Array | None,
         b: Array | None,
-        keep: Array | None,
-        y: Array | None,
         values: Array,
         vectors: Array | None,
-        projected: Array | None,
         subset: Subset,
         options: str,
+        keep: Array | None,
+        y: Array | None,
+        projected: Array | None,
         /,
     ) -> None: ...
     def svd_field(
