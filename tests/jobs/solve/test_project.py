@@ -42,14 +42,6 @@ def test_y_passes_through_the_factors(dtype, budget):
     assert not {"tridiagonal_vectors", "back_dense"} & set(report()["seconds"]["stages"])
 
 
-def test_a_wide_band_and_more_columns_than_fit_at_once():
-    a, y = hermitian(360), columns(360, 200)
-    budgets = ["--device-memory", "500KiB", "--host-memory", "256KiB", "--disk-speed", "100kB/s"]
-    eig(a, *DIRECT, "--project", "y.npy", *budgets, device="cpu")
-    assert_projects(a, y)
-    assert "narrow_band" in report()["seconds"]["stages"]
-
-
 @pytest.mark.parametrize("n", [1, 2, 3, 65])
 def test_small_orders_and_a_vector(n):
     a, y = hermitian(n), columns(n, 1)[:, 0]

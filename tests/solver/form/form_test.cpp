@@ -1,0 +1,112 @@
+// Gram matrices and projections under any blocking, budget and number of workers, in the checking mode.
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+#include "ooc/comm/team.hpp"
+#include "ooc/core/error.hpp"
+#include "solver/load/composed.hpp"
+#include "solver/vectors/projection.hpp"
+#include "tests/support/harness.hpp"
+
+namespace eigenstream::testing {
+namespace {
+
+struct GramProjection {
+  SolverResult result;
+  Dense projected;
+};
+
+/// `surveyed` is called between the survey of the data and the solve.
+GramProjection project_gram(
+    const Source& data, const Dense& y, Trial run, const std::function<void()>& surveyed = [] {}) {
+  const Composition composition(data, {.recipe = Recipe::gram});
+  EigOptions& options = run.options;
+  options.type = y.type();
+  options.vectors = false;
+  options.formation = composition.formation();
+  options.projected = y.cols();
+  const SolverPlan plan = plan_eig(composition.matrix(), options, {run.resources, run.workers});
+  GramProjection found{.projected = Dense(y.rows(), y.cols(), y.type())};
+  SelfCommunicator process;
+  run_team(process, run.workers, [&](Communicator& workers, int /*local_index*/) {
+    Observer observer;
+    Context context(run.resources, workers, observer);
+    const Composed composed(context, composition, Triangle::both, y.type());
+    surveyed();
+    Projection projection(y.view());
+    const auto open = [&](Index count) -> Sink& { return projection.open(count); };
+    SolverResult result = solve_eig(context, composed.matrix(), open, options, plan, nullptr, nullptr, &projection);
+    AnyMatrix projected = projection.finish(workers);
+    if (workers.rank() != 0) return;
+    found.result = std::move(result);
+    convert(projected.view(), found.projected.view());
+  });
+  return found;
+}
+
+TEST(Form, ProjectionsOfAGramMatrixKeepItsMoments) {
+  for (std::uint64_t seed = 0; seed < 48; ++seed) {
+    const ScalarType type = all_types[seed % 4];
+    Dice dice(seed, type);
+    const Index n = dice.between(1, 110);
+    const Dense x = gaussian(n, dice.between(1, 300), type, seed);
+    const Dense y = gaussian(n, dice.between(1, 70), type, seed + 1000);
+    const Blocking blocking = dice.blocking();
+    Trial run{.options = {.method = Method::direct, .blocking = blocking}, .workers = narrow(dice.between(1, 4))};
+    const ProblemSize problem{.n = n,
+                              .type = type,
+                              .vectors = n,
+                              .workers = run.workers,
+                              .formation = {Recipe::gram, x.cols()},
+                              .projected = y.cols()};
+    run.resources = test_resources(tight_budget(problem, blocking, dice.between(1, 4)), seed);
+    const auto [result, projected] = project_gram(MemorySource(x.view()), y, run);
+    EXPECT_TRUE(result.check.passed) << "seed " << seed;
+
+    // Yᴴ·Aᵖ·Y is (Zᴴ·Y)ᴴ·Λᵖ·(Zᴴ·Y), whatever the vectors' signs.
+    const Dense a = product(Op::plain, x, Op::adjoint, x);
+    const Dense values = diagonal(result.values, a.type());
+    Dense power = y.as(a.type());
+    Dense weighted = projected.as(a.type());
+    double limit = accuracy_bound(n, type) * static_cast<double>(n + 20);
+    for (int p = 0; p < 3; ++p, limit *= result.values.back()) {
+      const auto errors = column_errors(product(Op::adjoint, projected, Op::plain, weighted),
+                                        product(Op::adjoint, y, Op::plain, power), std::vector<double>(y.cols(), 1));
+      EXPECT_LE(std::ranges::max(errors), limit) << "seed " << seed << ", power " << p;
+      power = product(Op::plain, a, Op::plain, power);
+      weighted = product(Op::plain, values, Op::plain, weighted);
+    }
+  }
+}
+
+/// Gets one entry wrong in the first reading after spoil().
+class OnceWrong final : public Source {
+ public:
+  explicit OnceWrong(const Dense& data) : source_(data.view()) {}
+  const MatrixInfo& info() const override { return source_.info(); }
+  void read(Index row, Index col, AnyView block) const override {
+    source_.read(row, col, block);
+    // Its square stays, and so does the trace.
+    if (!block.empty() && spoiled_.exchange(false)) block.as<double>()(0, 0) *= -1;
+  }
+  void spoil() { spoiled_ = true; }
+
+ private:
+  MemorySource source_;
+  mutable std::atomic<bool> spoiled_ = false;
+};
+
+TEST(Form, TheProbesOfTheDataCatchAWrongMatrix) {
+  const Dense x = gaussian(90, 200, ScalarType::float64, 1);
+  OnceWrong data(x);
+  try {
+    project_gram(data, gaussian(90, 1, x.type(), 2), {}, [&] { data.spoil(); });
+    ADD_FAILURE() << "the wrong matrix was solved";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), ExitCode::check) << error.what();
+  }
+}
+
+}  // namespace
+}  // namespace eigenstream::testing
