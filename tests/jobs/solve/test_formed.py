@@ -97,6 +97,22 @@ def test_keep_and_then_center(matrix, way):
         assert_explained(centered(a[np.ix_(kept, kept)]))
 
 
+def test_a_sparse_matrix_stays_sparse_when_it_is_cut_down_and_projected():
+    n = 1300
+    diagonal, kept = 1.01 ** np.arange(n), np.flatnonzero(np.arange(n) % 7)
+    entries = [f"{i + 1} {i + 1} {diagonal[i]}\n" for i in range(n)] + [f"{i + 1} {i} 900\n" for i in range(1, n)]
+    Path("a.mtx").write_text(
+        f"%%MatrixMarket matrix coordinate real symmetric\n{n} {n} {2 * n - 1}\n" + "".join(entries)
+    )
+    np.savetxt("keep", kept + 1, fmt="%d")
+    np.save("y.npy", y := data(n, 2))
+    eig("a.mtx", "--keep", "keep", "--largest", 3, "--values-only", "--project", "y.npy")
+    values, vectors = np.linalg.eigh((np.diag(diagonal) + 900 * np.eye(n, k=-1))[np.ix_(kept, kept)])
+    assert report()["method"] == "sparse"
+    assert np.allclose(np.load("out/values.npy"), values[-3:], rtol=1e-12)
+    assert np.allclose(np.abs(np.load("out/projected.npy")), np.abs(vectors[:, -3:].T @ y[kept]), rtol=1e-7)
+
+
 def test_center_reads_only_the_trusted_triangle():
     a = hermitian(300, "complex128") + 100
     eig(np.triu(a) + np.tril(np.full(a.shape, np.nan), -1), "--center", "--triangle", "upper")
