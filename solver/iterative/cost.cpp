@@ -1,5 +1,6 @@
 // The memory and the time of the iterative method.
 #include "solver/form/cost.hpp"
+#include "solver/iterative/dense_operators.hpp"
 #include "solver/iterative/iterative.hpp"
 #include "solver/load/load.hpp"
 #include "solver/methods/vendor.hpp"
@@ -24,15 +25,26 @@ StageEstimate estimate_tile_products(CostModel& model, const StageFootprint& nee
   return {stage::iterations, flops, std::max(model.rates.product_seconds(flops / model.workers, 4 * width), moving)};
 }
 
+/// That a worker receives in an iteration: the other workers' rows of x, and the parts of its own rows of y.
+double rows_exchanged(const CostModel& model) {
+  const double others = 1 - 1 / model.workers;
+  if (model.problem.formation.is_product()) return 3 * model.n * others;
+  const Grid grid = Grid::of(model.problem.workers, 0);
+  return 2 * (model.rows / static_cast<double>(grid.rows) + model.n / static_cast<double>(grid.cols)) * others;
+}
+
 }  // namespace
 
 Index iteration_bytes(const ProblemSize& problem, const Blocking& blocking, DeviceKind kind) {
   const KrylovSizes sizes = krylov_sizes(blocking);
   const BySide<Index> rows{ceil_div(problem.n, problem.workers), ceil_div(problem.long_side, problem.workers)};
-  return measure<WholeBlocks>(problem, std::max(sizes.width, sizes.probes)) +
-         measure<KrylovBuffers>(problem, rows, sizes) +
-         std::max(projection_bytes(problem, kind, sizes.basis),
-                  measure<WriterBuffers>(problem, Blocking{.slab = problem.vectors, .panel = blocking.panel}));
+  const Index blocks = problem.formation.is_product()
+                           ? measure<WholeOperator::Blocks>(problem, widest_block(blocking))
+                           : measure<TiledOperator::Blocks>(problem, blocking.tile, widest_block(blocking));
+  const Index writing = measure<GatheredVectors>(problem) +
+                        measure<WriterBuffers>(problem, Blocking{.slab = problem.vectors, .panel = blocking.panel});
+  return blocks + measure<KrylovBuffers>(problem, rows, sizes) +
+         std::max(projection_bytes(problem, kind, sizes.basis), writing);
 }
 
 StageFootprint iterative_footprint(const ProblemSize& problem, const Blocking& blocking, DeviceKind kind) {
@@ -50,8 +62,7 @@ SolverPlan estimate_iterative(const ProblemSize& problem, const Blocking& blocki
   const double basis = 0.75 * static_cast<double>(blocking.basis);
   const double sides = problem.singular() ? 2 : 1;
   const double lengths = model.n + static_cast<double>(problem.long_side);
-  const double exchanged = model.workers > 1 ? expected_iterations * 2 * lengths * width * model.entry : 0;
-  model.move({.up = exchanged, .down = exchanged});
+  const double exchanging = model.move({.network = expected_iterations * rows_exchanged(model) * width * model.entry});
   const double passes = sides * expected_iterations;
   const StageEstimate products =
       problem.formation.is_product()
@@ -60,8 +71,7 @@ SolverPlan estimate_iterative(const ProblemSize& problem, const Blocking& blocki
   const double algebra =
       model.rates.product_seconds(model.flop * (12 * basis + 8 * width) * lengths * width / model.workers, width) +
       sides * orthonormalizing_latency + vendor_stage(model, basis, basis, true).seconds;
-  model.add(stage::iterations, products.flops,
-            products.seconds + exchanged / model.rates.network + expected_iterations * algebra);
+  model.add(stage::iterations, products.flops, products.seconds + exchanging + expected_iterations * algebra);
   if (problem.vectors > 0) {
     const double bytes = lengths * static_cast<double>(problem.vectors) * model.entry;
     model.add(stage::check_and_write, 0,

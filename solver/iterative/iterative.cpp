@@ -1,7 +1,8 @@
-// The iterative method: the block iteration on a matrix that multiplies whole vectors, and its result.
+// The iterative method: the block iteration on a dense matrix or on its data, and its result.
 #include "solver/iterative/iterative.hpp"
 
 #include "solver/form/data_product.hpp"
+#include "solver/iterative/dense_operators.hpp"
 #include "solver/load/load.hpp"
 #include "solver/methods/prepare.hpp"
 #include "solver/methods/spectrum.hpp"
@@ -10,6 +11,14 @@
 namespace eigenstream {
 namespace {
 
+/// A matrix that is known only by its products, which are those of the matrix times the fingerprint's scale.
+struct IteratedMatrix {
+  EvenOperator& products;
+  const Fingerprint& fingerprint;       ///< without probes, unless it is a pencil's
+  std::function<void()> release;        ///< called after the last product; may be empty
+  const Preparation* pencil = nullptr;  ///< of which the matrix is the standard form
+};
+
 /// Krylov methods speed up as they go, so it takes twice too slow a rate.
 bool is_hopeless(std::span<const double> history, const Goal& goal) {
   constexpr Index span = 3;
@@ -17,27 +26,6 @@ bool is_hopeless(std::span<const double> history, const Goal& goal) {
   if (done <= span + 1 || history.back() <= goal.target) return false;
   const double rate = std::log(history[done - 1 - span] / history.back()) / span;
   return std::log(history.back() / goal.target) > 2 * rate * static_cast<double>(goal.most_iterations - done);
-}
-
-/// The matrix is its data times their adjoint, and is never formed.
-std::optional<SolverResult> iterate_on_data(const SolverJob& job, Solve& solve) {
-  Context& context = job.context;
-  const Index room =
-      context.scheduler().cache_bytes() - iteration_bytes(job.problem, job.blocking(), context.resources().kind);
-  DataProduct data(context, job.input, job.problem.type, std::max(job.blocking().width, probe_count), room);
-  const auto multiply = [&](Op /*op*/, AnyView x, AnyView y, double share) { data.multiply(x, y, share); };
-  return solve_by_products(job, solve, {multiply, {{.scale = as_formed(job.input)->scale()}}});
-}
-
-/// Only the iteration writes checkpoints, so a run that resumes it makes the standard form again.
-std::optional<SolverResult> iterate_on_pencil(const SolverJob& job, Solve& solve) {
-  Context& context = job.context;
-  Solve unstoppable({context, job.problem, job.plan});
-  Preparation preparation(job, unstoppable);
-  TiledMatrix matrix = preparation.load();
-  const auto multiply = [&](Op op, AnyView x, AnyView y, double share) { matrix.multiply(context, op, x, y, share); };
-  return solve_by_products(
-      job, solve, {multiply, preparation.fingerprint(), [&] { matrix.drop_before(job.problem.n); }, &preparation});
 }
 
 /// A pencil's residual can be that of its standard form times the overlap matrix's condition number.
@@ -51,7 +39,7 @@ Goal goal_for(const SolverJob& job, const Preparation* pencil) {
 }
 
 /// `values` are those of the scaled matrix.
-void write_vectors(const SolverJob& job, const WholeMatrix& matrix, const std::vector<double>& values,
+void write_vectors(const SolverJob& job, const IteratedMatrix& matrix, const std::vector<double>& values,
                    const BySide<AnyView>& vectors, SolverResult& result) {
   // A pass over a pencil numbers its vectors by their places in the whole spectrum.
   const Range wanted = matrix.pencil != nullptr ? result.indices : Range{0, result.indices.size()};
@@ -67,22 +55,14 @@ void write_vectors(const SolverJob& job, const WholeMatrix& matrix, const std::v
   writer.finish(result);
 }
 
-}  // namespace
-
-KrylovSizes krylov_sizes(const Blocking& blocking) {
-  return {.width = blocking.width, .basis = blocking.basis, .tracked = blocking.width, .probes = probe_count};
-}
-
-std::optional<SolverResult> solve_by_products(const SolverJob& job, Solve& solve, const WholeMatrix& matrix) {
+std::optional<SolverResult> solve_by_products(const SolverJob& job, Solve& solve, const IteratedMatrix& matrix) {
   Context& context = job.context;
   const ProblemSize& problem = job.problem;
   Goal goal = goal_for(job, matrix.pencil);
   if (job.plan.fallback) goal.gives_up = [&](std::span<const double> history) { return is_hopeless(history, goal); };
   const Range wanted = requested_indices(problem.n, job.subset);
   SolverResult result{.indices = wanted, .check = {.bound = goal.bound}, .method = Method::iterative};
-  const KrylovSizes sizes = krylov_sizes(job.blocking());
-  WholeOperator whole(context, problem, std::max(sizes.width, sizes.probes), matrix.multiply);
-  Krylov krylov(context, problem, whole, sizes,
+  Krylov krylov(context, problem, matrix.products, krylov_sizes(job.blocking()),
                 {.count = wanted.size(), .first = job.subset.kind != Subset::Kind::largest});
   BySide<AnyView> vectors;
   Ending ending;
@@ -113,9 +93,46 @@ std::optional<SolverResult> solve_by_products(const SolverJob& job, Solve& solve
   if (!job.accepts(result) || problem.vectors == 0) return result;
 
   if (matrix.release) matrix.release();
-  for (const Side side : {Side::right, Side::left}) vectors[side] = whole.gather(side, vectors[side]);
+  const Allocated<GatheredVectors> gathered(context, problem);
+  for (const Side side : {Side::right, Side::left}) {
+    if (problem.workers == 1) break;
+    const AnyView whole = gathered.whole[side].col_range({0, wanted.size()});
+    matrix.products.gather(side, std::exchange(vectors[side], whole), whole, [](int worker) { return worker == 0; });
+  }
   write_vectors(job, matrix, values, vectors, result);
   return result;
+}
+
+std::optional<SolverResult> iterate_on_tiles(const SolverJob& job, Solve& solve, TiledMatrix& matrix,
+                                             const Fingerprint& fingerprint, const Preparation* pencil = nullptr) {
+  TiledOperator products(job.context, job.problem, matrix, job.blocking().tile, widest_block(job.blocking()));
+  return solve_by_products(job, solve, {products, fingerprint, [&] { matrix.drop_before(job.problem.n); }, pencil});
+}
+
+/// The matrix is its data times their adjoint, and is never formed.
+std::optional<SolverResult> iterate_on_data(const SolverJob& job, Solve& solve) {
+  Context& context = job.context;
+  const Index room =
+      context.scheduler().cache_bytes() - iteration_bytes(job.problem, job.blocking(), context.resources().kind);
+  DataProduct data(context, job.input, job.problem.type, widest_block(job.blocking()), room);
+  WholeOperator products(context, job.problem, widest_block(job.blocking()),
+                         [&](AnyView x, AnyView y, double share) { data.multiply(x, y, share); });
+  return solve_by_products(job, solve, {products, {{.scale = as_formed(job.input)->scale()}}});
+}
+
+/// Only the iteration writes checkpoints, so a run that resumes it makes the standard form again.
+std::optional<SolverResult> iterate_on_pencil(const SolverJob& job, Solve& solve) {
+  Context& context = job.context;
+  Solve unstoppable({context, job.problem, job.plan});
+  Preparation preparation(job, unstoppable);
+  TiledMatrix matrix = preparation.load();
+  return iterate_on_tiles(job, solve, matrix, preparation.fingerprint(), &preparation);
+}
+
+}  // namespace
+
+KrylovSizes krylov_sizes(const Blocking& blocking) {
+  return {.width = blocking.width, .basis = blocking.basis, .tracked = blocking.width, .probes = probe_count};
 }
 
 std::optional<SolverResult> solve_iterative(const SolverJob& job) {
@@ -131,8 +148,7 @@ std::optional<SolverResult> solve_iterative(const SolverJob& job) {
       fingerprint = load_matrix(context, input, job.problem, job.triangle, false, matrix);
     });
   });
-  const auto multiply = [&](Op op, AnyView x, AnyView y, double share) { matrix.multiply(context, op, x, y, share); };
-  return solve_by_products(job, solve, {multiply, fingerprint, [&] { matrix.drop_before(job.problem.n); }});
+  return iterate_on_tiles(job, solve, matrix, fingerprint);
 }
 
 }  // namespace eigenstream

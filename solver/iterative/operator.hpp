@@ -26,34 +26,4 @@ constexpr Range even_share(Index length, Index worker, Index workers) {
   return {length * worker / workers, length * (worker + 1) / workers};
 }
 
-/// Collective: y ← op(A)·x, where every worker has all of x and gets all of y.
-using WholeProduct = std::function<void(Op op, AnyView x, AnyView y, double share)>;
-
-/// Whole blocks, which one worker alone does without.
-struct WholeBlocks {
-  WholeBlocks(Layout& layout, const ProblemSize& problem, Index width);
-
-  AnyView x;
-  AnyView y;
-};
-
-/// A matrix that multiplies whole vectors, as a tiled one does. The workers keep even shares of their rows.
-class WholeOperator final : public Operator {
- public:
-  /// For blocks of up to `width` vectors.
-  WholeOperator(Context& context, const ProblemSize& problem, Index width, WholeProduct product);
-
-  Range rows(Side side) const override;
-  void multiply(Op op, AnyView x, AnyView y, double share) override;
-
-  /// Collective. The whole of some vectors, which is good until the next product.
-  AnyView gather(Side side, AnyView mine) const;
-
- private:
-  Context& context_;
-  const ProblemSize& problem_;
-  WholeProduct product_;
-  Allocated<WholeBlocks> blocks_;
-};
-
 }  // namespace eigenstream

@@ -63,8 +63,8 @@ class Cholesky {
   void step(Range cols, const OverlapBuffers& buffers) {
     const Index n = matrix_.cols;
     const Range below{cols.end, n};
-    const AnyView down = buffers.panel.down.col_range({0, cols.size()});
-    const AnyView across = buffers.panel.across.col_range({0, cols.size()});
+    const MetRows panel = buffers.panel.col_range({0, cols.size()});
+    const AnyView down = panel.down;
     const AnyView diagonal = buffers.diagonals.corner(cols.size(), cols.size());
     const PanelGrid::Spread shares = grid_.in_shares(Course::down, below, down);
     Queue& compute = context_.compute();
@@ -77,7 +77,7 @@ class Cholesky {
     factor_diagonal(cols, diagonal);
     solve_triangular(compute, Hand::right, Op::adjoint, diagonal, down.row_range(grid_.share(Course::down, below)));
     Shipment spreading;
-    grid_.spread(spreading, below, down, down, across);
+    grid_.spread(spreading, below, down, down, panel.across);
     spreading.exchange(context_, compute, "spread panel");
 
     // The block goes to its owner beside the update.
@@ -85,7 +85,7 @@ class Cholesky {
     network.wait(compute.record());
     const auto update = [&](Queue& queue, Range rows, Range columns, AnyView block) {
       gemm(queue, Op::plain, Op::adjoint, -1, down.row_range(grid_.met(Course::down, rows)),
-           across.row_range(grid_.met(Course::across, columns)), 1, block);
+           panel.across.row_range(grid_.met(Course::across, columns)), 1, block);
     };
     matrix_.sweep_stacked(context_, {cols.end, cols.end}, Access::update, update, work_share(n, cols, 3));
     factor_.columns.collect(
@@ -193,9 +193,9 @@ void OverlapFactor::solve_shared(Context& context, Op op, AnyView x) const {
 }
 
 OverlapBuffers::OverlapBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking)
-    : panel(layout, problem, blocking.tile, blocking.panel),
-      factor(layout, problem, blocking.tile, blocking.panel),
-      halfway(layout, problem, blocking.tile, blocking.panel),
+    : panel(take_met_rows(layout, problem, blocking.tile, blocking.panel)),
+      factor(take_met_rows(layout, problem, blocking.tile, blocking.panel)),
+      halfway(take_met_rows(layout, problem, blocking.tile, blocking.panel)),
       next_factor(layout.take(panel.down.rows, blocking.panel, problem.type)),
       diagonals(layout.take(std::min(problem.n, blocking.panel), 2 * blocking.panel, problem.type)),
       probes(layout.take(problem.n, 2 * probe_count, problem.type)),

@@ -20,10 +20,10 @@ std::vector<SharedRun> shared_runs(const Holding& first, const Holding& second) 
   return runs;
 }
 
-MetRows::MetRows(Layout& layout, const ProblemSize& problem, Index tile, Index width) {
+MetRows take_met_rows(Layout& layout, const ProblemSize& problem, Index tile, Index width) {
   const Grid grid = Grid::of(problem.workers, 0);
-  down = layout.take(Cyclic{tile, grid.rows}.before(problem.rows()), width, problem.type);
-  across = problem.workers == 1 ? down : layout.take(Cyclic{tile, grid.cols}.before(problem.n), width, problem.type);
+  const AnyView down = layout.take(Cyclic{tile, grid.rows}.before(problem.rows()), width, problem.type);
+  return {down, problem.workers == 1 ? down : layout.take(Cyclic{tile, grid.cols}.before(problem.n), width, down.type)};
 }
 
 Cyclic PanelGrid::layout(Course course, int worker) const {
@@ -63,7 +63,11 @@ PanelGrid::Spread PanelGrid::in_shares(Course course, Range range, AnyView stora
 }
 
 PanelGrid::Spread PanelGrid::whole_on(int holder, Range range, AnyView storage) const {
-  return {[=, this](int worker) { return Holding{{tile_}, worker == holder ? range : Range{}}; }, storage, range.begin};
+  return in_ranges([=](int worker) { return worker == holder ? range : Range{}; }, storage);
+}
+
+PanelGrid::Spread PanelGrid::in_ranges(const std::function<Range(int worker)>& rows_of, AnyView storage) const {
+  return {[=, this](int worker) { return Holding{{tile_}, rows_of(worker)}; }, storage, rows_of(rank_).begin};
 }
 
 void PanelGrid::move(Shipment& shipment, const Spread& from, const Spread& to, bool added) const {
@@ -116,6 +120,16 @@ void PanelGrid::collect(Shipment& shipment, Course course, Range range, Range co
       }
     }
   }
+}
+
+void PanelGrid::add_mirrored_product(Queue& queue, Range rows, Range cols, AnyConstView block, const MetRows& x,
+                                     const MetRows& y, std::span<std::byte> halves) const {
+  const Range down = met(Course::down, rows);
+  const Range across = met(Course::across, cols);
+  const Range mirrored = met(Course::down, {std::max(rows.begin, cols.end), rows.end});
+  gemm(queue, Op::plain, Op::plain, 1, block, x.across.row_range(across), 1, y.down.row_range(down), halves);
+  gemm(queue, Op::adjoint, Op::plain, 1, block.row_range(mirrored - down.begin), x.down.row_range(mirrored), 1,
+       y.across.row_range(across), halves);
 }
 
 }  // namespace eigenstream

@@ -41,13 +41,14 @@ enum class Course : std::uint8_t { down, across };
 /// Products are fastest from rows that start on a sector.
 constexpr Index share_alignment = 8;
 
-/// Room for the rows of a panel that a worker's tiles meet. For a worker that is alone, both are one matrix.
+/// The rows of a panel that a worker's tiles meet. For a worker that is alone, both are one matrix.
 struct MetRows {
-  MetRows(Layout& layout, const ProblemSize& problem, Index tile, Index width);
-
   AnyView down;
   AnyView across;
+
+  MetRows col_range(Range cols) const { return {down.col_range(cols), across.col_range(cols)}; }
 };
+MetRows take_met_rows(Layout& layout, const ProblemSize& problem, Index tile, Index width);
 
 class PanelGrid {
  public:
@@ -75,6 +76,8 @@ class PanelGrid {
   Spread in_shares(Course course, Range range, AnyView storage) const;
   /// One worker has them all, from the first row of its storage on.
   Spread whole_on(int holder, Range range, AnyView storage) const;
+  /// Each worker has the consecutive rows that `rows_of` gives it.
+  Spread in_ranges(const std::function<Range(int worker)>& rows_of, AnyView storage) const;
 
   /// Each row goes from every worker that has it to every worker that is to have it.
   void move(Shipment& shipment, const Spread& from, const Spread& to, bool added = false) const;
@@ -88,6 +91,10 @@ class PanelGrid {
   /// Moves a panel that is cut out of the matrix: a worker's `part` has the rows that it meets, but only those of the
   /// `columns` that it meets too.
   void collect(Shipment& shipment, Course course, Range range, Range columns, AnyView part, const Spread& to) const;
+
+  /// y += what a block of a stacked sweep and its mirror image give to the product of a Hermitian matrix with x.
+  void add_mirrored_product(Queue& queue, Range rows, Range cols, AnyConstView block, const MetRows& x,
+                            const MetRows& y, std::span<std::byte> halves = {}) const;
 
  private:
   Cyclic layout(Course course, int worker) const;

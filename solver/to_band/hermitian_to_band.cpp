@@ -56,12 +56,8 @@ class HermitianToBand final : public DenseToBand {
     spread(below, b.v, b.v_across);
 
     const auto add_product = [&](Queue& queue, Range rows, Range columns, AnyView block) {
-      const Range down = grid.met(Course::down, rows);
-      const Range across = grid.met(Course::across, columns);
-      const Range mirrored = grid.met(Course::down, {std::max(rows.begin, columns.end), rows.end});
-      gemm(queue, Op::plain, Op::plain, 1, block, b.v_across.row_range(across), 1, b.product.row_range(down), b.halves);
-      gemm(queue, Op::adjoint, Op::plain, 1, block.row_range(mirrored - down.begin), b.v.row_range(mirrored), 1,
-           b.product_across.row_range(across), b.halves);
+      grid.add_mirrored_product(queue, rows, columns, block, {b.v, b.v_across}, {b.product, b.product_across},
+                                b.halves);
     };
     const Range across = b.product_across.data == b.product.data ? Range{} : grid.met(Course::across, below);
     multiply({cols.end, cols.end},
