@@ -3,7 +3,7 @@
 // For an SVD the poles are squares, d_i² − σ², and the table holds d_i, which gives their differences as accurately.
 #pragma once
 
-#include "ooc/core/view.hpp"
+#include "ooc/device/lanes.hpp"
 
 #ifdef __CUDACC__
 #define EIGENSTREAM_REDUCTION(clause) _Pragma("unroll 4")
@@ -63,31 +63,6 @@ EIGENSTREAM_PORTABLE inline double pole_gap(bool squared, double a, double b) {
   return squared ? (a - b) * (a + b) : a - b;
 }
 
-/// The threads that share the terms of one row's sums: a warp on a GPU, launched as the points (lane, row), and one
-/// thread on the CPU, launched as the point (row). All of them get the same bits of a total.
-struct Lanes {
-  static constexpr Index on_gpu = 32;
-#ifdef __CUDA_ARCH__
-  static constexpr Index count = on_gpu;
-#else
-  static constexpr Index count = 1;
-#endif
-
-  EIGENSTREAM_PORTABLE static Index own(Index i) { return count > 1 ? i : 0; }
-  EIGENSTREAM_PORTABLE static Index row(Index i, Index j) { return count > 1 ? j : i; }
-
-  template <bool product = false>
-  EIGENSTREAM_PORTABLE static double total(double x) {
-#ifdef __CUDA_ARCH__
-    for (int mask = count / 2; mask > 0; mask /= 2) {
-      const double other = __shfl_xor_sync(0xFFFFFFFFU, x, mask);
-      x = product ? x * other : x + other;
-    }
-#endif
-    return x;
-  }
-};
-
 struct SecularRoot {
   double origin = 0;
   double offset = 0;
@@ -98,7 +73,7 @@ struct SecularRoot {
 /// where the nearer pole keeps its own z², or his "middle way", where each side keeps its slope, changing from one to
 /// the other when progress is slow. Bisection of a bracket is the safeguard. Newton's method finishes, since the
 /// model's coefficients cancel where a cluster lies on one side of the root and a wide gap on the other.
-template <bool squared = false>
+template <bool squared = false, class Lanes = WarpLanes>
 EIGENSTREAM_PORTABLE SecularRoot solve_secular(const double* d, const double* z, Index count, double inverse_rho,
                                                Index index, Index lane = 0) {
   if (count == 1) return {d[0], z[0] * z[0] / inverse_rho};
@@ -194,7 +169,7 @@ struct RowShare {
   Index first = 0;
   Index stride = 1;
 
-  EIGENSTREAM_PORTABLE Index row(Index i, Index j) const { return first + stride * Lanes::row(i, j); }
+  EIGENSTREAM_PORTABLE Index row(Index turn) const { return first + stride * turn; }
 };
 
 namespace kernels {
@@ -204,18 +179,19 @@ EIGENSTREAM_PORTABLE inline Range kept_rows(View<double> table, Index i) {
   return {static_cast<Index>(table(i, field::node_begin)), static_cast<Index>(table(i, field::kept_end))};
 }
 
-template <bool squared>
+/// `Lanes` share the terms of one row's sums, here and below.
+template <bool squared, class Lanes = WarpLanes>
 struct SecularRoots {
   View<double> table;
   RowShare share;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
     const Index lane = Lanes::own(first_index);
-    const Index j = share.row(first_index, second_index);
+    const Index j = share.row(Lanes::row(first_index, second_index));
     const Range kept = kept_rows(table, j);
     SecularRoot root{table(j, field::pole), 0};
     if (kept.contains(j)) {
-      root = solve_secular<squared>(&table(kept.begin, field::pole), &table(kept.begin, field::coupling), kept.size(),
-                                    table(j, field::inverse_rho), j - kept.begin, lane);
+      root = solve_secular<squared, Lanes>(&table(kept.begin, field::pole), &table(kept.begin, field::coupling),
+                                           kept.size(), table(j, field::inverse_rho), j - kept.begin, lane);
     }
     if (lane > 0) return;
     table(j, field::origin) = root.origin;
@@ -224,13 +200,13 @@ struct SecularRoots {
 };
 
 /// ρ·ẑ_i² = (λ_i − d_i)·Π (d_i − λ_j)/(d_i − d_j). Only ẑ's direction matters, so ρ is left in.
-template <bool squared>
+template <bool squared, class Lanes = WarpLanes>
 struct SecularWeights {
   View<double> table;
   RowShare share;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
     const Index lane = Lanes::own(first_index);
-    const Index i = share.row(first_index, second_index);
+    const Index i = share.row(Lanes::row(first_index, second_index));
     const Range kept = kept_rows(table, i);
     if (!kept.contains(i)) {
       if (lane == 0) table(i, field::weight) = 0;
@@ -245,20 +221,20 @@ struct SecularWeights {
     for (Index j = kept.begin + lane; j < kept.end; j += Lanes::count) {
       product *= quotient(pole_gap(squared, pole, origin[j]) - offset[j], j == i ? -1 : pole_gap(squared, pole, d[j]));
     }
-    product = Lanes::total<true>(product);
+    product = Lanes::product(product);
     if (lane == 0) table(i, field::weight) = std::copysign(std::sqrt(product), table(i, field::coupling));
   }
 };
 
 /// Each eigenvector's norm, and the first and last rows of the merged node's eigenvector matrix. An SVD's right
 /// vectors are those, and its left ones have the entries −1 and then d_i times theirs.
-template <bool squared>
+template <bool squared, class Lanes = WarpLanes>
 struct SecularNorms {
   View<double> table;
   RowShare share;
   EIGENSTREAM_PORTABLE void operator()(Index first_index, Index second_index, Index /*k*/) const {
     const Index lane = Lanes::own(first_index);
-    const Index j = share.row(first_index, second_index);
+    const Index j = share.row(Lanes::row(first_index, second_index));
     const Range kept = kept_rows(table, j);
     const double* first_row = &table(0, field::first_row);
     const double* last_row = &table(0, field::last_row);

@@ -1,8 +1,11 @@
 #include "solver/tree/tree.hpp"
 
+#include <numeric>
+
 #include "ooc/core/error.hpp"
 #include "ooc/device/launch.hpp"
-#include "solver/tree/merge.hpp"
+#include "solver/tree/deflation.hpp"
+#include "solver/tree/leaves.hpp"
 
 namespace eigenstream {
 namespace {
@@ -73,7 +76,7 @@ class SecularSolver {
   void run(double progress) {
     const Index rows = ceil_div(table_.rows() - share_.first, share_.stride);
     const auto work = [&](Queue& queue) {
-      launch(queue, queue.kind() == DeviceKind::cuda ? Extent{Lanes::on_gpu, rows} : Extent{rows},
+      launch(queue, queue.kind() == DeviceKind::cuda ? Extent{WarpLanes::on_gpu, rows} : Extent{rows},
              Kernel{buffers_.table, share_});
     };
     context_.scheduler().run(Task{{}, work, progress});
@@ -102,34 +105,45 @@ class SecularSolver {
   RowShare share_;
 };
 
-std::vector<MergeNode> deflate_level(const Diagonals& matrix, bool singular, Index depth, Frontier& frontier,
+std::span<Index> sort_rows(const Frontier& frontier, Range rows) {
+  const std::span order(frontier.ascending + rows.begin, rows.size());
+  std::iota(order.begin(), order.end(), rows.begin);
+  // The values come in a few ascending runs, which suit a merge sort.
+  std::ranges::stable_sort(order, {}, [&](Index i) { return frontier.values[i]; });
+  return order;
+}
+
+std::vector<MergeNode> deflate_level(const Diagonals& matrix, bool singular, Index depth, const Frontier& frontier,
                                      View<double> table) {
   const auto children = tree_nodes(table.rows, depth + 1);
   std::vector<MergeNode> nodes(children.size() / 2);
   in_parallel(std::ssize(nodes), [&](Index node) {
-    Merge merge({children[2 * node].begin, children[2 * node + 1].end}, children[2 * node].end, frontier, table);
-    nodes[node] = singular ? deflate_bidiagonal(matrix, merge) : deflate_tridiagonal(matrix, merge);
+    const Range rows{children[2 * node].begin, children[2 * node + 1].end};
+    const Index middle = children[2 * node].end;
+    sort_rows(frontier, rows);
+    Merge merge(rows, middle, frontier, table);
+    if (singular) {
+      merge.deflate_bidiagonal(matrix.diagonal[middle - 1], matrix.off_diagonal[middle - 1], rows.end == table.rows);
+    } else {
+      merge.deflate_tridiagonal(matrix.off_diagonal[middle - 1]);
+    }
+    nodes[node] = {rows, merge.kept(), merge.rotations()};
   });
   return nodes;
 }
 
-void advance_frontier(View<const double> table, bool singular, Frontier& frontier) {
+void advance_frontier(View<const double> table, bool singular, const Frontier& frontier) {
   for (Index i = 0; i < table.rows; ++i) {
-    const double origin = table(i, field::origin);
-    const double offset = table(i, field::offset);
-    const double root = singular && offset != 0 ? std::sqrt(origin * origin + offset) : origin + offset;
-    frontier.values[i] = root * table(i, field::unit);
-    frontier.first_row[i] = table(i, field::merged_first_row);
-    frontier.last_row[i] = table(i, field::merged_last_row);
-    if (!std::isfinite(root)) throw Error(ExitCode::check, "a secular equation gave NaN or Inf");
+    frontier.advance(table, singular, i);
+    if (!std::isfinite(frontier.values[i])) throw Error(ExitCode::check, "a secular equation gave NaN or Inf");
   }
 }
 
-Frontier solve_leaves(const ProblemSize& problem, const Diagonals& matrix, Index depth, Tree& tree) {
+void solve_leaves(const ProblemSize& problem, const Diagonals& matrix, Index depth, const Frontier& frontier,
+                  Tree& tree) {
   const auto leaves = tree_nodes(problem.n, depth);
   for (const Side side : problem.sides())
     tree.leaves[side] = Matrix<double>(problem.n, ceil_div(problem.n, Index{1} << depth));
-  Frontier frontier{matrix.diagonal, matrix.diagonal, matrix.diagonal};
   in_parallel(std::ssize(leaves), [&](Index leaf) {
     const Range rows = leaves[leaf];
     const Index size = rows.size();
@@ -142,7 +156,6 @@ Frontier solve_leaves(const ProblemSize& problem, const Diagonals& matrix, Index
     for (const Side side : problem.sides())
       convert(solved.vectors[side].view(), tree.leaves[side].view()(rows, {0, size}));
   });
-  return frontier;
 }
 
 /// Collective. Worker 0 gets the tree, and the others only help with its secular equations.
@@ -163,7 +176,10 @@ Tree build_tree(Context& context, const ProblemSize& problem, Diagonals matrix, 
 
   const int exponent = normalize(matrix);
   Tree tree;
-  Frontier frontier = solve_leaves(problem, matrix, depth, tree);
+  Matrix<double> numbers(n, Frontier::number_columns);
+  Matrix<Index> lists(n, Frontier::list_columns);
+  const Frontier frontier(numbers.view(), lists.view());
+  solve_leaves(problem, matrix, depth, frontier, tree);
   while (depth-- > 0) {
     MergeLevel level{deflate_level(matrix, singular, depth, frontier, secular.table()), {}};
     solve();
@@ -173,7 +189,7 @@ Tree build_tree(Context& context, const ProblemSize& problem, Diagonals matrix, 
     std::copy_n(secular.table().data, n * level.table.cols(), level.table.data());
     tree.levels.insert(tree.levels.begin(), std::move(level));
   }
-  std::vector<Index> order = frontier.ascending({0, n});
+  const std::span<Index> order = sort_rows(frontier, {0, n});
   if (singular) std::ranges::reverse(order);
   for (const Index row : order) {
     tree.values.push_back(std::ldexp(frontier.values[row], exponent));

@@ -31,8 +31,15 @@ EIGENSTREAM_PORTABLE inline double cauchy_entry(View<const double> table, Side s
   return quotient(pole_factor(table, side, i) * root_factor(table, side, j), -root_from(table, side, j, pole));
 }
 
-/// The chosen columns of the root's eigenvector matrix, with the rows already in its children's order. A root that was
-/// not deflated is never on its pole.
+/// Any entry of a node's own eigenvector matrix, with the rows already in its children's order. A root that was not
+/// deflated is never on its pole.
+EIGENSTREAM_PORTABLE inline double merge_entry(View<const double> table, Side side, Index i, Index j) {
+  const auto row = static_cast<Index>(table(i, field::source));
+  const bool kept = table(row, field::offset) != 0 && table(j, field::offset) != 0;
+  return kept ? cauchy_entry(table, side, row, j) : static_cast<double>(row == j);
+}
+
+/// The chosen columns of the root's.
 template <std::floating_point R>
 struct RootColumns {
   View<const double> table;
@@ -40,10 +47,7 @@ struct RootColumns {
   const double* chosen;
   View<R> x;
   EIGENSTREAM_PORTABLE void operator()(Index i, Index j, Index /*k*/) const {
-    const auto row = static_cast<Index>(table(i, field::source));
-    const auto col = static_cast<Index>(chosen[j]);
-    const bool kept = table(row, field::offset) != 0 && table(col, field::offset) != 0;
-    x(i, j) = static_cast<R>(kept ? cauchy_entry(table, side, row, col) : static_cast<double>(row == col));
+    x(i, j) = static_cast<R>(merge_entry(table, side, i, static_cast<Index>(chosen[j])));
   }
 };
 

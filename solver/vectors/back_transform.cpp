@@ -3,7 +3,7 @@
 #include "ooc/algebra/algebra.hpp"
 #include "ooc/algebra/blas.hpp"
 #include "solver/panel/panel.hpp"
-#include "solver/vectors/reflector_kernels.hpp"
+#include "solver/vectors/triangles.hpp"
 
 namespace eigenstream {
 namespace {
@@ -45,36 +45,12 @@ struct GroupBuffers {
   std::span<std::byte> halves;
 };
 
-constexpr Index least_joined_by_products = 64;
-
-/// As kernels::JoinTriangles.
-template <Scalar T>
-void join_by_products(Queue& queue, Stack<T> gram, Stack<T> t, Index size) {
-  for (const Range pair : split({0, t.first.cols}, 2 * size)) {
-    const Range first{pair.begin, pair.begin + size};
-    const Range second{first.end, pair.end};
-    if (second.empty()) continue;
-    const Stack<T> half = gram(first, second - size);
-    gemm<T>(queue, Op::plain, Op::plain, 1, gram(first, second), t(second, second), 0, half);
-    gemm<T>(queue, Op::plain, Op::plain, -1, t(first, first), half, 0, t(first, second));
-  }
-}
-
 template <Scalar T>
 void form_triangles(Queue& queue, const kernels::ReflectorGroups<T>& groups, Stack<T> v, Stack<T> gram, Stack<T> t) {
   const Index width = v.first.cols;
   gemm<T>(queue, Op::adjoint, Op::plain, 1, v, v, 0, gram);
   launch(queue, {width, width, t.count}, kernels::StartTriangles<T>{groups, t});
-  for (Index size = 1; size < width; size *= 2) {
-    if (size >= least_joined_by_products) {
-      join_by_products(queue, gram, t, size);
-      continue;
-    }
-    for (const bool second_pass : {false, true}) {
-      launch(queue, {size, ceil_div(width, 2 * size) * size, t.count},
-             kernels::JoinTriangles<T>{gram, t, size, second_pass});
-    }
-  }
+  join_triangles(queue, gram, t);
 }
 
 /// Links go from the top down: a later sweep's reflector overlaps only links at or below its own in earlier sweeps.
