@@ -1,6 +1,6 @@
 add_library(eigenstream_batch STATIC)
 eigenstream_sources(eigenstream_batch . EXCEPT "sparse/|simd_wide")
-target_link_libraries(eigenstream_batch PUBLIC eigenstream_ooc)
+target_link_libraries(eigenstream_batch PUBLIC eigenstream_solver)
 
 # Square roots must vectorize and products fuse, and even a debugging build must inline these files' functions.
 set(simd_options -O2 -fno-math-errno -ffp-contract=fast)

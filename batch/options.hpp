@@ -27,6 +27,7 @@ struct Options {
   bool mixed = false;           ///< solve and inverse, in a double type: factor in single precision, and refine
   Verify verify = Verify::probe;
   Method method = Method::automatic;
+  bool full_matrices = false;  ///< svd: U and Vᴴ are both square
 };
 
 }  // namespace eigenstream::batch

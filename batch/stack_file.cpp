@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstring>
+#include <numeric>
 
 #include "ooc/core/error.hpp"
 #include "ooc/core/units.hpp"
@@ -42,40 +43,54 @@ std::uint64_t checksum_at(Index offset, std::span<const std::byte> bytes, Elemen
 
 }  // namespace
 
-StackFile::StackFile(const std::string& input, const ReadOptions& options)
+StackFile::StackFile(const std::string& input, const ReadOptions& options, Leading leading)
     : array_(open_array(input, options)),
       has_pages_(array_.info.dimensions.size() > 1 && counts_last(array_.info, options.hints)),
       shape_(array_.info.dimensions),
       info_(array_.info) {
-  if (shape_.empty() || shape_.size() > 3) {
-    throw usage_error(
-        fmt::format("{} has the shape {}, and a stack has one to three axes", info_.name, format_shape(shape_)),
-        "reshape it to (count, rows, columns)");
+  if (shape_.empty() || (shape_.size() > 3 && leading == Leading::one)) {
+    throw usage_error(fmt::format("{} has the shape {}, and a stack here has one {} axes", info_.name,
+                                  format_shape(shape_), leading == Leading::one ? "to three" : "or more"),
+                      "reshape it to (count, rows, columns)");
   }
   info_.row_labels.clear();
-  if (has_pages_) std::ranges::rotate(shape_, shape_.end() - 1);
-  std::vector<Index> padded = shape_;
-  padded.resize(3, 1);
-  set_items(padded[0], padded[1], padded[2]);
+  lead_with(std::max<Index>(std::ssize(shape_) - 2, 1));
 }
 
-void StackFile::as_one_item() {
-  if (shape_.size() == 3) return;
-  has_pages_ = false;
+void StackFile::as_one_item() { lead_with(0); }
+
+void StackFile::lead_with(Index axes) {
+  const Index item_axes = std::ssize(shape_) - axes;
+  if (item_axes < 0 || item_axes > 2) return;
+  leading_ = axes;
+  has_pages_ = has_pages_ && axes > 0;
   shape_ = array_.info.dimensions;
-  set_items(1, shape_.front(), shape_.size() == 2 ? shape_.back() : 1);
-}
-
-void StackFile::set_items(Index count, Index rows, Index cols) {
-  rows_ = rows;
-  cols_ = cols;
-  info_.rows = rows * cols;
-  info_.cols = count;
-  const bool interleaved = count > 1 && has_pages_ == (array_.order == Order::row_major);
-  layout_ = {rows * cols, count, array_.element, interleaved ? Order::row_major : Order::column_major};
+  if (has_pages_) std::ranges::rotate(shape_, shape_.end() - axes);
+  rows_ = item_axes > 0 ? shape_[axes] : 1;
+  cols_ = item_axes > 1 ? shape_.back() : 1;
+  info_.rows = rows_ * cols_;
+  info_.cols = std::reduce(shape_.begin(), shape_.begin() + axes, Index{1}, std::multiplies{});
+  const bool interleaved = count() > 1 && has_pages_ == (array_.order == Order::row_major);
+  layout_ = {info_.rows, count(), array_.element, interleaved ? Order::row_major : Order::column_major};
 }
 
 void StackFile::read(Index entry, Index item, AnyView block) const {
+  if (array_.order == Order::row_major || leading_ <= 1) return read_stored(entry, item, block);
+  // In Fortran order the first leading axis varies fastest, so a run in the file is every `step`th item.
+  const Index step = count() / shape_.front();
+  for (Index k = 0; k < std::min(step, block.cols); ++k) {
+    Index stored = 0;
+    for (Index axis = leading_ - 1, rest = item + k; axis >= 0; rest /= shape_[axis--]) {
+      stored = stored * shape_[axis] + rest % shape_[axis];
+    }
+    read_stored(
+        entry, stored,
+        {block.col_range({k, k + 1}).data, block.rows, ceil_div(block.cols - k, step), block.ld * step, block.type});
+  }
+}
+
+/// Items are numbered as the file has them.
+void StackFile::read_stored(Index entry, Index item, AnyView block) const {
   if (array_.order == Order::row_major || rows_ == 1 || cols_ == 1) {
     return read_dense(layout_, *array_.bytes, entry, item, block);
   }
@@ -141,8 +156,10 @@ void StackFile::read_in_parts(Index entry, Index item, AnyView block) const {
 }
 
 StackWriter::StackWriter(const std::filesystem::path& path, const ArrayForm& form, Index count, Start start)
-    : NpySink(path, form, start),
-      item_bytes_((form.shape.front() == count ? 1 : form.shape.front()) * rows_ * element_.size) {}
+    : NpySink(path, form, start) {
+  if (form.shape.front() != count && count > 0) rows_ = form.shape.front() * rows_ / count;
+  item_bytes_ = rows_ * element_.size;
+}
 
 void StackWriter::write_bytes(Index offset, std::span<const std::byte> bytes) {
   std::atomic_ref(checksum_) += checksum_at(offset, bytes, element_);

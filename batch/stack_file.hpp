@@ -1,5 +1,5 @@
-// Arrays of up to three dimensions in files, whose first index counts items. They are read and written as the matrix
-// whose column k holds item k row by row, so that a run of items is a block of columns.
+// Arrays in files, whose leading axes count items in C order. They are read and written as the matrix whose column k
+// holds item k row by row, so that a run of items is a block of columns.
 #pragma once
 
 #include <filesystem>
@@ -18,23 +18,32 @@ using eigenstream::format_shape;
 /// An input of any format. info() is the (rows·cols) × count matrix, and read() gives its blocks.
 class StackFile final : public Source {
  public:
-  /// An array of fewer than three dimensions has ones appended: (count, n) is count items of n × 1.
-  explicit StackFile(const std::string& input, const ReadOptions& options = {});
+  enum class Leading : std::uint8_t { one, several };
+
+  /// An array of fewer than three dimensions has ones appended: (count, n) is count items of n × 1. One of more than
+  /// three is refused unless `several` axes may lead, which are then all but two.
+  explicit StackFile(const std::string& input, const ReadOptions& options = {}, Leading leading = Leading::one);
 
   /// Takes an array of one or two dimensions as a single item instead.
   void as_one_item();
 
-  /// With the count first, if it has one.
+  /// Takes so many axes as the leading ones instead, if that leaves an item at most two.
+  void lead_with(Index axes);
+
+  /// With the leading axes first.
   const std::vector<Index>& shape() const { return shape_; }
+  std::vector<Index> leading_shape() const { return {shape_.begin(), shape_.begin() + leading_}; }
   Index count() const { return info_.cols; }
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
 
-  /// Whether the file's last axis counts the items.
+  /// Whether the file's last axes count the items.
   bool has_pages() const { return has_pages_; }
 
   /// Those of shape()'s first axis, if the file has any.
-  std::vector<std::string> labels() const { return has_pages_ ? std::vector<std::string>{} : array_.info.row_labels; }
+  std::vector<std::string> labels() const {
+    return has_pages_ || leading_ > 1 ? std::vector<std::string>{} : array_.info.row_labels;
+  }
 
   const MatrixInfo& info() const override { return info_; }
   void read(Index entry, Index item, AnyView block) const override;
@@ -43,12 +52,13 @@ class StackFile final : public Source {
   void read_in_parts(Index entry, Index item, AnyView block) const;
 
  private:
-  void set_items(Index count, Index rows, Index cols);
+  void read_stored(Index entry, Index item, AnyView block) const;
   void read_transposed(Index entry, Index item, AnyView block) const;
 
   StoredArray array_;
   bool has_pages_;
   std::vector<Index> shape_;
+  Index leading_ = 0;
   Index rows_ = 0;
   Index cols_ = 0;
   FileLayout layout_;  ///< a column for each item, with its entries in the file's order
@@ -58,7 +68,7 @@ class StackFile final : public Source {
 /// A .npy file in C order, with a checksum of what has been written.
 class StackWriter final : public NpySink {
  public:
-  /// An array whose first axis is not the `count` of items is a single item.
+  /// The array's leading axes, of which it may have none, hold `count` items.
   StackWriter(const std::filesystem::path& path, const ArrayForm& form, Index count, Start start = Start::fresh);
 
   /// Whole items from `item` on, for a file of any type.
@@ -74,7 +84,7 @@ class StackWriter final : public NpySink {
  private:
   void write_bytes(Index offset, std::span<const std::byte> bytes) override;
 
-  Index item_bytes_;
+  Index item_bytes_ = 0;
   std::uint64_t checksum_ = 0;
 };
 

@@ -14,6 +14,7 @@ enum class Status : std::int8_t {
   inaccurate = 4,     ///< its result failed the check
   overflow = 5,       ///< its result is beyond the range of the working type
   not_hermitian = 6,  ///< its two triangles disagree
+  not_definite = 7,   ///< its overlap matrix has no Cholesky factor
 };
 
 /// Completes "item 7 ...".
@@ -31,6 +32,8 @@ constexpr const char* describe(Status status) {
       return "failed the result check";
     case Status::overflow:
       return "has a result that overflows";
+    case Status::not_definite:
+      return "has an overlap matrix that is not positive definite";
     default:
       return "is not symmetric or Hermitian";
   }

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["ooc", "mpi", "batch", "solver", "jobs", "bindings"]
+LAYERS = ["ooc", "mpi", "solver", "batch", "jobs", "bindings"]
 ENGINE_LAYERS = ["core", "device", "comm", "io", "tiles", "checkpoint", "algebra"]
 C_FAMILY = {".c", ".h", ".cpp", ".hpp", ".cu", ".cuh"}
 MOST_FILES = 30

@@ -89,8 +89,9 @@ void solve_items(Context& context, const Work& work, const Pace& pace, Range sha
   const auto memory =
       pace.kernel_bytes > 0 ? workspace.emplace(context, pace.kernel_bytes).memory() : std::span<std::byte>();
   const ChunkKernel kernel = [&](Queue& queue, std::span<const StackView> operands, std::byte* record) {
-    dispatch(work.recipe.type,
-             [&]<Scalar T>() { run_kernels(queue, make_chunk<T>(work.recipe, operands, record), memory); });
+    dispatch(work.recipe.type, [&]<Scalar T>() {
+      run_kernels(queue, make_chunk<T>(work.recipe, operands, record), context.resources(), memory);
+    });
   };
   // With nothing to carry there is nothing to overlap, and a small job's time would be that of the queues' hand-overs.
   const bool resident = tile_bytes(work.ports, 1) == 0;
@@ -121,8 +122,11 @@ std::vector<ResultForm> result_forms(Problem problem, StackShape a, const std::v
   if (problem == Problem::inverse) return {{"inverse", &Outputs::left, {a.count, a.rows, k}, type}};
   const bool svd = problem == Problem::svd;
   std::vector<ResultForm> forms;
-  if (options.vectors) forms.push_back({svd ? "u" : "vectors", &Outputs::left, {a.count, a.rows, k}, type});
-  if (options.vectors && svd) forms.push_back({"vh", &Outputs::right, {a.count, k, a.cols}, type});
+  if (options.vectors)
+    forms.push_back(
+        {svd ? "u" : "vectors", &Outputs::left, {a.count, a.rows, options.full_matrices ? a.rows : k}, type});
+  if (options.vectors && svd)
+    forms.push_back({"vh", &Outputs::right, {a.count, options.full_matrices ? a.cols : k, a.cols}, type});
   forms.push_back({svd ? "s" : "values", &Outputs::values, {a.count, k}, real_type_of(type)});
   return forms;
 }

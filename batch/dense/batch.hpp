@@ -34,7 +34,7 @@ struct ResultForm {
 std::vector<ResultForm> result_forms(Problem problem, StackShape a, const std::vector<Index>& b,
                                      const Options& options);
 
-/// `b` is empty unless the problem is to solve A·X = B, where B and X are n × k.
+/// `b` has the right-hand sides of A·X = B, which are n × k, or an eigenproblem's overlap matrices if it has any.
 Summary run(Context& context, Problem problem, const Input& a, const Input& b, const Outputs& outputs,
             const Options& options = {}, Legs* legs = nullptr);
 
@@ -48,7 +48,7 @@ struct Estimate {
   double seconds = 0;  ///< of arithmetic alone, roughly
 };
 
-/// Pure, and throws the usage errors that the job would. `b` is empty unless it is a solve.
+/// Pure, and throws the usage errors that the job would.
 Estimate estimate(Problem problem, const Input& a, const Input& b, const Options& options, const Resources& worker,
                   int workers);
 

@@ -3,6 +3,9 @@
 #include <bit>
 
 #include "batch/dense/core/steps.hpp"
+#include "batch/dense/staged/around.hpp"
+#include "batch/dense/staged/rounds.hpp"
+#include "batch/dense/staged/staged.hpp"
 #include "ooc/core/units.hpp"
 #include "ooc/device/launch.hpp"
 
@@ -16,11 +19,14 @@ constexpr Index largest_cpu_lu = 48;
 /// A taller item's SIMD vectors would leave the second-level cache, and LAPACK starts with a QR factorization.
 constexpr Index most_cpu_entries = 8192;
 
-/// A GPU's limits, from `batch_bench cuda crossovers` on an H100. Where cuSOLVER takes one item at a time, the own
-/// kernels still lead at the largest order measured, but only with enough items to occupy the card.
-constexpr Index largest_gpu_eig = 128;
-constexpr Index largest_gpu_svd = 512;
+/// A GPU's limits, from `batch_bench cuda crossovers` on an H100. cuSOLVER factors one item at a time, so the own LU
+/// still leads at the largest order measured, but only with enough items to occupy the card. Past its limit for
+/// eigenpairs, it has two stages where the batch's reduction has one.
+constexpr Index largest_gpu_eig = 4096;
 constexpr Index largest_gpu_lu = 512;
+
+/// Of an item that one team decomposes.
+constexpr Index largest_team_order = 128;
 
 constexpr Index largest_jacobi_eig = 16;
 constexpr Index largest_plain_svd = 32;
@@ -44,10 +50,14 @@ core::Formation fill_warps(Index groups, int width) {
 Method usual_method(const core::Recipe& recipe, DeviceKind kind) {
   const bool gpu = kind == DeviceKind::cuda;
   Index largest = gpu ? largest_gpu_lu : largest_cpu_lu;
-  if (recipe.problem == Problem::svd) largest = gpu ? largest_gpu_svd : largest_cpu_svd;
+  if (recipe.problem == Problem::svd) largest = gpu ? recipe.cols : largest_cpu_svd;
   if (recipe.problem == Problem::eig) largest = gpu ? largest_gpu_eig : largest_cpu_eig;
   const bool small = recipe.cols <= largest && (gpu || recipe.rows * recipe.cols <= most_cpu_entries);
   return small || recipe.mixed ? Method::direct : Method::vendor;
+}
+
+bool uses_stages(const core::Recipe& recipe) {
+  return !recipe.solves() && recipe.method == Method::direct && recipe.cols > largest_team_order;
 }
 
 bool uses_tridiagonal(const core::Recipe& recipe, DeviceKind kind) {
@@ -107,7 +117,10 @@ Index working_bytes(const core::Recipe& recipe, Step step, core::Formation forma
   return bytes;
 }
 
-Demand workspace_demand(const core::Recipe& recipe, const Resources& resources, Index count) {
+namespace {
+
+Demand plain_demand(const core::Recipe& recipe, const Resources& resources, Index count) {
+  if (recipe.staged) return {staged::workspace_bytes(recipe, 1), staged::workspace_bytes(recipe, count)};
   const bool vendor = recipe.method == Method::vendor;
   if (resources.kind == DeviceKind::cpu) {
     const Index solving = working_bytes(recipe, Step::solve) + (vendor ? lapack_bytes(recipe) : 0);
@@ -134,12 +147,44 @@ Demand workspace_demand(const core::Recipe& recipe, const Resources& resources, 
 }
 
 template <Scalar T>
-void run_kernels(Queue& queue, const core::Chunk<T>& chunk, std::span<std::byte> workspace) {
+void run_plain(Queue& queue, const core::Chunk<T>& chunk, std::span<std::byte> workspace) {
+  if (chunk.staged) return staged::run(queue, chunk, workspace);
   if (run_if_cuda(queue, [&](auto& cuda_queue) { run_on_gpu(cuda_queue, chunk, workspace); })) return;
   queue.run_on_host([chunk, workspace] { run_on_cpu(chunk, workspace); });
 }
 
-#define INSTANTIATE(T) template void run_kernels(Queue&, const core::Chunk<T>&, std::span<std::byte>);
+}  // namespace
+
+Demand workspace_demand(const core::Recipe& recipe, const Resources& resources, Index count) {
+  count = std::max<Index>(count, 1);
+  if (recipe.overlap) {
+    const Demand standard = plain_demand(staged::standard_recipe(recipe), resources, count);
+    return {standard.least + staged::pencil_bytes(recipe, 1), standard.wanted + staged::pencil_bytes(recipe, count)};
+  }
+  const Demand plain = plain_demand(recipe, resources, count);
+  if (!recipe.completes) return plain;
+  return {std::max(plain.least, staged::completion_bytes(recipe, 1)),
+          std::max(plain.wanted, staged::completion_bytes(recipe, count))};
+}
+
+template <Scalar T>
+void run_kernels(Queue& queue, const core::Chunk<T>& chunk, const Resources& resources,
+                 std::span<std::byte> workspace) {
+  if (!chunk.overlap) {
+    run_plain(queue, chunk, workspace);
+    if (chunk.completes) staged::complete_bases(queue, chunk, workspace);
+    return;
+  }
+  const auto bytes = [&](Index count) {
+    const Demand demand = workspace_demand(chunk, resources, count);
+    return count == 1 ? demand.least : demand.wanted;
+  };
+  for (const Range items : staged::split_into_rounds(chunk.count, std::ssize(workspace), bytes)) {
+    staged::solve_pencils(queue, chunk.items(items), workspace, run_plain<T>, items.begin == 0);
+  }
+}
+
+#define INSTANTIATE(T) template void run_kernels(Queue&, const core::Chunk<T>&, const Resources&, std::span<std::byte>);
 EIGENSTREAM_FOR_EACH_SCALAR(INSTANTIATE)
 
 }  // namespace eigenstream::batch

@@ -12,6 +12,9 @@ namespace eigenstream::batch {
 /// What `automatic` stands for.
 Method usual_method(const core::Recipe& recipe, DeviceKind kind);
 
+/// Whether the recipe's items go through the large solver's stages.
+bool uses_stages(const core::Recipe& recipe);
+
 /// Whether the recipe's eigenpairs come from QL where the project's own kernels find them.
 bool uses_tridiagonal(const core::Recipe& recipe, DeviceKind kind);
 
@@ -25,7 +28,7 @@ Demand workspace_demand(const core::Recipe& recipe, const Resources& resources, 
 
 /// Queues everything that turns the chunk's inputs into its results, statuses and tally.
 template <Scalar T>
-void run_kernels(Queue& queue, const core::Chunk<T>& chunk, std::span<std::byte> workspace);
+void run_kernels(Queue& queue, const core::Chunk<T>& chunk, const Resources& resources, std::span<std::byte> workspace);
 
 // For the two devices' sides of that.
 

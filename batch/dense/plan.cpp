@@ -16,6 +16,8 @@ std::string name_input(const Input& input, const char* role) {
   return input.file != nullptr ? input.file->info().name : role;
 }
 
+bool has_overlap(Problem problem, const Input& b) { return problem == Problem::eig && b.view.shape != StackShape{}; }
+
 void check_operands(Problem problem, const Input& a, const Input& b) {
   const auto [count, rows, cols] = a.view.shape;
   const std::string name = name_input(a, "the stack");
@@ -24,6 +26,12 @@ void check_operands(Problem problem, const Input& a, const Input& b) {
   if (problem != Problem::svd && rows != cols) {
     throw usage_error(fmt::format("the items of {} are {} x {}, and must be square", name, rows, cols),
                       "a stack's axes are (count, rows, columns)");
+  }
+  if (has_overlap(problem, b) && b.view.shape != a.view.shape) {
+    throw usage_error(
+        fmt::format("{} has {} items of {} x {}, but {} has {} of {} x {}", name, count, rows, cols,
+                    name_input(b, "the overlap"), b.view.shape.count, b.view.shape.rows, b.view.shape.cols),
+        "give an overlap matrix for each item");
   }
   if (problem != Problem::solve) return;
   const std::string sides = name_input(b, "the right-hand sides");
@@ -36,7 +44,7 @@ void check_operands(Problem problem, const Input& a, const Input& b) {
 }
 
 ScalarType working_type(Problem problem, const Input& a, const Input& b, const Options& options) {
-  const ScalarType other = problem == Problem::solve ? b.view.type : a.view.type;
+  const ScalarType other = problem == Problem::solve || has_overlap(problem, b) ? b.view.type : a.view.type;
   const bool complex = is_complex_type(a.view.type) || is_complex_type(other);
   const bool single = is_single(a.view.type) && is_single(other) && !options.mixed;
   const ScalarType type = options.type.value_or(make_scalar_type(complex, single));
@@ -55,7 +63,9 @@ double item_flops(const core::Recipe& recipe) {
   const auto m = static_cast<double>(recipe.rows);
   const auto n = static_cast<double>(recipe.cols);
   double flops = n * n * (2 * n / 3 + 2 * static_cast<double>(recipe.sides));
-  if (!recipe.solves()) flops = (recipe.method == Method::vendor ? 10 : 32) * n * n * (m + (recipe.vectors ? n : 0));
+  const double passes = recipe.staged ? 4 : recipe.method == Method::vendor ? 10 : 32;
+  if (!recipe.solves()) flops = passes * n * n * (m + (recipe.vectors ? n : 0));
+  if (recipe.overlap) flops += 12 * n * n * n;
   return flops * (is_complex_type(recipe.type) ? 4 : 1);
 }
 
@@ -85,9 +95,16 @@ Work describe_work(Problem problem, const Input& a, const Input& b, const Option
                       // What forming an item by products of length n leaves, in the coarser of the two precisions.
                       .asymmetry = (16 + 2 * root_n) * std::max(epsilon_of(type), epsilon_of(a.view.type)),
                       .bound = accuracy_bound(std::max(rows, cols), type)};
+  recipe.overlap = has_overlap(problem, b);
+  if (recipe.overlap) {
+    recipe.asymmetry = std::max(recipe.asymmetry, (16 + 2 * root_n) * epsilon_of(b.view.type));
+    recipe.bound = accuracy_bound(k, type, HUGE_VAL);
+  }
+  recipe.completes = options.full_matrices && options.vectors && rows != cols;
   if (recipe.solves()) recipe.sides = problem == Problem::solve ? b.view.shape.cols : k;
   recipe.vectors = options.vectors || recipe.solves();
   recipe.method = options.method == Method::automatic ? usual_method(recipe, kind) : options.method;
+  recipe.staged = uses_stages(recipe);
   recipe.tridiagonal = uses_tridiagonal(recipe, kind);
 
   const auto shape_if = [&, items = count](bool present, Index r, Index c) {
@@ -95,11 +112,19 @@ Work describe_work(Problem problem, const Input& a, const Input& b, const Option
   };
   return {recipe,
           {{.name = "the stack", .shape = a.view.shape, .type = type, .input = a},
-           {.name = "B", .shape = shape_if(problem == Problem::solve, rows, recipe.sides), .type = type, .input = b},
+           {.name = "B",
+            .shape = shape_if(problem == Problem::solve || recipe.overlap, rows, b.view.shape.cols),
+            .type = type,
+            .input = b},
            {recipe.solves() ? "the output X" : "the output of vectors",
-            shape_if(recipe.vectors, rows, recipe.solves() ? recipe.sides : k), type, true},
+            shape_if(recipe.vectors, rows,
+                     recipe.solves()    ? recipe.sides
+                     : recipe.completes ? rows
+                                        : k),
+            type, true},
            {"the output of values", shape_if(!recipe.solves(), k, 1), real_type_of(type), true},
-           {"the output Vh", shape_if(recipe.vectors && problem == Problem::svd, k, cols), type, true}}};
+           {"the output Vh", shape_if(recipe.vectors && problem == Problem::svd, recipe.completes ? cols : k, cols),
+            type, true}}};
 }
 
 Pace choose_pace(const Work& work, const Resources& resources, Index room, Index count) {
@@ -123,7 +148,11 @@ Pace choose_pace(const Work& work, const Resources& resources, Index room, Index
   constexpr double longest_seconds = 0.1;
   const bool gpu = resources.kind == DeviceKind::cuda;
   const Index slot = staging_slot_bytes(resources) - arena_alignment;
-  const Index busy = gpu ? 1024 : Index{resources.threads} * 2 * simd_lanes(work.recipe);
+  // The stages launch some kernels for each column, and it takes about this many entries to outlast those launches.
+  constexpr Index staged_entries = Index{1} << 27;
+  const Index entries = work.recipe.rows * work.recipe.cols;
+  const Index gpu_items = work.recipe.staged ? std::clamp<Index>(staged_entries / entries, 1, 1024) : 1024;
+  const Index busy = gpu ? gpu_items : Index{resources.threads} * 2 * simd_lanes(work.recipe);
   const Index brief = static_cast<Index>(longest_seconds / item_seconds(work.recipe, resources));
   const Index small = std::min(slot, gpu ? slot : resources.threads * 2 * mebibyte) / moved;
   const bool by_item = work.recipe.method == Method::vendor && work.recipe.rows > 256;

@@ -9,9 +9,12 @@ void run_batch(Session& session, batch::Problem problem, const CallTerms& terms,
   using enum batch::Problem;
   BatchJob job(session, terms, status);
   const batch::Input a = job.input(terms.inputs.front().array, "a").input;
-  const auto b = problem == solve ? job.input(terms.inputs.back().array, "b", false) : BatchJob::Operand{};
-  batch::Options options = batch_options(JobOptions(terms.options, "method|precision|verify"), job.natural_type(),
-                                         problem == solve || problem == inverse);
+  const auto b =
+      terms.inputs.size() > 1 ? job.input(terms.inputs.back().array, "b", problem == eig) : BatchJob::Operand{};
+  const JobOptions given(
+      terms.options, problem == svd ? "method|precision|verify|axes|full-matrices" : "method|precision|verify|axes");
+  if (given.has("axes")) naming("axes", [&] { job.set_axes(given.word("axes", "")); });
+  batch::Options options = batch_options(given, job.natural_type(), problem == solve || problem == inverse);
   options.vectors = std::ranges::count(terms.outputs, nullptr, &Target::array) == 0;
   if (problem == eig) options.triangle = triangle_of(*terms.inputs.front().array);
   batch::Outputs outputs;
@@ -46,6 +49,17 @@ int eigenstream_batch_eig(eigenstream_context* context, const eigenstream_array*
     run_batch(session, batch::Problem::eig,
               {"batch eig", options, {{"a", a}}, {{"values", &required(values, "values")}, {"vectors", vectors}}},
               status);
+  });
+}
+
+int eigenstream_batch_eig_overlap(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
+                                  const char* options, eigenstream_array* values, eigenstream_array* vectors,
+                                  eigenstream_array* status) {
+  return job_status(context, [&](Session& session) {
+    run_batch(
+        session, batch::Problem::eig,
+        {"batch eig", options, {{"a", a}, {"b", b}}, {{"values", &required(values, "values")}, {"vectors", vectors}}},
+        status);
   });
 }
 

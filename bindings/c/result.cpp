@@ -40,10 +40,16 @@ void Result::open(Communicator& ranks, const ArrayForm& form, std::optional<int>
 }
 
 void Result::open_file(const ArrayForm& form, NpySink::Start start) {
+  ArrayForm stack = form;
+  if (leading_) {
+    stack.shape = *leading_;
+    stack.shape.insert(stack.shape.end(), form.shape.begin() + 1, form.shape.end());
+    if (stack.shape.empty()) stack.shape = {1};
+  }
   std::unique_ptr<NpySink> file =
       form.order == Order::column_major
           ? std::make_unique<NpySink>(target_->path, form, start)
-          : std::make_unique<batch::StackWriter>(target_->path, form, form.shape.front(), start);
+          : std::make_unique<batch::StackWriter>(target_->path, stack, form.shape.front(), start);
   if (processes_.size() > 1) file->share();
   sink_ = std::move(file);
 }

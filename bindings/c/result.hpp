@@ -29,6 +29,9 @@ class Result {
   /// allocation, and `gpu` is where an allocation is to be.
   void open(Communicator& ranks, const ArrayForm& form, std::optional<int> gpu = {});
 
+  /// Before open(). A stack in a file has these axes in place of its first.
+  void lead_with(std::vector<Index> axes) { leading_ = std::move(axes); }
+
   /// Of a vector or a matrix; in row-major order, of its transpose. Null if it is not wanted.
   Sink* sink() { return sink_.get(); }
 
@@ -59,6 +62,7 @@ class Result {
   eigenstream_array* target_;
   std::string name_;
   Communicator& processes_;
+  std::optional<std::vector<Index>> leading_;
   std::mutex mutex_;
   bool opened_ = false;
   bool gathered_ = false;

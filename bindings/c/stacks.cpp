@@ -4,6 +4,7 @@
 
 #include "jobs/solve/assess.hpp"
 #include "jobs/solve/options.hpp"
+#include "ooc/core/words.hpp"
 
 namespace eigenstream::library {
 
@@ -58,8 +59,19 @@ BatchJob::Operand BatchJob::input(const eigenstream_array* array, const std::str
   return operand;
 }
 
+void BatchJob::set_axes(std::string_view text) {
+  std::vector<Index>& axes = axes_.emplace();
+  if (text != "none") {
+    for (const std::string_view length : split_at(text, ',')) axes.push_back(parse_whole(length, 1));
+  }
+  if (count_entries("the results", axes) != count_) {
+    throw usage_error(fmt::format("{} does not hold the {} items", batch::format_shape(axes), count_.value_or(0)));
+  }
+}
+
 batch::Output BatchJob::output(const std::string& name, ScalarType type, const std::vector<Index>& shape) {
   Result& array = result(name);
+  if (axes_) array.lead_with(*axes_);
   array.open(processes_, {Element::of(type), Order::row_major, shape}, results_on_gpu_ ? gpu_ : std::nullopt);
   if (array.in_file()) return array.writer();
   note_place(array.memory());
@@ -70,6 +82,7 @@ void BatchJob::run_items(const Planner& estimate,
                          const std::function<batch::Summary(Context&, const batch::StatusOutput&)>& solve) {
   const Index count = count_.value_or(0);
   Result& status = result("status");
+  if (axes_) status.lead_with(*axes_);
   status.open(processes_, {{'i', 1}, Order::row_major, {count}});
   batch::StatusOutput statuses;
   if (status.in_file()) {

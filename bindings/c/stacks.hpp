@@ -26,6 +26,9 @@ class BatchJob final : private Call {
   /// The narrowest that holds all the inputs.
   ScalarType natural_type() const { return type_; }
 
+  /// After the inputs. Results in files get the leading axes of `text`, such as "4,5" or "none", in place of the count.
+  void set_axes(std::string_view text);
+
   /// One of the terms' outputs, which is wanted.
   batch::Output output(const std::string& name, ScalarType type, const std::vector<Index>& shape);
 
@@ -37,6 +40,7 @@ class BatchJob final : private Call {
   void note_place(const Strided& array);
 
   std::optional<Index> count_;
+  std::optional<std::vector<Index>> axes_;
   ScalarType type_ = ScalarType::float32;
   std::optional<int> gpu_;
   bool results_on_gpu_ = false;

@@ -121,6 +121,14 @@ module eigenstream
       type(eigenstream_array), intent(inout) :: values
       type(eigenstream_array), intent(inout), optional :: vectors, status
     end function
+    integer(c_int) function eigenstream_batch_eig_overlap(context, a, b, options, values, vectors, status) bind(c)
+      import
+      type(c_ptr), value :: context
+      type(eigenstream_array), intent(in) :: a, b
+      character(kind=c_char), intent(in), optional :: options(*)
+      type(eigenstream_array), intent(inout) :: values
+      type(eigenstream_array), intent(inout), optional :: vectors, status
+    end function
     integer(c_int) function eigenstream_batch_solve(context, a, b, options, x, status) bind(c)
       import
       type(c_ptr), value :: context

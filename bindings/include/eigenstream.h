@@ -159,6 +159,10 @@ int eigenstream_batch_svd(eigenstream_context* context, const eigenstream_array*
                           eigenstream_array* u, eigenstream_array* s, eigenstream_array* vh, eigenstream_array* status);
 int eigenstream_batch_eig(eigenstream_context* context, const eigenstream_array* a, const char* options,
                           eigenstream_array* values, eigenstream_array* vectors, eigenstream_array* status);
+/* a z = lambda b z, for positive definite items of b. Both stacks are read by a's `triangle`. */
+int eigenstream_batch_eig_overlap(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
+                                  const char* options, eigenstream_array* values, eigenstream_array* vectors,
+                                  eigenstream_array* status);
 /* b and x are (count, n) or (count, n, k). */
 int eigenstream_batch_solve(eigenstream_context* context, const eigenstream_array* a, const eigenstream_array* b,
                             const char* options, eigenstream_array* x, eigenstream_array* status);

@@ -209,6 +209,11 @@ class Context {
     finish(
         eigenstream_batch_eig(context_, a.get(), options.c_str(), values.get(), optional(vectors), optional(status)));
   }
+  void batch_eig_overlap(const Array& a, const Array& b, Array& values, Array* vectors, Array* status = nullptr,
+                         const std::string& options = {}) {
+    finish(eigenstream_batch_eig_overlap(context_, a.get(), b.get(), options.c_str(), values.get(), optional(vectors),
+                                         optional(status)));
+  }
   void batch_solve(const Array& a, const Array& b, Array& x, Array* status = nullptr, const std::string& options = {}) {
     finish(eigenstream_batch_solve(context_, a.get(), b.get(), options.c_str(), x.get(), optional(status)));
   }

@@ -37,7 +37,7 @@ bool is_all_nan(AnyConstView column) {
 }
 
 /// `sources` are the inputs, the results and the statuses.
-ItemTally audit_step(const ItemAudit& items, const std::vector<const Source*>& sources, Range range, double bound) {
+ItemTally audit_step(const ItemAudit& items, const std::vector<const Source*>& sources, Range range) {
   std::vector<AnyMatrix> blocks;
   for (const Source* source : sources) {
     blocks.emplace_back(source->info().rows, range.size(), make_scalar_type(is_complex_type(items.type), false));
@@ -51,6 +51,7 @@ ItemTally audit_step(const ItemAudit& items, const std::vector<const Source*>& s
     bool right = false;
     if (*reinterpret_cast<const double*>(columns.back().data) == 0) {
       item.worst = items.measure(columns);
+      const double bound = accuracy_bound(items.order, items.type, item.worst.condition);
       right = item.worst.residual <= bound && item.worst.orthogonality <= bound;
     } else {
       item.marked = 1;
@@ -66,15 +67,17 @@ ItemTally audit_step(const ItemAudit& items, const std::vector<const Source*>& s
 
 std::unique_ptr<batch::StackFile> open_result(const Audit& audit, const ResultArray& array, Index count) {
   const std::string path = audit.directory / array.file;
-  auto file = open_or_fail_check(
-      [&] { return std::make_unique<batch::StackFile>(path, ReadOptions{.hints = {.format = Format::npy}}); });
+  auto file = open_or_fail_check([&] {
+    return std::make_unique<batch::StackFile>(path, ReadOptions{.hints = {.format = Format::npy}},
+                                              batch::StackFile::Leading::several);
+  });
   if (file->shape() != array.shape || file->info().type != array.element.scalar()) {
     throw Error(ExitCode::check,
                 fmt::format("{} is not the {} array of shape {} that its inputs give", path, array.element.name(),
                             format_shape(array.shape)),
                 "the result or an input has changed since the run");
   }
-  if (file->count() != count) file->as_one_item();
+  for (Index axes = 0; file->count() != count && axes <= std::ssize(array.shape); ++axes) file->lead_with(axes);
   return file;
 }
 
@@ -108,7 +111,7 @@ Verdict audit_items(const Audit& audit, const ItemAudit& items) {
   const Index step =
       std::max<Index>(std::min(audit.host_bytes / threads - items.work_bytes, audit_step_bytes) / item_bytes, 1);
 
-  const double bound = accuracy_bound(items.order, items.type);
+  const double bound = accuracy_bound(items.order, items.type, items.largest_condition);
   const Range share = batch::share_of(count, audit.processes.rank(), audit.processes.size());
   ItemTally mine;
   for (const Range round : split(share, 16 * threads * step)) {
@@ -117,7 +120,7 @@ Verdict audit_items(const Audit& audit, const ItemAudit& items) {
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
     for (Index k = 0; k < std::ssize(steps); ++k) {
       failure.guard([&] {
-        const ItemTally found = audit_step(items, sources, steps[k], bound);
+        const ItemTally found = audit_step(items, sources, steps[k]);
 #pragma omp critical(item_tally)
         mine.add(found);
       });

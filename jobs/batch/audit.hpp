@@ -62,6 +62,7 @@ double relative_error(long double error, long double allowance, long double refe
 struct ItemErrors {
   double residual = 0;
   double orthogonality = 0;
+  double condition = 1;  ///< of an overlap matrix, with which the bound grows
 };
 
 struct ItemAudit {
@@ -74,6 +75,7 @@ struct ItemAudit {
 
   /// It gets a good item's inputs and results in turn, each as one column in double precision, complex if `type` is.
   std::function<ItemErrors(std::span<const AnyConstView>)> measure;
+  double largest_condition = 1;  ///< that an item may have
 };
 
 /// Collective. Measures each item whose status is good. The others must be NaN, and as many as the report says.

@@ -24,7 +24,9 @@ constexpr Option batch_values_only{Group::problem, "values-only", Option::Kind::
 constexpr Option batch_svd_options[] = {batch_values_only, batch_method,        batch_shape,
                                         count_axis_option, array_format_option, batch_check};
 
-constexpr Option batch_eig_options[] = {batch_values_only,
+constexpr Option batch_eig_options[] = {{Group::problem, "overlap", Option::Kind::input, "B",
+                                         "Solve A z = lambda B z, for a stack B of positive definite matrices"},
+                                        batch_values_only,
                                         {Group::problem, "triangle", Option::Kind::choice,
                                          triangle_choices<Part>.names(), "Use this triangle of each item alone"},
                                         batch_method,
@@ -58,31 +60,30 @@ std::vector<Command> batch_commands() {
        .operands = {"STACK"},
        .options = batch_svd_options,
        .summary = "Singular values and vectors of many small matrices",
-       .details =
-           "STACK is an array (count, rows, columns). DIR gets u.npy, s.npy (descending), vh.npy and status.npy,\n"
-           "which is 0 for each good item. A failed item's results are NaN, and the exit code is then 3.\n",
+       .details = "STACK is an array (..., rows, columns). DIR gets u.npy, s.npy (descending), vh.npy and status.npy,\n"
+                  "which is 0 for each good item. A failed item's results are NaN, and the exit code is then 3.\n",
        .examples = "  eigenstream batch svd stack.npy -o result\n"},
       {.name = "batch eig",
        .operands = {"STACK"},
        .options = batch_eig_options,
        .summary = "Eigenpairs of many small symmetric or Hermitian matrices",
-       .details = "STACK is an array (count, n, n). DIR gets values.npy (ascending), vectors.npy (one per column) and\n"
+       .details = "STACK is an array (..., n, n). DIR gets values.npy (ascending), vectors.npy (one per column) and\n"
                   "status.npy, which is 0 for each good item.\n",
-       .examples = "  eigenstream batch eig tensors.npy -o result --values-only\n"},
+       .examples = "  eigenstream batch eig tensors.npy -o result --values-only\n"
+                   "  eigenstream batch eig h_of_k.npy --overlap s_of_k.npy -o bands\n"},
       {.name = "batch solve",
        .operands = {"STACK", "RHS"},
        .options = batch_solve_options,
        .summary = "Solutions of many small linear systems",
-       .details =
-           "STACK is an array (count, n, n), and RHS is (count, n) or (count, n, k). DIR gets x.npy, shaped like\n"
-           "RHS, and status.npy, which is 0 for each good item.\n",
+       .details = "STACK is an array (..., n, n), and RHS is (..., n) or (..., n, k). DIR gets x.npy, shaped like\n"
+                  "RHS, and status.npy, which is 0 for each good item.\n",
        .examples = "  eigenstream batch solve a.npy b.npy -o result --precision mixed\n"},
       {.name = "batch inverse",
        .operands = {"STACK"},
        .options = batch_solve_options,
        .summary = "Inverses of many small matrices",
        .details =
-           "STACK is an array (count, n, n). DIR gets inverse.npy and status.npy, which is 0 for each good item.\n",
+           "STACK is an array (..., n, n). DIR gets inverse.npy and status.npy, which is 0 for each good item.\n",
        .examples = "  eigenstream batch inverse stack.npy -o result\n"},
       {.name = "batch multiply",
        .operands = {"FIXED", "FRAMES"},

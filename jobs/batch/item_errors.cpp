@@ -12,16 +12,18 @@ class ItemMeasurer {
  public:
   ItemMeasurer(const ItemKind& kind, std::span<const AnyConstView> operands)
       : kind_(kind), operands_(operands), a_(unpack(0, kind.rows, kind.cols)) {
+    if (kind.overlap) take_overlap();
     // Each triangle is scaled before the two are averaged, and one that is not used may hold anything.
-    if (kind.problem == batch::Problem::eig && kind.triangle != Part::whole) make_hermitian();
+    if (kind.problem == batch::Problem::eig && kind.triangle != Part::whole) make_hermitian(a_);
     exponent_ = normalize(a_.view());
-    if (kind.problem == batch::Problem::eig && kind.triangle == Part::whole) make_hermitian();
+    if (kind.problem == batch::Problem::eig && kind.triangle == Part::whole) make_hermitian(a_);
   }
 
   ItemErrors measure() {
     if (!std::all_of(a_.data(), a_.data() + kind_.rows * kind_.cols, is_finite<T>)) return {HUGE_VAL};
     if (kind_.problem == batch::Problem::solve || kind_.problem == batch::Problem::inverse) return {backward_error()};
     if (!take_values()) return {HUGE_VAL};
+    if (kind_.overlap) return pencil_errors();
     if (!kind_.vectors) return {error_in_values()};
     const Matrix<T> u = unpack(1, kind_.rows, values_.rows());
     if (kind_.problem == batch::Problem::eig) return {residual(Op::plain, u, u), loss_of_orthogonality(u)};
@@ -67,15 +69,78 @@ class ItemMeasurer {
     return exponent;
   }
 
-  void make_hermitian() {
+  void make_hermitian(Matrix<T>& a) const {
     for (Index j = 0; j < kind_.cols; ++j) {
-      a_(j, j) = T{real(a_(j, j))};
+      a(j, j) = T{real(a(j, j))};
       for (Index i = j + 1; i < kind_.rows; ++i) {
-        if (kind_.triangle == Part::upper) a_(i, j) = conj(a_(j, i));
-        if (kind_.triangle == Part::whole) a_(i, j) = (a_(i, j) + conj(a_(j, i))) * 0.5;
-        a_(j, i) = conj(a_(i, j));
+        if (kind_.triangle == Part::upper) a(i, j) = conj(a(j, i));
+        if (kind_.triangle == Part::whole) a(i, j) = (a(i, j) + conj(a(j, i))) * 0.5;
+        a(j, i) = conj(a(i, j));
       }
     }
+  }
+
+  /// Scales both matrices by the powers of two that bring B's diagonal near 1.
+  void take_overlap() {
+    const Index n = kind_.rows;
+    b_ = unpack(1, n, n);
+    for (Index j = 0; j < n; ++j) {
+      const double entry = real(b_(j, j));
+      weights_.push_back(std::isnormal(entry) ? std::exp2(std::floor(-0.5 * std::ilogb(entry))) : 1);
+    }
+    for (Index j = 0; j < n; ++j) {
+      for (Index i = 0; i < n; ++i) {
+        a_(i, j) = a_(i, j) * weights_[i] * weights_[j];
+        b_(i, j) = b_(i, j) * weights_[i] * weights_[j];
+      }
+    }
+    make_hermitian(b_);
+  }
+
+  static Matrix<double> eigenvalues(Matrix<T> a) {
+    Matrix<double> values(a.rows(), 1);
+    std::vector<std::byte> work(cpu::dense_workspace_bytes(a.rows(), scalar_type<T>, false));
+    cpu::solve_dense({a.view(), values.view(), false}, work);
+    return values;
+  }
+
+  /// As docs/accuracy.md has them with an overlap matrix.
+  ItemErrors pencil_errors() {
+    const Index n = kind_.rows;
+    Matrix<T> factor = b_;
+    if (!std::isfinite(largest(b_.view())) || cpu::factor_cholesky(factor.view())) return {HUGE_VAL};
+    const Matrix<double> of_b = eigenvalues(b_);
+    const double norm_of_b = of_b(n - 1, 0);
+    ItemErrors errors{.condition = norm_of_b / std::fabs(of_b(0, 0))};
+    if (!kind_.vectors) {
+      cpu::solve_triangular(true, Op::plain, factor.view(), a_.view());
+      cpu::solve_triangular(false, Op::adjoint, factor.view(), a_.view());
+      errors.residual = error_in_values();
+      return errors;
+    }
+    const Matrix<double> of_a = eigenvalues(a_);
+    const double norm_of_a = std::max(-of_a(0, 0), of_a(n - 1, 0));
+    Matrix<T> z = unpack(2, n, n);
+    for (Index j = 0; j < n; ++j) {
+      for (Index i = 0; i < n; ++i) z(i, j) = z(i, j) / weights_[i];
+    }
+    Matrix<T> az(n, n);
+    Matrix<T> bz(n, n);
+    cpu::multiply({.a = a_.view(), .b = z.view(), .c = az.view()});
+    cpu::multiply({.a = b_.view(), .b = z.view(), .c = bz.view()});
+    for (Index j = 0; j < n; ++j) {
+      const double value = real(values_(j, 0));
+      double squares = 0;
+      double length = 0;
+      for (Index i = 0; i < n; ++i) {
+        squares += abs2(az(i, j) - bz(i, j) * value);
+        length += abs2(z(i, j));
+      }
+      const double reference = (norm_of_a + std::fabs(value) * norm_of_b) * std::sqrt(length);
+      errors.residual = std::max(errors.residual, relative_error(std::sqrt(squares), 0, reference));
+    }
+    errors.orthogonality = loss_of_orthogonality(z, bz);
+    return errors;
   }
 
   /// Returns whether they are in their order.
@@ -94,8 +159,7 @@ class ItemMeasurer {
   double error_in_values() {
     Matrix<double> exact(values_.rows(), 1);
     if (kind_.problem == batch::Problem::eig) {
-      std::vector<std::byte> work(cpu::dense_workspace_bytes(kind_.rows, scalar_type<T>, false));
-      cpu::solve_dense({a_.view(), exact.view(), false}, work);
+      exact = eigenvalues(std::move(a_));
     } else {
       if (kind_.rows < kind_.cols) a_ = adjoint(a_);
       const cpu::DenseSvd problem{a_.view(), exact.view()};
@@ -120,9 +184,11 @@ class ItemMeasurer {
     return worst;
   }
 
-  static double loss_of_orthogonality(const Matrix<T>& q) {
+  static double loss_of_orthogonality(const Matrix<T>& q) { return loss_of_orthogonality(q, q); }
+
+  static double loss_of_orthogonality(const Matrix<T>& q, const Matrix<T>& image) {
     Matrix<T> gram(q.cols(), q.cols());
-    cpu::multiply({.op_a = Op::adjoint, .a = q.view(), .b = q.view(), .c = gram.view()});
+    cpu::multiply({.op_a = Op::adjoint, .a = q.view(), .b = image.view(), .c = gram.view()});
     for (Index k = 0; k < q.cols(); ++k) gram(k, k) -= T{1};
     return largest(gram.view());
   }
@@ -162,6 +228,8 @@ class ItemMeasurer {
   Matrix<T> a_;
   int exponent_ = 0;  ///< of the power of two by which a_ and values_ are scaled
   Matrix<T> values_;
+  Matrix<T> b_;
+  std::vector<double> weights_;
 };
 
 }  // namespace
@@ -172,7 +240,7 @@ Index ItemKind::work_bytes() const {
   const AnyView tall(nullptr, std::max(rows, cols), k, std::max(rows, cols), wide);
   const Index lapack = std::max(cpu::svd_workspace_bytes({tall}), cpu::dense_workspace_bytes(k, wide, false));
   const Index beside = sides > 0 ? 2 * rows * sides : (vectors ? 2 * tall.rows + k : tall.rows) * k;
-  return (rows * cols + beside) * size_of(wide) + (vectors ? 0 : lapack);
+  return (rows * cols * (overlap ? 4 : 1) + beside) * size_of(wide) + (vectors && !overlap ? 0 : lapack);
 }
 
 ItemErrors ItemKind::measure(std::span<const AnyConstView> operands) const {

@@ -14,6 +14,7 @@ struct ItemKind {
   ScalarType type;
   bool vectors;
   Part triangle;
+  bool overlap;
 
   /// What `measure` takes.
   Index work_bytes() const;

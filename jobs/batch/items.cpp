@@ -21,18 +21,17 @@ batch::Problem batch_problem(const Arguments& arguments) {
 
 class BatchProblem final : public ItemsProblem {
  public:
-  BatchProblem(const Arguments& arguments, const std::vector<ReadOptions>& reading)
-      : problem_(batch_problem(arguments)), a_(arguments.operands().front(), reading.front()) {
+  /// `inputs` are the stack, and the right-hand sides or the overlap matrices if there are any.
+  BatchProblem(const Arguments& arguments, const std::vector<std::string>& inputs,
+               const std::vector<ReadOptions>& reading)
+      : problem_(batch_problem(arguments)), a_(inputs.front(), reading.front(), batch::StackFile::Leading::several) {
     if (a_.shape().size() == 1) {
       throw usage_error(
           fmt::format("{} has the shape {}, and is no stack of matrices", a_.info().name, format_shape(a_.shape())),
           "reshape it to (count, rows, columns)");
     }
     a_.as_one_item();
-    if (problem_ == batch::Problem::solve) {
-      b_.emplace(arguments.operands().back(), reading.back());
-      if (!has_count_axis()) b_->as_one_item();
-    }
+    if (inputs.size() > 1) open_second(inputs.back(), reading.back());
     info_ = a_.info();
     info_.rows = a_.rows();
     info_.cols = a_.cols();
@@ -42,11 +41,16 @@ class BatchProblem final : public ItemsProblem {
     warnings_ = warn_of_pages(reading.front().hints, {&a_, b_ ? &*b_ : nullptr});
     options_ = batch_options(arguments, common_type(info_.type, b_ ? b_->info().type : info_.type), true);
     forms_ = batch::result_forms(problem_, {a_.count(), a_.rows(), a_.cols()}, b_ ? b_->shape() : a_.shape(), options_);
+    const std::vector<Index> leading = a_.leading_shape();
     for (auto [name, output, shape, type] : forms_) {
-      if (!has_count_axis() && !b_) shape.erase(shape.begin());
-      arrays_.push_back({name + ".npy", shape, Element::of(type), has_count_axis() || output == &batch::Outputs::left});
+      if (problem_ != batch::Problem::solve) {
+        shape.erase(shape.begin());
+        shape.insert(shape.begin(), leading.begin(), leading.end());
+      }
+      arrays_.push_back({name + ".npy", shape, Element::of(type), !leading.empty() || output == &batch::Outputs::left});
     }
-    arrays_.push_back({status_file, {a_.count()}, status_element, has_count_axis()});
+    arrays_.push_back(
+        {status_file, leading.empty() ? std::vector<Index>{1} : leading, status_element, !leading.empty()});
     export_ = {result_format(arguments), info_, reading.front(), arrays_};
   }
 
@@ -81,21 +85,35 @@ class BatchProblem final : public ItemsProblem {
 
   Verdict verify(const Audit& audit) const override {
     const bool solves = problem_ == batch::Problem::solve || problem_ == batch::Problem::inverse;
-    if ((problem_ != batch::Problem::svd && a_.rows() != a_.cols()) ||
-        (b_ && (b_->count() != a_.count() || b_->rows() != a_.rows()))) {
+    if (problem_ != batch::Problem::svd && a_.rows() != a_.cols()) {
       throw usage_error("the inputs do not have the shapes that they had in the run", "name those with --input");
     }
+    const bool overlap = b_ && !solves;
     const Index columns = b_ ? b_->cols() : a_.cols();
-    const ItemKind kind{problem_,         a_.rows(),        a_.cols(), solves ? columns : 0, options_.type.value(),
-                        options_.vectors, options_.triangle};
+    const ItemKind kind{problem_,         a_.rows(),         a_.cols(), solves ? columns : 0, options_.type.value(),
+                        options_.vectors, options_.triangle, overlap};
     std::vector<const Source*> inputs{&a_};
     if (b_) inputs.push_back(&*b_);
     return audit_items(audit, {inputs, arrays_, kind.type, std::max(a_.rows(), a_.cols()), !solves && kind.vectors,
-                               kind.work_bytes(), std::bind_front(&ItemKind::measure, kind)});
+                               kind.work_bytes(), std::bind_front(&ItemKind::measure, kind), overlap ? HUGE_VAL : 1});
   }
 
  private:
-  bool has_count_axis() const { return a_.shape().size() == 3; }
+  void open_second(const std::string& input, const ReadOptions& reading) {
+    const std::vector<Index> leading = a_.leading_shape();
+    b_.emplace(input, reading, batch::StackFile::Leading::several).lead_with(std::ssize(leading));
+    const bool solve = problem_ == batch::Problem::solve;
+    if (solve ? b_->leading_shape() == leading && b_->shape().size() > leading.size() && b_->rows() == a_.rows()
+              : b_->shape() == a_.shape()) {
+      return;
+    }
+    throw usage_error(fmt::format("{} has the shape {}, but {} has {}", a_.info().name, format_shape(a_.shape()),
+                                  b_->info().name, format_shape(b_->shape())),
+                      solve
+                          ? "give right-hand sides of shape (count, n) or (count, n, k), with the stack's leading axes"
+                          : "give an overlap matrix for each item");
+  }
+
   batch::Input sides() const { return b_ ? batch::Input(*b_) : batch::Input(); }
 
   Outcome assess(const batch::Summary& summary) const {
@@ -180,7 +198,12 @@ std::vector<std::string> batch_results(const Arguments& arguments) {
 }
 
 std::unique_ptr<Problem> open_batch(const Arguments& arguments, const ReadOptions& reading) {
-  return std::make_unique<BatchProblem>(arguments, share_reading(arguments.operands(), reading));
+  std::vector<std::string> inputs = arguments.operands();
+  if (batch_problem(arguments) != batch::Problem::eig || !arguments.has("overlap")) {
+    return std::make_unique<BatchProblem>(arguments, inputs, share_reading(inputs, reading));
+  }
+  inputs.push_back(arguments.text("overlap"));
+  return std::make_unique<BatchProblem>(arguments, inputs, std::vector(2, reading_of_each(reading, true)));
 }
 
 }  // namespace eigenstream

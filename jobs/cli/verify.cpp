@@ -71,6 +71,10 @@ std::vector<std::string> input_names(const Arguments& arguments, const JobKey& j
   return names;
 }
 
+std::string overlap_name(const Arguments& arguments, const Arguments& original) {
+  return arguments.has("overlap") ? arguments.text("overlap") : still_there(original.text("overlap"), "--overlap");
+}
+
 std::vector<double> read_values(const fs::path& path, Index count, bool descending) {
   const auto source = open_or_fail_check([&] { return open_npy(path); });
   const MatrixInfo& info = source->info();
@@ -144,9 +148,7 @@ Verdict verify_spectrum(const Arguments& arguments, const StoredReport& report, 
   std::unique_ptr<Source> overlap;
   if (report.job.contains("--overlap")) {
     reading = reading_of_each(reading, true);
-    overlap = open_source(
-        arguments.has("overlap") ? arguments.text("overlap") : still_there(original.text("overlap"), "--overlap"),
-        reading);
+    overlap = open_source(overlap_name(arguments, original), reading);
   }
   const auto matrix = open_columns(input_names(arguments, report.job), reading);
   std::vector<double> weights;
@@ -198,6 +200,11 @@ Verdict verify_arrays(const Arguments& arguments, const StoredReport& report, Ar
                       "give it once for each input of " + usage_of(original.command()));
   }
   for (const std::string& input : inputs) original.add_operand(input);
+  if (report.job.contains("--overlap")) {
+    const std::string overlap = overlap_name(arguments, original);
+    original.erase("overlap");
+    original.set("overlap", overlap);
+  }
   const auto problem = original.command().open(original, reading);
 
   Progress progress({{stage::verify, 0, 1}}, processes.rank() == 0 ? progress_bar() : nullptr);

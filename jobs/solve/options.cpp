@@ -114,7 +114,8 @@ batch::Options batch_options(const GivenOptions& given, ScalarType natural, bool
           .triangle = given.choice("triangle", triangle_choices<Part>).value_or(Part::whole),
           .mixed = is_mixed(given),
           .verify = given.choice("verify", verify_choices<batch::Verify>).value_or(batch::Verify::probe),
-          .method = given.choice("method", batch_method_choices).value_or(batch::Method::automatic)};
+          .method = given.choice("method", batch_method_choices).value_or(batch::Method::automatic),
+          .full_matrices = given.flag("full-matrices")};
 }
 
 CgOptions cg_options(const GivenOptions& given, ScalarType natural) {

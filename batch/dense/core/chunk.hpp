@@ -23,7 +23,7 @@ struct Strided {
   Index col = 0;
 
   EIGENSTREAM_PORTABLE T& operator()(Index k, Index i, Index j) const { return data[k * item + i * row + j * col]; }
-  Strided transposed() const { return {data, item, col, row}; }
+  EIGENSTREAM_PORTABLE Strided transposed() const { return {data, item, col, row}; }
 };
 
 /// The largest errors of the items that passed the check, and whether the statuses are worth reading.
@@ -48,7 +48,10 @@ struct Recipe {
   bool vectors = true;
   bool transposed = false;
   bool mixed = false;
+  bool overlap = false;      ///< the eigenproblem is A·z = λ·B·z
+  bool completes = false;    ///< U is square, and the SVD fills its first `cols` columns
   bool tridiagonal = false;  ///< the project's own eigensolver is QL, and its SVD starts with that
+  bool staged = false;       ///< the large solver's stages take the items, in place of teams
   Part triangle = Part::whole;
   Verify verify = Verify::probe;
   Method method = Method::direct;  ///< never `automatic`

@@ -80,7 +80,7 @@ void share_out(const Chunk<T>& chunk, Routine<T> routine, Index bytes, std::span
 }  // namespace
 
 int simd_lanes(const core::Recipe& recipe) {
-  if (recipe.method != Method::direct) return 1;
+  if (recipe.method != Method::direct || recipe.staged) return 1;
   return std::max(vector_bytes(recipe.type) / (is_single(recipe.type) ? 4 : 8), 1);
 }
 

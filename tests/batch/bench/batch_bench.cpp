@@ -1,6 +1,9 @@
-// Times the batch jobs beside the fastest of the vendor's routines, in double precision with vectors.
-//   batch_bench cpu|cuda [table | stream | frames | sizes | crossovers | svd|eig|solve|inverse ROWS COLS COUNT]...
+// Times the batch jobs beside the fastest of the vendor's routines, with vectors.
+//   batch_bench cpu|cuda [table | stream | frames | sizes | large | crossovers | svd|eig|solve|inverse ROWS COLS
+//   COUNT]...
 // With no further words it runs the first four. On the CPU both sides have one thread, and are timed in CPU seconds.
+// Numbers are doubles. On a GPU, the word `single` makes those of later shapes floats, and `alone` leaves out the
+// vendor.
 #include <fmt/core.h>
 #include <lapacke.h>
 #include <omp.h>
@@ -50,7 +53,23 @@ class Bench {
     }
   }
 
-  void shape(const Case& work) { fmt::print("{}\n", compare(work, 0)); }
+  /// The items that go through the large solver's stages.
+  void large() {
+    for (const ScalarType type : {ScalarType::float64, ScalarType::float32}) {
+      for (const auto& [count, n] : {std::pair<Index, Index>{512, 256}, {128, 512}, {64, 1024}, {8, 4096}}) {
+        shape({Problem::eig, {count, n, n}, type});
+      }
+      shape({Problem::svd, {8, 1024, 1024}, type});
+    }
+  }
+
+  void shape(const Case& work) {
+    if (!gpu_ && is_single(work.type)) throw usage_error("the benchmark has single precision only on a GPU");
+    fmt::print("{}\n", compare(work, 0));
+    std::fflush(stdout);
+  }
+
+  void leave_out_rivals() { alone_ = true; }
 
   /// The time for each item by the two methods that `automatic` chooses between.
   void crossovers() {
@@ -141,17 +160,19 @@ class Bench {
  private:
   static constexpr double long_enough = 0.1;
 
-  void fill(double* data, StackShape shape, bool symmetric) {
+  template <std::floating_point R>
+  void fill(R* data, StackShape shape, bool symmetric) {
     const Index n = shape.cols;
     const Index entries = shape.item_entries();
     const Index total = shape.count * entries;
     Index filled = std::min(total, round_up(distinct_entries, entries));
-    if (std::ssize(random_) < filled) random_ = gaussian(2 * filled);
-    std::vector<double> numbers(random_.end() - filled, random_.end());
+    if (std::ssize(random_) < filled) random_ = gaussian(filled + distinct_entries);
+    std::vector<R> numbers(filled);
+    std::transform(random_.end() - filled, random_.end(), numbers.begin(), [](double x) { return static_cast<R>(x); });
     for (Index row = 0; symmetric && row < filled / n; ++row) {
       for (Index j = 0; j < row % n; ++j) numbers[row * n + j] = numbers[(row - row % n + j) * n + row % n];
     }
-    const auto run = [](double* first, Index size) { return View<double>{first, size, 1, size}; };
+    const auto run = [](R* first, Index size) { return View<R>{first, size, 1, size}; };
     context_.put(run(numbers.data(), filled), run(data, filled));
     for (; filled < total; filled *= 2) {
       const Index size = std::min(filled, total - filled);
@@ -160,7 +181,7 @@ class Bench {
     context_.compute().synchronize();
   }
 
-  /// A case's inputs and room for its results, on the device.
+  /// A case's inputs and room for its results, on the device. Floats take the first half of each.
   struct Operands {
     Case work;
     Workspace memory;
@@ -174,8 +195,11 @@ class Bench {
 
   void fill(const Operands& operands) {
     const StackShape shape = operands.work.shape;
-    fill(operands.a, shape, operands.work.problem == Problem::eig);
-    fill(operands.b, {shape.count, shape.rows, 1}, false);
+    const auto fill_as = [&]<class R>(R* a) {
+      fill(a, shape, operands.work.problem == Problem::eig);
+      fill(reinterpret_cast<R*>(operands.b), {shape.count, shape.rows, 1}, false);
+    };
+    is_single(operands.work.type) ? fill_as(reinterpret_cast<float*>(operands.a)) : fill_as(operands.a);
   }
 
   Operands allocate(const Case& work) {
@@ -184,9 +208,12 @@ class Bench {
   }
 
   Summary run_job(const Operands& operands, const Options& options) {
-    const auto [problem, shape] = operands.work;
-    const auto stack = [count = shape.count](double* data, Index rows, Index cols) {
-      return dense_stack(data, {count, rows, cols}, Order::row_major, Place::device);
+    const Problem problem = operands.work.problem;
+    const StackShape shape = operands.work.shape;
+    const auto stack = [&](double* data, Index rows, Index cols) {
+      StackView view = dense_stack(data, {shape.count, rows, cols}, Order::row_major, Place::device);
+      view.type = operands.work.type;
+      return view;
     };
     const Input input = stack(operands.a, shape.rows, shape.cols);
     const Output vectors = stack(operands.left, shape.rows, shape.cols);
@@ -218,14 +245,14 @@ class Bench {
       best = std::min(best, {median(rival.prepare, rival.run, seconds), rival.name});
     };
     if constexpr (EIGENSTREAM_HAS_CUDA != 0) {
-      if (gpu_) for_each_gpu_rival(context_, work, operands.a, operands.b, time);
+      if (gpu_ && !alone_) for_each_gpu_rival(context_, work, operands.a, operands.b, time);
     }
-    if (!gpu_)
+    if (!gpu_ && !alone_)
       for_each_lapack_rival(work, operands.a, operands.b, operands.left, operands.right, operands.values, time);
     return fmt::format(
-        "{:7} {:3} x {:<3} x {:<7} checked {:8.3f} ms {:7.2f}x | unchecked {:8.3f} ms {:7.2f}x | {:8.3f} ms {}",
-        name_of(work.problem), m, n, count, 1e3 * checked, best.first / checked, 1e3 * unchecked,
-        best.first / unchecked, 1e3 * best.first, best.second);
+        "{:7} {} {:4} x {:<4} x {:<7} checked {:8.3f} ms {:7.2f}x | unchecked {:8.3f} ms {:7.2f}x | {:8.3f} ms {}",
+        name_of(work.problem), eigenstream::name_of(work.type), m, n, count, 1e3 * checked, best.first / checked,
+        1e3 * unchecked, best.first / unchecked, 1e3 * best.first, best.second);
   }
 
   Resources resources(Index device_bytes) const {
@@ -310,6 +337,7 @@ class Bench {
   }
 
   bool gpu_;
+  bool alone_ = false;
   mutable SelfCommunicator self_;
   mutable Observer silent_;
   Context context_;
@@ -319,12 +347,13 @@ class Bench {
 void run(std::vector<std::string> words) {
   const auto misuse = [] {
     return usage_error(
-        "usage: batch_bench cpu|cuda [table | stream | frames | sizes | crossovers | "
+        "usage: batch_bench cpu|cuda [table | stream | frames | sizes | large | crossovers | single | alone | "
         "svd|eig|solve|inverse ROWS COLS COUNT]...");
   };
   if (words.empty() || (words[0] != "cpu" && words[0] != "cuda")) throw misuse();
   if (words.size() == 1) words.insert(words.end(), {"table", "stream", "frames", "sizes"});
   Bench bench(words[0] == "cuda");
+  ScalarType type = ScalarType::float64;
   for (std::size_t k = 1; k < words.size(); ++k) {
     if (words[k] == "table") {
       bench.table();
@@ -334,6 +363,12 @@ void run(std::vector<std::string> words) {
       bench.frames();
     } else if (words[k] == "sizes") {
       bench.sizes();
+    } else if (words[k] == "large") {
+      bench.large();
+    } else if (words[k] == "single") {
+      type = ScalarType::float32;
+    } else if (words[k] == "alone") {
+      bench.leave_out_rivals();
     } else if (words[k] == "crossovers") {
       bench.crossovers();
     } else {
@@ -341,7 +376,7 @@ void run(std::vector<std::string> words) {
       if (problem == problem_names.end() || k + 3 >= words.size()) throw misuse();
       const StackShape shape{std::stol(words[k + 3]), std::stol(words[k + 1]), std::stol(words[k + 2])};
       if (shape.rows < shape.cols) throw usage_error("the benchmark takes tall or square items");
-      bench.shape({static_cast<Problem>(problem - problem_names.begin()), shape});
+      bench.shape({static_cast<Problem>(problem - problem_names.begin()), shape, type});
       k += 3;
     }
   }

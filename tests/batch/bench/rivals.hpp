@@ -1,4 +1,4 @@
-// The vendors' routines that the benchmark runs beside the project's, all in double precision with vectors.
+// The vendors' routines that the benchmark runs beside the project's, all with vectors.
 #pragma once
 
 #include <functional>
@@ -12,6 +12,7 @@ namespace eigenstream::batch::bench {
 struct Case {
   Problem problem = Problem::svd;
   StackShape shape;
+  ScalarType type = ScalarType::float64;  ///< or float32, for eigenpairs and SVDs on a GPU
 };
 
 struct Rival {
@@ -21,7 +22,7 @@ struct Rival {
 };
 
 /// `a` and `b` are dense column-major stacks on the device. Each rival is good only during its call of `time`.
-void for_each_gpu_rival(Context& context, const Case& work, const double* a, const double* b,
+void for_each_gpu_rival(Context& context, const Case& work, const void* a, const void* b,
                         const std::function<void(const Rival&)>& time);
 
 }  // namespace eigenstream::batch::bench

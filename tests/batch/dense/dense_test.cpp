@@ -35,6 +35,26 @@ TEST(BatchLibrary, ResultsDependOnNoLayoutOrderOfQueuesOrNumberOfWorkers) {
   }
 }
 
+TEST(BatchLibrary, TheStagesReadNothingUnwrittenInAnyLayout) {
+  for (std::uint64_t seed = 1; seed <= 4; ++seed) {
+    const StackShape shape{3, seed % 2 == 0 ? 129 : 150, 137};
+    Engine engine(seed, 48);
+    Decomposition d(shape, static_cast<Form>(seed % 4), seed);
+    const Options options{.triangle = Part::lower, .verify = Verify::full, .method = Method::direct};
+    EXPECT_EQ(run(engine.context, Problem::svd, d.a.view, {}, {d.u.view, d.s.view, d.vh.view}, options).failed, 0);
+    const Index n = d.s.view.shape.rows;
+    for (Index e = 0; e < shape.count * shape.item_entries(); e += 101) {
+      const Index k = e / shape.item_entries();
+      double entry = 0;
+      for (Index l = 0; l < n; ++l)
+        entry += d.u(k, e / shape.cols % shape.rows, l) * d.s(k, l, 0) * d.vh(k, l, e % shape.cols);
+      ASSERT_NEAR(entry, d.a.entry(e), 1e-12);
+    }
+    Decomposition square({3, n, n}, static_cast<Form>(seed % 4), seed);
+    EXPECT_EQ(run(engine.context, Problem::eig, square.a.view, {}, {square.u.view, square.s.view}, options).failed, 0);
+  }
+}
+
 TEST(BatchLibrary, WorksOnDeviceMemoryWhereItLies) {
   Engine engine(1);
   Context& context = engine.context;

@@ -82,6 +82,40 @@ def test_values_alone(dtype, method):
     assert_eig(a, *load("values"))
 
 
+@pytest.mark.parametrize(("n", "dtype"), [*zip([129, 200, 161, 144], TYPES, strict=True)])
+def test_eig_in_stages(n, dtype):
+    a = hard_items(n, n, dtype, hermitian=True)
+    if np.dtype(dtype).kind == "f":
+        a = np.concatenate([a, hard_tridiagonals(n, dtype)])
+    batch("eig", a, words=["--method", "direct", "--verify", "full" if n % 2 else "probe"])
+    assert_eig(a, *load("values", "vectors"))
+    batch("eig", np.triu(a), words=["--method", "direct", "--values-only", "--triangle", "upper"])
+    assert_eig(a, *load("values"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [*zip([(130, 300), (163, 163), (190, 129), (144, 145)], TYPES, strict=True)]
+)
+def test_svd_in_stages(shape, dtype):
+    a = hard_items(*shape, dtype)
+    batch("svd", a, words=["--method", "direct", "--verify", "full" if shape[1] % 2 else "probe"])
+    assert_svd(a, *load("s", "u", "vh"))
+    batch("svd", a, words=["--method", "direct", "--values-only"])
+    assert_svd(a, *load("s"))
+
+
+def test_a_bad_item_in_the_stages_spoils_no_other():
+    a = gaussian((7, 130, 130))
+    a += adjoint(a)
+    a[1, 129, 129], a[3, 0, 100], a[4], a[6, 5, 7] = np.nan, -np.inf, 1e308, 9
+    # On the CPU the items take several rounds.
+    batch("eig", a, words=["--method", "direct", "--device-memory", "8MiB" if DEVICE == "cpu" else "1GiB"], code=3)
+    values, vectors, status = load("values", "vectors", "status")
+    assert status.tolist() == [0, NOT_FINITE, 0, NOT_FINITE, OVERFLOW, 0, NOT_HERMITIAN]
+    assert np.isnan(values[status != 0]).all() and np.isnan(vectors[status != 0]).all()
+    assert_eig(a[status == 0], values[status == 0], vectors[status == 0])
+
+
 def systems(n, dtype):
     """Items that can be solved, and after them items that are singular."""
     limits = np.finfo(dtype)
@@ -251,7 +285,7 @@ def test_the_budget_that_the_message_names_is_enough():
     ("job", "shapes", "words", "message"),
     [
         ("eig", [(4, 3, 2)], [], "must be square"),
-        ("svd", [(2, 2, 2, 2)], [], "reshape it"),
+        ("solve", [(2, 3, 4, 4), (3, 2, 4)], [], "leading axes"),
         ("svd", [(7,)], [], "no stack of matrices"),
         ("svd", [(0, 3, 3)], [], "no entries"),
         ("svd", [(4, 3, 3)], ["--precision", "mixed"], "single"),

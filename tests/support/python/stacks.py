@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from program import DEVICE, run
 
-NOT_FINITE, SINGULAR, INACCURATE, OVERFLOW, NOT_HERMITIAN = 1, 2, 4, 5, 6
+NOT_FINITE, SINGULAR, INACCURATE, OVERFLOW, NOT_HERMITIAN, NOT_DEFINITE = 1, 2, 4, 5, 6, 7
 
 
 def batch(job, *arrays, words=(), out="out", **options):

@@ -10,10 +10,10 @@ namespace {
 
 using cuda::check;
 
+template <std::floating_point R>
 class GpuRivals {
  public:
-  GpuRivals(Context& context, StackShape shape, const double* a, const double* b,
-            std::function<void(const Rival&)> time)
+  GpuRivals(Context& context, StackShape shape, const R* a, const R* b, std::function<void(const Rival&)> time)
       : context_(context),
         queue_(cuda::CudaQueue::of(context.compute())),
         m_(narrow(shape.rows)),
@@ -26,7 +26,7 @@ class GpuRivals {
 
   void svd() {
     cusolverDnHandle_t solver = queue_.solver();
-    const auto u = on_gpu<double>(Index{m_} * m_ * count_);
+    const auto u = on_gpu<R>(Index{m_} * m_ * count_);
     gesvdjInfo_t raw = nullptr;
     check(cusolverDnCreateGesvdjInfo(&raw), "start gesvdj");
     const std::shared_ptr<gesvdjInfo> settings(raw, cusolverDnDestroyGesvdjInfo);
@@ -37,9 +37,11 @@ class GpuRivals {
                       raw, count_),
               "run gesvdjBatched");
       };
-      call(cusolverDnDgesvdjBatched_bufferSize, &size);
-      const auto work = on_gpu<double>(size);
-      return offer("gesvdjBatched", [&] { call(cusolverDnDgesvdjBatched, work.get(), size, info_.get()); });
+      call(pick(cusolverDnSgesvdjBatched_bufferSize, cusolverDnDgesvdjBatched_bufferSize), &size);
+      const auto work = on_gpu<R>(size);
+      return offer("gesvdjBatched", [&] {
+        call(pick(cusolverDnSgesvdjBatched, cusolverDnDgesvdjBatched), work.get(), size, info_.get());
+      });
     }
     // It works on AᴴA and does not meet the accuracy bound, but it is 20 times as fast as a loop over gesvdj.
     const auto call = [&](auto routine, auto... rest) {
@@ -47,10 +49,12 @@ class GpuRivals {
                     square_.get(), n_, Index{n_} * n_, rest..., count_),
             "run gesvdaStridedBatched");
     };
-    call(cusolverDnDgesvdaStridedBatched_bufferSize, &size);
-    const auto work = on_gpu<double>(size);
-    offer("gesvdaStridedBatched",
-          [&] { call(cusolverDnDgesvdaStridedBatched, work.get(), size, info_.get(), nullptr); });
+    call(pick(cusolverDnSgesvdaStridedBatched_bufferSize, cusolverDnDgesvdaStridedBatched_bufferSize), &size);
+    const auto work = on_gpu<R>(size);
+    offer("gesvdaStridedBatched", [&] {
+      call(pick(cusolverDnSgesvdaStridedBatched, cusolverDnDgesvdaStridedBatched), work.get(), size, info_.get(),
+           nullptr);
+    });
   }
 
   void eig() {
@@ -64,16 +68,19 @@ class GpuRivals {
               "run syevjBatched");
       };
       int size = 0;
-      call(cusolverDnDsyevjBatched_bufferSize, &size);
-      const auto work = on_gpu<double>(size);
-      offer("syevjBatched", [&] { call(cusolverDnDsyevjBatched, work.get(), size, info_.get()); });
+      call(pick(cusolverDnSsyevjBatched_bufferSize, cusolverDnDsyevjBatched_bufferSize), &size);
+      const auto work = on_gpu<R>(size);
+      offer("syevjBatched",
+            [&] { call(pick(cusolverDnSsyevjBatched, cusolverDnDsyevjBatched), work.get(), size, info_.get()); });
     }
+    // One by one it is slower by far, until an item alone fills the card.
+    if (n_ > 1024) eig_one_by_one();
 #if CUSOLVER_VERSION >= 11701
     // Its workspace is half a megabyte or more for each item, so it takes them in rounds.
     const Index round = std::min(count_, 10'000);
     const auto call = [&](auto routine, Range items, auto... rest) {
-      check(routine(solver, nullptr, vectors, lower, n_, CUDA_R_64F, a_.get() + items.begin * entries_, n_, CUDA_R_64F,
-                    values_.get() + items.begin * n_, CUDA_R_64F, rest..., items.size()),
+      check(routine(solver, nullptr, vectors, lower, n_, type, a_.get() + items.begin * entries_, n_, type,
+                    values_.get() + items.begin * n_, type, rest..., items.size()),
             "run XsyevBatched");
     };
     std::size_t device_bytes = 0;
@@ -89,23 +96,37 @@ class GpuRivals {
 #endif
   }
 
+  void eig_one_by_one() {
+    const auto item = [&](Index k) {
+      return DenseEigenproblem{View<R>{a_.get() + k * entries_, n_, n_, n_},
+                               View<R>{values_.get() + k * n_, n_, 1, n_}};
+    };
+    const Workspace work(context_, queue_.dense_workspace_bytes(item(0)));
+    offer("Xsyevd", [&] {
+      for (Index k = 0; k < count_; ++k) queue_.solve_dense(item(k), work.memory());
+    });
+  }
+
   void linear(bool inverse) {
     cublasHandle_t blas = queue_.blas();
     const auto matrices = addresses(a_.get(), entries_);
     const auto results = inverse ? addresses(square_.get(), entries_) : addresses(values_.get(), n_);
     const auto pivots = on_gpu<int>(Index{n_} * count_);
     offer(inverse ? "getrf+getriBatched" : "getrf+getrsBatched", [&] {
-      check(cublasDgetrfBatched(blas, n_, matrices.get(), n_, pivots.get(), info_.get(), count_), "run getrfBatched");
+      check(pick(cublasSgetrfBatched, cublasDgetrfBatched)(blas, n_, matrices.get(), n_, pivots.get(), info_.get(),
+                                                           count_),
+            "run getrfBatched");
       int info = 0;
-      check(inverse ? cublasDgetriBatched(blas, n_, matrices.get(), n_, pivots.get(), results.get(), n_, info_.get(),
-                                          count_)
-                    : cublasDgetrsBatched(blas, CUBLAS_OP_N, n_, 1, matrices.get(), n_, pivots.get(), results.get(), n_,
-                                          &info, count_),
+      check(inverse ? pick(cublasSgetriBatched, cublasDgetriBatched)(blas, n_, matrices.get(), n_, pivots.get(),
+                                                                     results.get(), n_, info_.get(), count_)
+                    : pick(cublasSgetrsBatched, cublasDgetrsBatched)(blas, CUBLAS_OP_N, n_, 1, matrices.get(), n_,
+                                                                     pivots.get(), results.get(), n_, &info, count_),
             "solve with the factors");
     });
     if (!inverse || n_ > 32) return;
     offer("matinvBatched", [&] {
-      check(cublasDmatinvBatched(blas, n_, matrices.get(), n_, results.get(), n_, info_.get(), count_),
+      check(pick(cublasSmatinvBatched, cublasDmatinvBatched)(blas, n_, matrices.get(), n_, results.get(), n_,
+                                                             info_.get(), count_),
             "run matinvBatched");
     });
   }
@@ -113,6 +134,13 @@ class GpuRivals {
  private:
   static constexpr cusolverEigMode_t vectors = CUSOLVER_EIG_MODE_VECTOR;
   static constexpr cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
+
+  static constexpr cudaDataType type = std::same_as<R, float> ? CUDA_R_32F : CUDA_R_64F;
+
+  template <class Single, class Double>
+  static auto pick(Single single, Double twice) {
+    return std::get<std::same_as<R, float> ? 0 : 1>(std::pair{single, twice});
+  }
 
   /// They must go in the reverse order of their making.
   template <class T>
@@ -126,18 +154,18 @@ class GpuRivals {
     queue_.synchronize();
   }
 
-  std::shared_ptr<double*> addresses(double* first, Index stride) {
-    std::vector<double*> list(count_);
+  std::shared_ptr<R*> addresses(R* first, Index stride) {
+    std::vector<R*> list(count_);
     for (Index k = 0; k < count_; ++k) list[k] = first + k * stride;
-    auto result = on_gpu<double*>(count_);
-    copy(result.get(), list.data(), count_ * Index{sizeof(double*)});
+    auto result = on_gpu<R*>(count_);
+    copy(result.get(), list.data(), count_ * Index{sizeof(R*)});
     return result;
   }
 
   void offer(const char* name, const std::function<void()>& run) {
     const auto prepare = [&] {
-      copy(a_.get(), given_a_, entries_ * count_ * Index{sizeof(double)});
-      copy(values_.get(), given_b_, Index{n_} * count_ * Index{sizeof(double)});
+      copy(a_.get(), given_a_, entries_ * count_ * Index{sizeof(R)});
+      copy(values_.get(), given_b_, Index{n_} * count_ * Index{sizeof(R)});
     };
     time_({name, prepare, [&] {
              run();
@@ -151,23 +179,29 @@ class GpuRivals {
   int n_;
   int count_;
   Index entries_;
-  const double* given_a_;
-  const double* given_b_;
+  const R* given_a_;
+  const R* given_b_;
   std::function<void(const Rival&)> time_;
-  std::shared_ptr<double> a_ = on_gpu<double>(entries_ * count_);
-  std::shared_ptr<double> square_ = on_gpu<double>(Index{n_} * n_ * count_);
-  std::shared_ptr<double> values_ = on_gpu<double>(Index{n_} * count_);  ///< or the right-hand sides
+  std::shared_ptr<R> a_ = on_gpu<R>(entries_ * count_);
+  std::shared_ptr<R> square_ = on_gpu<R>(Index{n_} * n_ * count_);
+  std::shared_ptr<R> values_ = on_gpu<R>(Index{n_} * count_);  ///< or the right-hand sides
   std::shared_ptr<int> info_ = on_gpu<int>(count_);
 };
 
-}  // namespace
-
-void for_each_gpu_rival(Context& context, const Case& work, const double* a, const double* b,
-                        const std::function<void(const Rival&)>& time) {
-  GpuRivals rivals(context, work.shape, a, b, time);
+template <std::floating_point R>
+void offer_rivals(Context& context, const Case& work, const void* a, const void* b,
+                  const std::function<void(const Rival&)>& time) {
+  GpuRivals<R> rivals(context, work.shape, static_cast<const R*>(a), static_cast<const R*>(b), time);
   if (work.problem == Problem::svd) return rivals.svd();
   if (work.problem == Problem::eig) return rivals.eig();
   rivals.linear(work.problem == Problem::inverse);
+}
+
+}  // namespace
+
+void for_each_gpu_rival(Context& context, const Case& work, const void* a, const void* b,
+                        const std::function<void(const Rival&)>& time) {
+  (is_single(work.type) ? offer_rivals<float> : offer_rivals<double>)(context, work, a, b, time);
 }
 
 }  // namespace eigenstream::batch::bench
