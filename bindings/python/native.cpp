@@ -132,6 +132,7 @@ void add_classes(PyObject* module) {
                                method<&Context::svd_field, released>("svd_field"),
                                method<&Context::batch_svd, released>("batch_svd"),
                                method<&Context::batch_eig, released>("batch_eig"),
+                               method<&Context::batch_eig_overlap, released>("batch_eig_overlap"),
                                method<&Context::batch_solve, released>("batch_solve"),
                                method<&Context::batch_inverse, released>("batch_inverse"),
                                method<&Context::sparse_solve, released>("sparse_solve"),

@@ -59,10 +59,10 @@ def test_failed_items_raise_and_the_others_are_kept():
     assert listing() == ["inverse.npy", "status.npy"]
 
 
-def test_integers_are_solved_in_double_and_a_matrix_is_not_a_stack():
+def test_integers_are_solved_in_double_and_a_vector_is_not_a_stack():
     assert es.batch.solve([[[2, 0], [0, 4]]], [[1, 1]], precision="mixed").tolist() == [[0.5, 0.25]]
-    with pytest.raises(es.UsageError, match="give a stack"):
-        es.batch.inv(np.eye(3))
+    with pytest.raises(es.UsageError, match="a stack of matrices"):
+        es.batch.inv(np.ones(3))
 
 
 class Tensor:
@@ -103,6 +103,11 @@ def test_gpu_tensors_are_solved_where_they_lie(library):
     u, s, vh = map(fetch, es.batch.svd(there))
     assert_close(u * s[:, None] @ vh, a, 1e-12)
     assert_close(fetch(es.batch.solve(there, there[:, :, 0])), np.tile(np.eye(6)[0], (1000, 1)), 1e-12)
+    there, a = there.reshape(10, 100, 6, 6), a.reshape(10, 100, 6, 6)
+    assert_close(fetch(es.batch.solve(there, there[0, 0, 0])), np.linalg.solve(a, a[0, 0, 0]), 1e-12)
+    assert_close(fetch(es.batch.solve(there[0, 0], there)), np.linalg.solve(a[0, 0], a), 1e-12)
+    u = fetch(es.batch.svd(there[..., :2], full_matrices=True).U)
+    assert_close(u @ u.swapaxes(2, 3), np.tile(np.eye(6), (10, 100, 1, 1)), 1e-12)
 
 
 @pytest.mark.parametrize("dtype", TYPES)

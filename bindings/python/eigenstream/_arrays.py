@@ -39,6 +39,14 @@ def on_gpu(given: object) -> Tensor | None:
     return given if is_tensor(given) and given.__dlpack_device__()[0] in _DLPACK_GPUS else None
 
 
+def framework_of(array: object) -> Any:
+    """The module of a tensor's functions, such as torch; NumPy if it has none."""
+    if namespace := getattr(array, "__array_namespace__", None):
+        return namespace()
+    modules = (sys.modules.get(kind.__module__.partition(".")[0]) for kind in type(array).__mro__)
+    return next((each for each in modules if hasattr(each, "from_dlpack")), np)
+
+
 def _file(name: Name) -> _native.Array:
     path = os.fsencode(name)
     if b"\0" in path:
@@ -175,10 +183,7 @@ class Results:
             return self._directory.load(name, rejected)
         if not is_tensor(like):
             return np.asarray(_Held(array))
-        namespace = getattr(like, "__array_namespace__", None)
-        modules = (sys.modules.get(kind.__module__.partition(".")[0]) for kind in type(like).__mro__)
-        framework = namespace() if namespace else next((each for each in modules if hasattr(each, "from_dlpack")), np)
-        return framework.from_dlpack(_Lent(array, like.__dlpack_device__()))  # type: ignore[union-attr]
+        return framework_of(like).from_dlpack(_Lent(array, like.__dlpack_device__()))
 
     def take_all(self, like: object = None) -> Any:
         """A tuple in the order of adding, or a single result itself."""
