@@ -12,6 +12,7 @@ check() {
   "$1/bin/pip" install --quiet "$2"
   "$1/bin/eigenstream" eig gallery:minij:200 -o "$1/result"
   "$1/bin/python" -I - "$1/result/values.npy" <<'PYTHON'
+import ctypes
 import sys
 from importlib import metadata, resources
 
@@ -24,7 +25,8 @@ for found in values, np.load(sys.argv[1]):
     np.testing.assert_allclose(found, np.linalg.eigvalsh(a), atol=1e-9)
 np.testing.assert_allclose(a @ vectors, vectors * values, atol=1e-9)
 assert metadata.version("eigenstream") == eigenstream.__version__
-assert all((resources.files("eigenstream") / name).is_file() for name in ("py.typed", "_native.pyi"))
+assert all((resources.files("eigenstream") / name).is_file() for name in ("py.typed", "_native.pyi", "_native.abi3.so"))
+assert ctypes.CDLL(str(resources.files("eigenstream") / "libeigenstream_scalapack.so")).pdsyevd_
 PYTHON
   echo "$1 works."
 }

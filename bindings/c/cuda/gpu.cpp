@@ -1,6 +1,9 @@
 #include "bindings/c/gpu.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
+
+#include <string_view>
 
 #include "ooc/core/error.hpp"
 #include "ooc/device/cuda/queue.hpp"
@@ -8,11 +11,20 @@
 namespace eigenstream::library {
 namespace {
 
+/// For a library that is not loaded, dlopen searches every folder even with RTLD_NOLOAD, which would be a third of a
+/// small call's time.
+bool driver_is_loaded() {
+  const auto is_driver = [](dl_phdr_info* object, std::size_t /*size*/, void* /*user*/) {
+    return std::string_view(object->dlpi_name).find("libcuda.so") != std::string_view::npos ? 1 : 0;
+  };
+  return dl_iterate_phdr(is_driver, nullptr) != 0;
+}
+
 /// cudaSetDevice would start a context on a card that the caller has never used, so the driver is asked. Until it has
 /// been loaded and started, the call does nothing, and rightly: there is no context.
 template <class Argument>
 void call_loaded_driver(const char* name, Argument argument) {
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  void* driver = driver_is_loaded() ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   if (driver == nullptr) return;
   if (void* function = dlsym(driver, name)) reinterpret_cast<int (*)(Argument)>(function)(argument);
   dlclose(driver);
