@@ -86,6 +86,17 @@ module eigenstream
       type(eigenstream_array), intent(inout) :: values
       type(eigenstream_array), intent(inout), optional :: vectors, projected
     end function
+    integer(c_int) function eigenstream_eig_sparse(context, a_starts, a_cols, a, b_starts, b_cols, b, keep, y, subset, &
+                                                   options, values, vectors, projected) bind(c)
+      import
+      type(c_ptr), value :: context
+      type(eigenstream_array), intent(in) :: a
+      type(eigenstream_array), intent(in), optional :: a_starts, a_cols, b_starts, b_cols, b, keep, y
+      type(eigenstream_subset), intent(in), optional :: subset
+      character(kind=c_char), intent(in), optional :: options(*)
+      type(eigenstream_array), intent(inout) :: values
+      type(eigenstream_array), intent(inout), optional :: vectors, projected
+    end function
     integer(c_int) function eigenstream_svd(context, a, options, u, s, vh) bind(c)
       import
       type(c_ptr), value :: context

@@ -24,6 +24,9 @@ constexpr double widest_range = 1e6;
 constexpr double widest_gap = 1e4;
 constexpr Index steps_to_see_a_gap = 3;
 
+/// For each block of wanted values. Those that are lost in the solves' noise would never converge.
+constexpr Index steps_to_see_all = 10;
+
 /// A shift beyond this multiple of the first value would leave that too few digits.
 constexpr double farthest_shift = 1e10;
 
@@ -37,8 +40,10 @@ constexpr double ample_residual = 1e-8;
 /// Of the operator's norm: no residual gets below it.
 constexpr double solve_noise = 32 * std::numeric_limits<double>::epsilon();
 
-/// The true residual is measured against estimates from below of the norms.
+/// The true residual is measured against estimates from below of the norms. Where it still misses the tolerance, as it
+/// can with a distant shift, a second attempt asks much more.
 constexpr double room_for_true_residual = 0.25;
+constexpr double second_strictness = 1e-3;
 
 class FactorRoute {
  public:
@@ -52,7 +57,7 @@ class FactorRoute {
   SolverResult run(ShiftLadder ladder) {
     InvertedPencil& pencil = *context_.stage(stage::factor, [&] { return &sparse_.pencil(); });
     const KrylovSizes sizes = sparse_.sizes(Route::factor, pencil.rows(Side::right).size(), 0);
-    if (const auto& saved = sparse_.stance; saved.factored != 0) ladder = {saved.shift - saved.unit, saved.unit};
+    if (sparse_.stance.factored != 0) ladder = present_shift();
     for (int shifts = 1;; ++shifts) {
       context_.stage(stage::factor, [&] { climb(pencil, ladder); });
       Krylov krylov(context_, working_, pencil, sizes,
@@ -62,6 +67,8 @@ class FactorRoute {
       goal.target *= room_for_true_residual;
       goal.gives_up = [&](std::span<const double> history) {
         if (shifts < most_shifts) better = early_move(krylov, std::ssize(history));
+        if (!better && std::ssize(history) >= steps_to_see_all * ceil_div(sizes.tracked, sizes.width))
+          better = late_move(krylov);
         return better.has_value();
       };
       sparse_.resume(krylov, Route::factor);
@@ -72,13 +79,21 @@ class FactorRoute {
       require_semidefinite(krylov);
       if (!better && ending.complete) better = late_move(krylov);
       if (better && shifts == most_shifts) ending.complete = false;
-      if (!better || shifts == most_shifts)
-        return context_.stage(stage::check_and_write, [&] { return finish(pencil, krylov, ending); });
-      ladder = *better;
+      if (better && shifts < most_shifts) {
+        ladder = *better;
+        continue;
+      }
+      const bool may_repeat =
+          ending.complete && strictness_ == 1 && shifts < most_shifts && ending.iterations < goal.most_iterations;
+      auto result = context_.stage(stage::check_and_write, [&] { return finish(pencil, krylov, ending, may_repeat); });
+      if (result) return *std::move(result);
+      strictness_ = second_strictness;
+      ladder = present_shift();
     }
   }
 
  private:
+  ShiftLadder present_shift() const { return {sparse_.stance.shift - sparse_.stance.unit, sparse_.stance.unit}; }
   double distance(double value) const { return sparse_.stance.unit / value; }
   double theta(double value) const { return distance(value) - sparse_.stance.shift; }
   const std::string& overlap_name() const { return (sparse_.b ? *sparse_.b : sparse_.a).survey().source.info().name; }
@@ -88,7 +103,7 @@ class FactorRoute {
   double unit(const Krylov& krylov, double value) const {
     const double bound = sparse_.goal.bound;
     const double gain = std::sqrt(std::max(1.0, sparse_.ratio * std::fabs(value) / sparse_.stance.unit));
-    const double own = std::fabs(value) * std::clamp(ample_residual / bound, 1.0, gain);
+    const double own = strictness_ * std::fabs(value) * std::clamp(ample_residual / bound, 1.0, gain);
     return std::max(own, solve_noise * krylov.norm() / (room_for_true_residual * sparse_.goal.target));
   }
 
@@ -166,7 +181,9 @@ class FactorRoute {
         "ask for fewer, or use --method direct");
   }
 
-  SolverResult finish(InvertedPencil& pencil, Krylov& krylov, const Ending& ending) const {
+  /// Empty if the residual is too large and the run may repeat.
+  std::optional<SolverResult> finish(InvertedPencil& pencil, Krylov& krylov, const Ending& ending,
+                                     bool may_repeat) const {
     const ProblemSize& problem = job_.problem;
     // The operator's values ascend, so the most accurate vector is the last.
     std::vector<double> errors = krylov.residuals();
@@ -208,6 +225,7 @@ class FactorRoute {
     result.check = {.bound = by_tolerance ? sparse_.goal.bound : direct_bound,
                     .residual = worst_of(pairs.residuals),
                     .orthogonality = workers.max(pairs.orthogonality)};
+    if (may_repeat && result.check.residual > result.check.bound) return std::nullopt;
     judge_iteration(ending, direct_bound, result.check);
     result.iteration = {.iterations = ending.iterations,
                         .passes = sparse_.passes,
@@ -225,6 +243,7 @@ class FactorRoute {
   Context& context_;
   ProblemSize working_;
   Index count_;
+  double strictness_ = 1;
   bool moved_away_ = false;
 };
 
