@@ -7,6 +7,7 @@
 
 #include "ooc/core/error.hpp"
 #include "solver/modes/cholesky.hpp"
+#include "solver/modes/substitution.hpp"
 
 namespace eigenstream {
 namespace {
@@ -44,7 +45,6 @@ class Cholmod final : public SparseCholesky {
   }
 
   ~Cholmod() override {
-    for (cholmod_dense*& dense : solving_) cholmod_l_free_dense(&dense, &common_);
     cholmod_l_free_factor(&factor_, &common_);
     cholmod_l_finish(&common_);
   }
@@ -61,13 +61,21 @@ class Cholmod final : public SparseCholesky {
     sigaction(SIGTERM, &on_termination, nullptr);
     check(factor_ != nullptr, "order the matrix");
     flops_ = common_.fl * (is_complex_type(type_) ? 4 : 1);
+    const auto list = [](const void* indices) { return static_cast<const Index*>(indices); };
+    substitution_.emplace(Supernodes{.count = narrow<Index>(factor_->nsuper),
+                                     .col_starts = list(factor_->super),
+                                     .row_starts = list(factor_->pi),
+                                     .value_starts = list(factor_->px),
+                                     .rows = list(factor_->s),
+                                     .order = list(factor_->Perm)});
   }
 
   Index bytes() const override {
     // CHOLMOD permutes the matrix into a copy.
     const Index copies = 2 * std::ssize(rows_) * (Index{sizeof(Index)} + size_of(type_));
     const Index indices = narrow<Index>(factor_->ssize) + 12 * a_.order();
-    return narrow<Index>(factor_->xsize + factor_->maxcsize) * size_of(type_) + indices * Index{sizeof(Index)} + copies;
+    return narrow<Index>(factor_->xsize + factor_->maxcsize) * size_of(type_) + indices * Index{sizeof(Index)} +
+           copies + substitution_.value().bytes(type_);
   }
 
   double flops() const override { return flops_; }
@@ -80,31 +88,9 @@ class Cholmod final : public SparseCholesky {
     return factor_->minor == factor_->n;
   }
 
-  void solve(Op op, AnyView x) override {
-    const Index n = x.rows;
-    if (permuted_.view().cols != x.cols) permuted_ = AnyMatrix(n, x.cols, type_);
-    move_rows(x, permuted_.view(), op == Op::plain ? Move::permute : Move::copy);
-    cholmod_dense sides{};
-    sides.nrow = sides.d = n;
-    sides.ncol = x.cols;
-    sides.nzmax = n * x.cols;
-    sides.x = permuted_.view().data;
-    sides.xtype = xtype();
-    sides.dtype = CHOLMOD_DOUBLE;
-    auto& [solution, first_work, second_work] = solving_;
-    {
-      const Solitude solitude(flops_ < flops_worth_threads);
-      check(cholmod_l_solve2(op == Op::plain ? CHOLMOD_L : CHOLMOD_Lt, factor_, &sides, nullptr, &solution, nullptr,
-                             &first_work, &second_work, &common_) != 0,
-            "solve with its factor");
-    }
-    move_rows({static_cast<std::byte*>(solution->x), n, x.cols, narrow<Index>(solution->d), type_}, x,
-              op == Op::plain ? Move::copy : Move::restore);
-  }
+  void solve(Op op, AnyView x) override { substitution_.value().solve(op, factor_->x, x); }
 
  private:
-  enum class Move : std::uint8_t { copy, permute, restore };
-
   int xtype() const { return is_complex_type(type_) ? CHOLMOD_COMPLEX : CHOLMOD_REAL; }
 
   void check(bool done, const char* action) const {
@@ -148,31 +134,16 @@ class Cholmod final : public SparseCholesky {
     return matrix;
   }
 
-  void move_rows(AnyConstView from, AnyView to, Move move) const {
-    constexpr Index rows_worth_a_team = 1 << 14;
-    const auto* order = static_cast<const Index*>(factor_->Perm);
-    dispatch_wide(type_, [&]<Scalar T>() {
-#pragma omp parallel for schedule(static) if (to.rows > rows_worth_a_team)
-      for (Index j = 0; j < to.cols; ++j) {
-        const T* in = &from.as<T>()(0, j);
-        T* out = &to.as<T>()(0, j);
-        for (Index i = 0; i < to.rows; ++i)
-          out[move == Move::restore ? order[i] : i] = in[move == Move::permute ? order[i] : i];
-      }
-    });
-  }
-
   const HostMatrix& a_;
   const HostMatrix& b_;
   ScalarType type_;
   std::vector<Index> starts_;
   std::vector<Index> rows_;
   std::vector<double> numbers_;
-  AnyMatrix permuted_;
   double flops_ = 0;
   cholmod_common common_{};
   cholmod_factor* factor_ = nullptr;
-  std::array<cholmod_dense*, 3> solving_{};
+  std::optional<Substitution> substitution_;
 };
 
 }  // namespace

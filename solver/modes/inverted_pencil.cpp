@@ -13,8 +13,8 @@ constexpr Index ordering_overhead = 3;
 /// Up to this much is taken for the ordering even beyond the budget, so that a refusal can name the factor's size.
 constexpr Index harmless_ordering_bytes = gibibyte;
 
-/// Whole blocks in host memory: the operator's two and the solver's three, or the vectors and their images.
-constexpr Index host_blocks = 5;
+/// Whole blocks in host memory: the vectors, as computed and as written, and their two images.
+constexpr Index host_blocks = 4;
 
 Index reader_bytes_of(const sparse::Survey* survey) {
   return survey != nullptr ? survey->source.info().decoded.memory + survey->source.info().decoded.scratch : 0;
@@ -114,12 +114,11 @@ void InvertedPencil::multiply(Op /*op*/, AnyView x, AnyView y, double share) {
 }
 
 AnyMatrix InvertedPencil::pencil_vectors(AnyView mine) {
-  const Index width = std::max<Index>(image_.view().cols, 1);
   block_ = image_ = {};
   AnyMatrix whole(cholesky_ ? info_.rows : mine.rows, mine.cols, mine.type);
   gather(mine, whole.view());
   if (!cholesky_) return {};
-  for (const Range cols : split({0, mine.cols}, width)) cholesky_->solve(Op::adjoint, whole.view().col_range(cols));
+  cholesky_->solve(Op::adjoint, whole.view());
   return whole;
 }
 

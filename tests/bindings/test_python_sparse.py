@@ -16,6 +16,14 @@ def test_a_pair_in_any_format(form):
     assert np.abs(k @ z - m @ z * values).max() < 1e-8
 
 
+def test_threads_share_the_solves_of_unconnected_bodies():
+    bodies = [membrane(75), membrane(50), string(900)]
+    k, m = with_phases(*(scipy.sparse.block_diag([body[which] for body in bodies]) for which in (0, 1)))
+    exact = np.sort(np.concatenate([body[2] for body in bodies]))
+    values = es.eigvalsh(k, m, smallest=16, method="sparse", threads=3, host_memory="256MiB")
+    assert values == pytest.approx(exact[:16], rel=1e-8, abs=0)
+
+
 def test_a_matrix_too_large_to_be_dense_with_wide_indices():
     k, m, exact = string(60_000)
     k.indices, k.indptr = k.indices.astype(np.int64), k.indptr.astype(np.int64)
