@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 from blacs import WORLD, Grid, call, name_of
-from library import assert_close, bound, definite, gaussian, wide
+from library import assert_close, assert_eigenpairs, bound, definite, gaussian, wide
 from program import TYPES, hermitian
 
 N = 23
@@ -102,6 +102,17 @@ class Problem:
 
     def solve(self):
         return self.call(**self.workspaces())
+
+
+def check_what_is_not_read(grid):
+    """Programs leave anything in the other triangle, and in the imaginary part of the diagonal."""
+    forms = ["ev", "evd", "evr", "evx", "gvx"]
+    for form, dtype in [*((form, "complex128") for form in forms), ("ev", "complex64")]:
+        a, b = hermitian(N, dtype), np.eye(N, dtype=dtype)
+        given = [np.where(np.tri(N, dtype=bool), each + 3j * b, np.nan).astype(dtype) for each in (a, b)]
+        problem = Problem(grid, form, *given)
+        assert problem.solve() == 0, form
+        assert_eigenpairs(a, problem["w"], problem.z.gather(), np.linalg.eigvalsh(wide(a)))
 
 
 def check_pencil(grid, dtype, ibtype, uplo, grading=1):
@@ -236,6 +247,7 @@ def check_pools(pool):
 square = Grid([[0, 1], [2, 3]])
 pools = [Grid([[0, 2]]), Grid([[1], [3]])]
 forward_below(0)
+check_what_is_not_read(square)
 check_pencils(square)
 check_pools(pools[WORLD.rank % 2])
 check_bad_arguments(square)
