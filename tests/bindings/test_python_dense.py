@@ -142,7 +142,7 @@ def test_svd_matches_scipy(shape, dtype):
         (lambda a: es.eigh(a[:, :5]), "not square"),
         (lambda a: es.eigh(a[None]), "stack"),
         (lambda a: es.eigh(a.astype(str)), "not an input"),
-        (lambda a: es.eigh(scipy.sparse.csr_array(a)), "csr_array is not an input"),
+        (lambda a: es.svd(scipy.sparse.csr_array(a)), "csr_array is not an input"),
         (lambda a: es.eigh(np.ma.masked_less(a, 0)), "masked"),
         (lambda a: es.eigh(a * np.nan), "NaN"),
         (lambda a: es.eigh("missing.npy"), "missing.npy"),
@@ -212,7 +212,8 @@ def test_a_context_refuses_a_second_job_at_once():
 def test_ctrl_c_stops_a_job():
     """No Python code runs between the signal and the job, so only the job can notice it."""
     values = es._native.Array()
-    arguments = [es._arrays.describe(hermitian(50)), None, values, None, es._native.Subset.all(), ""]
+    a, b = (None, None, es._arrays.describe(hermitian(50))), (None, None, None)
+    arguments = [*a, *b, values, None, es._native.Subset.all(), "", None, None, None]
     steps = [partial(ctypes.CDLL(None)["raise"], int(signal.SIGINT)), partial(es.Context()._open().eig, *arguments)]
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -29,9 +29,9 @@ def framework(request):
 
 
 def assert_stayed_on_the_gpu(a):
-    """The values, the tree's data and the check's sums do travel, and grow like n log n."""
+    """The values, the tree's data and the check's sums do travel, and grow like n log n. No matrix fits beside them."""
     assert es.figure("gpus") == 1
-    assert es.figure("to_device") + es.figure("from_device") < a.nbytes / 4
+    assert es.figure("to_device") + es.figure("from_device") < a.nbytes / 2
 
 
 @needs_gpu

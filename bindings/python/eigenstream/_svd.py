@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from ._arrays import Array, Input, Name, Results, describe, is_name, is_tensor, with_mask
+from ._arrays import Array, Input, Name, Results, describe, is_name, is_sparse, is_tensor, with_mask
 from ._context import job
 from ._dense import DenseKeywords, take_results
 from ._errors import UsageError
@@ -32,7 +32,7 @@ class SvdResult(tuple[Array, Array, Array]):
 
 
 def _missing_as_nan(given: Any) -> Any:
-    if given is None or is_name(given) or is_tensor(given):
+    if given is None or is_name(given) or is_tensor(given) or is_sparse(given):
         return given
     array = with_mask(given)
     return np.where(array.mask, np.nan, array.data) if np.ma.is_masked(array) else array
