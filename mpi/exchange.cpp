@@ -60,7 +60,8 @@ class Exchange final : public Communicator {
   void serve() {
     for (Backoff backoff; !finished_ || !sending_.empty();) {
       const bool worked = run_errands(backoff.pause());
-      if (receive() || worked) backoff = {};
+      // A long message moves only while its sender polls.
+      if (receive() || worked || !sending_.empty()) backoff = {};
       std::erase_if(sending_, [&](Sending& message) { return processes_.test(message.request); });
       if (collective_ && processes_.test(all_arrived_)) std::exchange(collective_, {})();
     }

@@ -11,7 +11,6 @@ namespace eigenstream::library {
 /// Under ScaLAPACK's own names a routine behaves as the original does, in ways that the renamed ones need not.
 struct Manners {
   bool original = false;
-  bool needs_gpu = false;  ///< on CPUs the call is left to ScaLAPACK
 };
 
 enum class Entry : std::uint8_t { kind, context, rows, cols, row_block, col_block, first_row, first_col, ld };

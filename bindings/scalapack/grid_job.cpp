@@ -75,6 +75,17 @@ std::unique_ptr<Communicator> processes_of_grid(const Submatrix& matrix) {
   return adopt_communicator(blacs2sys_handle_(&handle));
 }
 
+bool is_left_with_cpus(const Submatrix& matrix) {
+  const CallersThread callers;
+  const auto processes = processes_of_grid(matrix);
+  bool here = false;
+  together(*processes, [&] {
+    const auto device = default_request().device;
+    here = device ? device == DeviceKind::cpu : whole_machine().gpus().gpus.empty();
+  });
+  return processes->max(here ? 1 : 0) > 0;
+}
+
 GridJob::GridJob(Communicator& processes, Index order) : processes_(processes) {
   const CallersThread callers;
   together(processes, [&] {

@@ -11,6 +11,9 @@ namespace eigenstream::library {
 /// Collective over the grid of that matrix.
 std::unique_ptr<Communicator> processes_of_grid(const Submatrix& matrix);
 
+/// Collective over the same grid. True if the settings name the CPU, or name no device and some rank sees no GPU.
+bool is_left_with_cpus(const Submatrix& matrix);
+
 class GridJob {
  public:
   /// Runs on each working rank, with a window for each operand, and returns the values.

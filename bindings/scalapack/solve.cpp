@@ -157,15 +157,10 @@ GridOutcome solve_on_grid(const Request& request, Manners manners) {
     arguments.agree(*processes);
     if (request.order() == 0) return;
     GridJob job(*processes, request.order());
-    outcome = {.declined = manners.needs_gpu && !job.on_gpus(),
-               .on_gpus = job.on_gpus(),
-               .workers = job.workers,
-               .node_part = job.node_part()};
-    if (outcome.declined) return;
+    outcome = {.on_gpus = job.on_gpus(), .workers = job.workers, .node_part = job.node_part()};
     values = GridSolver(request, arguments, manners, job).solve();
     findings = job.findings;
   });
-  if (outcome.declined) return outcome;
   last_findings().figures = findings.figures;
   if (status == EIGENSTREAM_OK) last_findings().message = findings.message;
   store_as(values, request.values, real_type_of(request.type));

@@ -7,7 +7,6 @@ namespace eigenstream::library {
 
 struct GridOutcome {
   int info = 0;
-  bool declined = false;  ///< the manners need a GPU, and the grid has none
   bool on_gpus = false;
   int workers = 0;
   double node_part = 1;  ///< that the grid has of this rank's node

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "bindings/c/status.hpp"
+#include "bindings/scalapack/grid_job.hpp"
 #include "bindings/scalapack/solve.hpp"
 #include "eigenstream.h"
 #include "jobs/solve/progress.hpp"
@@ -15,14 +16,14 @@
 namespace eigenstream::library {
 namespace {
 
-/// The orders from which a call is solved here.
 struct Crossover {
-  Index with_gpus;
-  Index on_cpus;
+  Index order = 0;         ///< the least that is solved here
+  bool needs_gpu = false;  ///< on CPUs no order is
 };
 
-/// docs/scalapack.md has the measurements.
-constexpr Crossover measured_crossover{.with_gpus = 1024, .on_cpus = 4096};
+/// With a rank on each of 16 cores, pdsyevd is slower than an H100 from this order on, and faster than our own solver
+/// on those cores at every order measured. docs/scalapack.md has the times.
+constexpr Crossover measured_crossover{.order = 1024, .needs_gpu = true};
 
 Crossover chosen_crossover() {
   const char* const text = std::getenv("EIGENSTREAM_FORWARD_BELOW");
@@ -32,7 +33,7 @@ Crossover chosen_crossover() {
     throw usage_error("EIGENSTREAM_FORWARD_BELOW is " + quote(text),
                       "set it to the least order that ScaLAPACK is not to solve, or to 0");
   }
-  return {*order, *order};
+  return {.order = *order};
 }
 
 /// A program may ask once, for its largest problem, so the answer covers any smaller one that goes on to ScaLAPACK.
@@ -41,7 +42,7 @@ void suggest_workspaces(const Request& request, Crossover crossover) {
   const GridPlace grid(request.a);
   const Index block = std::max(entry_of(request.a, Entry::row_block), entry_of(request.a, Entry::col_block));
   const Index longer = std::max(request.rows, request.cols);
-  const Index forwarded = std::min<Index>(request.order(), crossover.on_cpus);
+  const Index forwarded = std::min<Index>(request.order(), crossover.order);
   const auto local = [&](Index size, int processes) {
     return static_cast<double>(ceil_div(size, processes) + std::min(block, size));
   };
@@ -93,8 +94,10 @@ std::string advice_for_callers(const Request& request, const std::string& messag
 /// Nothing if the call is for ScaLAPACK.
 std::optional<int> stand_in(const Request& request, Crossover crossover) {
   const Index order = std::max(request.order(), 0);
-  if (order < crossover.with_gpus) return std::nullopt;
-  const Manners manners{.original = true, .needs_gpu = order < crossover.on_cpus};
+  if (order < crossover.order) return std::nullopt;
+  // ScaLAPACK's queries are collective too.
+  if (crossover.needs_gpu && (GridPlace(request.a).row < 0 || is_left_with_cpus(request.a))) return std::nullopt;
+  const Manners manners{.original = true};
   if (is_query(request)) {
     const CheckedArguments arguments(request, manners);
     if (arguments.local_info() != 0) return refuse(request, arguments.local_info(), arguments.complaint());
@@ -104,7 +107,6 @@ std::optional<int> stand_in(const Request& request, Crossover crossover) {
 
   const Stopwatch clock;
   const GridOutcome outcome = solve_on_grid(request, manners);
-  if (outcome.declined) return std::nullopt;
   const Findings& findings = last_findings();
   if (outcome.info < 0) return refuse(request, outcome.info, findings.message);
   if (outcome.info > 0) return refuse(request, outcome.info, advice_for_callers(request, findings.message));

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 from blacs import WORLD, Grid, call, name_of
 from library import assert_close, assert_eigenpairs, bound, definite, gaussian, wide
-from program import TYPES, hermitian
+from program import DEVICE, TYPES, hermitian
 
 N = 23
 BLOCK = 3
@@ -196,6 +196,21 @@ def check_forwarding(grid):
     forward_below(0)
 
 
+def check_default_crossover(grid):
+    """Only on GPUs is a large order taken. A query shows who has it: ScaLAPACK's answer grows with the square."""
+    n = 4096
+    problem = Problem(grid, "evd", hermitian(N), n=n)
+    for descriptor in problem["desca"], problem["descz"]:
+        descriptor[[2, 3, 8]] = n
+    answers = []
+    for order in ALL_ORDERS, "":
+        forward_below(order)
+        assert problem.call() == 0
+        answers.append(problem["work"][0])
+    assert answers[1] == answers[0] if DEVICE == "cpu" else answers[1] < answers[0] / 2
+    forward_below(0)
+
+
 def check_one_side_of_an_svd(grid):
     """Two calls that each give one side compose, as ScaLAPACK's do."""
     a = gaussian((N, 10), "complex128")
@@ -252,6 +267,7 @@ check_pencils(square)
 check_pools(pools[WORLD.rank % 2])
 check_bad_arguments(square)
 check_forwarding(square)
+check_default_crossover(square)
 check_one_side_of_an_svd(square)
 check_failure_is_printed_once(square)
 check_devices_stay_warm(square)
