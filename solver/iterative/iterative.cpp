@@ -1,6 +1,8 @@
 // The iterative method: the block iteration on a dense matrix or on its data, and its result.
 #include "solver/iterative/iterative.hpp"
 
+#include <utility>
+
 #include "solver/form/data_product.hpp"
 #include "solver/iterative/dense_operators.hpp"
 #include "solver/load/load.hpp"
