@@ -12,7 +12,7 @@ constexpr double least_gain = 1.5;
 
 }  // namespace
 
-std::vector<FilterStep> design_filter(const Landmarks& values, Index degree, ScalarType type) {
+std::vector<FilterStep> design_filter(const Landmarks& values, Index degree) {
   const double spread = (values.farthest - values.best) * (1 + far_margin);
   if (spread == 0) return {};
   const auto share_of = [&](double value) { return (value - values.best) / spread; };
@@ -23,7 +23,7 @@ std::vector<FilterStep> design_filter(const Landmarks& values, Index degree, Sca
   const double radius = spread * (cut - 1) / 2;
   const double top = (values.best - centre) / radius;
   const double growth = std::acosh(top) - std::acosh(std::max(1.0, (values.filtered - centre) / radius));
-  const double most_growth = -std::log(epsilon_of(type)) / 3;
+  const double most_growth = -std::log(epsilon_of(ScalarType::float32)) / 2;
   if (growth * static_cast<double>(degree) > most_growth) degree = static_cast<Index>(most_growth / growth);
   if (degree < 2) return {};
 

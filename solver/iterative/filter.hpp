@@ -1,7 +1,6 @@
 // Chebyshev's polynomials as filters, for an operator whose products cost less than keeping a basis does.
 #pragma once
 
-#include <functional>
 #include <span>
 #include <vector>
 
@@ -16,8 +15,20 @@ struct FilterStep {
   double keep = 0;
 };
 
-/// Collective: y ← the last vectors of the recurrence that starts from x.
-using Filter = std::function<void(std::span<const FilterStep> steps, AnyView x, AnyView y)>;
+/// Products in single precision, which move half the bytes, for the work that needs no more. Both are collective.
+class RoughProducts {
+ public:
+  virtual ~RoughProducts() = default;
+
+  /// Replaces each residual A·x − θ·x with p(A)·x − p(θ)·x, for the steps' polynomial p. Rounding errors are relative
+  /// to the residual, so they do not limit how small that gets.
+  virtual void filter(std::span<const FilterStep> steps, std::span<const double> thetas, AnyView residuals) = 0;
+
+  /// y ← factor·A·x, in the precision of the two.
+  virtual void multiply_scaled(double factor, AnyView x, AnyView y) = 0;
+};
+
+constexpr ScalarType rough_type_of(ScalarType type) { return make_scalar_type(is_complex_type(type), true); }
 
 /// Estimates of eigenvalues, in their order from the wanted end of the spectrum.
 struct Landmarks {
@@ -29,6 +40,6 @@ struct Landmarks {
 
 /// A polynomial of at most this degree. Empty where the best value stands out so far that rounding errors along its
 /// vector would swamp the others.
-std::vector<FilterStep> design_filter(const Landmarks& values, Index degree, ScalarType type);
+std::vector<FilterStep> design_filter(const Landmarks& values, Index degree);
 
 }  // namespace eigenstream

@@ -74,7 +74,8 @@ Ending iterate(Solve& solve, Krylov& krylov, const Goal& goal, Index before) {
     history.push_back(worst_of(krylov.residuals()));
     if (converged && (last || iterations >= next_search)) {
       const Index passes = krylov.passes();
-      const Index depth = krylov.sought().filter ? std::max(iterations, passes - searching_passes) : iterations;
+      const Index depth =
+          krylov.sought().rough != nullptr ? std::max(iterations, passes - searching_passes) : iterations;
       const Beyond beyond = krylov.search(slack, std::max(least_search_steps, 3 * depth));
       if (beyond == Beyond::none) return {iterations, true};
       searching_passes += krylov.passes() - passes;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ooc/algebra/dense.hpp"
+#include "ooc/algebra/precision.hpp"
 #include "solver/check/check.hpp"
 #include "solver/iterative/orthonormal.hpp"
 
@@ -16,6 +17,11 @@ constexpr Index largest_on_host = 128;
 
 /// Lanczos steps that find the far end of the spectrum, before a filter relies on it.
 constexpr Index steps_before_filter = 4;
+
+/// Of the norm. A search in single precision lowers its limit by this much, which is far more than rounding moves an
+/// eigenvalue, and is made only where that is a small part of the gap.
+constexpr double rough_margin = 1e-4;
+constexpr double least_rough_gap = 10 * rough_margin;
 
 }  // namespace
 
@@ -86,11 +92,10 @@ void Krylov::filter_window() {
     return;
   }
   const Index unwanted = std::min(size_ - 1, sizes_.tracked + sizes_.width - 1);
-  const auto steps =
-      design_filter({ritz_.front(), ritz_[window_.end - 1], ritz_[unwanted], farthest_}, sought_.degree, problem_.type);
+  const auto steps = design_filter({ritz_.front(), ritz_[window_.end - 1], ritz_[unwanted], farthest_}, sought_.degree);
   if (steps.empty()) return;
-  sought_.filter(steps, buffers_.spare.row_range({0, rows().size()}), buffers_.block);
-  passes_ += std::ssize(steps);
+  sought_.rough->filter(steps, std::span(ritz_).subspan(window_.begin, window_.size()), buffers_.block);
+  passes_ += std::ssize(steps) - 1;
 }
 
 void Krylov::step(double share) {
@@ -99,7 +104,7 @@ void Krylov::step(double share) {
   const Index width = sizes_.width;
   const auto next_columns = [&] { return buffers_.basis.right.col_range({size_, std::min(size_ + width, n)}); };
   if (size_ == 0) {
-    const Index first = replace_start_ || sought_.filter ? sizes_.tracked : width;
+    const Index first = replace_start_ || sought_.rough != nullptr ? sizes_.tracked : width;
     for (const Range cols : split({0, first}, width)) {
       const AnyView start = buffers_.basis.right.col_range(cols);
       fill_random(context_, queue, start, krylov_seed + 1, rows().begin, cols.begin);
@@ -112,7 +117,7 @@ void Krylov::step(double share) {
       append_block(next.cols, 0);
     }
   } else {
-    if (sought_.filter) filter_window();
+    if (sought_.rough != nullptr) filter_window();
     if (size_ + width > sizes_.basis && sizes_.basis < n) compress(restart_size());
     const AnyView next = next_columns();
     copy(queue, buffers_.block.corner(next.rows, next.cols), next);
@@ -218,67 +223,86 @@ bool Krylov::settle(double target) {
   return advance();
 }
 
-/// How many Ritz vectors to deflate, and the limit for what is left. Those beyond the wanted ones widen the gap that
-/// the search has to see. By Haynsworth's inertia formula, each costs r² / (t − θ) of the limit t.
-std::pair<Index, double> Krylov::deflation(double slack) const {
+/// Deflated Ritz vectors beyond the wanted ones widen the gap that the search has to see.
+/// By Haynsworth's inertia formula, each costs r² / (t − θ) of the limit t.
+Krylov::Deflation Krylov::deflation(double slack) const {
   const bool singular = problem_.singular();
   const Index count = sought_.count;
   const double direction = sought_.first && !singular ? -1 : 1;
   const auto outward = [&](double value) { return singular ? value * value : direction * value; };
   const double limit = outward(ritz_[count - 1] + direction * slack * unit(ritz_[count - 1]));
-  std::pair best{count, limit};
-  double widest = 0;
+  Deflation best{count, limit};
   double left = limit;
   for (Index j = count; j < sizes_.tracked; ++j) {
     const double value = outward(ritz_[j]);
-    if (left - value > widest) {
-      widest = left - value;
-      best = {j, left};
-    }
+    if (left - value > best.gap) best = {j, left, left - value};
     left -= std::pow(residuals_[j] * (singular ? ritz_[j] : 1), 2) / (limit - value);
   }
   return best;
+}
+
+/// Leaves the best Ritz vectors as the basis, and the columns after them free.
+void Krylov::restart_in_place() {
+  compress(std::min(size_, restart_size()));
+  const AnyView q = buffers_.q.corner(size_, size_);
+  impose(context_.compute(), kernels::Pattern::identity, q);
+  q_ = AnyMatrix(size_, size_, q.type);
+  context_.get(q, q_.view());
+  ritz_.resize(size_);
+}
+
+AnyView Krylov::vectors_to_deflate(Index count, ScalarType type) {
+  if (count <= sizes_.width && type == problem_.type) {
+    const AnyView vectors = buffers_.spare.corner(rows().size(), count);
+    form_vectors({0, count}, vectors);
+    return vectors;
+  }
+  restart_in_place();
+  const AnyView vectors = buffers_.basis.right.col_range({0, count});
+  if (type == problem_.type) return vectors;
+  const AnyView rounded{buffers_.basis.right.col_range({size_, sizes_.basis}).data, vectors.rows, count, vectors.ld,
+                        type};
+  change_precision(context_.compute(), vectors, rounded);
+  return rounded;
 }
 
 Beyond Krylov::search(double slack, Index most_steps) {
   if (exhausted() || norm_ == 0) return Beyond::none;
   Queue& queue = context_.compute();
   const bool singular = problem_.singular();
-  const auto [deflated, limit] = deflation(slack);
-  // More vectors than a block have room only in the basis.
-  const bool restarts = deflated > sizes_.width;
-  if (restarts) {
-    compress(std::min(size_, restart_size()));
-    const AnyView q = buffers_.q.corner(size_, size_);
-    impose(queue, kernels::Pattern::identity, q);
-    q_ = AnyMatrix(size_, size_, q.type);
-    context_.get(q, q_.view());
-    ritz_.resize(size_);
-  }
-  const AnyView found = (restarts ? buffers_.basis.right : buffers_.spare).corner(rows().size(), deflated);
-  if (!restarts) form_vectors({0, deflated}, found);
-  const AnyView parts = buffers_.coefficients.corner(deflated, sizes_.probes);
+  const Deflation deflated = deflation(slack);
+  const bool rough = sought_.rough != nullptr && !is_single(problem_.type) && deflated.gap > least_rough_gap * norm_ &&
+                     deflated.count <= 2 * (sizes_.basis - restart_size());
+  const ScalarType type = rough ? rough_type_of(problem_.type) : problem_.type;
   const double scale = singular ? norm_ * norm_ : norm_;
+  const double factor = (sought_.first && !singular ? -1 : 1) / scale;
   const auto apply = [&](AnyView x, AnyView y) {
+    if (sought_.rough != nullptr) {
+      ++passes_;
+      return sought_.rough->multiply_scaled(factor, x, y);
+    }
     multiply(Op::plain, x, singular ? buffers_.searched_image : y, 0);
     if (singular) multiply(Op::adjoint, buffers_.searched_image, y, 0);
-    copy(queue, y, y, (sought_.first && !singular ? -1 : 1) / scale);
+    copy(queue, y, y, factor);
   };
+  const AnyView found = vectors_to_deflate(deflated.count, type);
+  const AnyView parts = reused_for(type, buffers_.coefficients.corner(deflated.count, sizes_.probes));
   const auto deflate = [&](AnyView x) {
     inner_products(context_, found, x, parts);
     gemm(queue, Op::plain, Op::plain, -1, found, parts, 1, x);
   };
-  const Beyond beyond = search_beyond(context_, buffers_.search,
+  const SearchBuffers buffers = buffers_.search.in_precision_of(type);
+  const Beyond beyond = search_beyond(context_, buffers,
                                       {.multiply = apply,
                                        .deflate = deflate,
-                                       .limit = limit / scale,
+                                       .limit = deflated.limit / scale - (rough ? rough_margin : 0),
                                        .most_steps = most_steps,
                                        .seed = krylov_seed + 2 + static_cast<std::uint64_t>(passes_),
                                        .first_row = rows().begin});
   if (beyond != Beyond::none) {
     const Index some = std::min(sizes_.probes, ceil_div(sizes_.width, 2));
-    copy(queue, buffers_.search.filtered.col_range({0, some}),
-         buffers_.block({0, rows().size()}, {sizes_.width - some, sizes_.width}));
+    change_precision(queue, buffers.filtered.col_range({0, some}),
+                     buffers_.block({0, rows().size()}, {sizes_.width - some, sizes_.width}));
     plain_steps_ = 1;
   }
   return beyond;
@@ -311,7 +335,6 @@ void Krylov::for_each_tracked(const std::function<void(Range, AnyView)>& work) {
     work(cols, vectors);
   }
   reverse_q(sizes_.tracked);
-  form_vectors(window_, buffers_.spare.row_range({0, rows().size()}));
 }
 
 /// Replaces the basis with the first Ritz vectors, a few rows at a time.

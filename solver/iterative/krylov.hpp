@@ -1,7 +1,7 @@
 // Block Lanczos, or for an SVD block Golub–Kahan, with full reorthogonalization and thick restarts. The basis V is
 // kept with its image Z = A·V, or for an SVD with an orthonormal U that spans A·V, and Z = Aᴴ·U. Either way the
 // projected matrix is Zᴴ·V = P·Θ·Qᴴ, and the residuals Z·P − V·Q·Θ of a window of Ritz vectors are the next block.
-// The window moves on as they converge. With a filter, the next block is a polynomial of A times those Ritz vectors
+// The window moves on as they converge. With a filter, it spans a polynomial of A times those Ritz vectors instead
 // (Zhou and Saad's Chebyshev–Davidson method). Each worker keeps its own rows of every vector.
 #pragma once
 
@@ -25,7 +25,7 @@ struct KrylovBuffers {
   BySide<AnyView> basis;  ///< V and U
   AnyView z;
   AnyView block;  ///< the window's residuals
-  AnyView spare;  ///< its Ritz vectors, until the next step has begun
+  AnyView spare;
   AnyView coefficients;
   AnyView q;  ///< Q's columns for the best values first
   AnyView p;  ///< q itself for an eigenproblem
@@ -43,7 +43,7 @@ struct Sought {
   bool first = true;
   /// What the residual of a value is relative to. By default, the norm.
   std::function<double(const Krylov&, double value)> unit;
-  Filter filter;  ///< may be empty
+  RoughProducts* rough = nullptr;  ///< of the same operator, if it is to be filtered
   Index degree = 0;
 };
 
@@ -107,7 +107,15 @@ class Krylov {
   }
   void compress(Index kept);
   void reverse_q(Index count);
-  std::pair<Index, double> deflation(double slack) const;
+
+  struct Deflation {
+    Index count = 0;
+    double limit = 0;  ///< for what is left
+    double gap = 0;    ///< from there to the next Ritz value
+  };
+  Deflation deflation(double slack) const;
+  void restart_in_place();
+  AnyView vectors_to_deflate(Index count, ScalarType type);
 
   Context& context_;
   const ProblemSize& problem_;

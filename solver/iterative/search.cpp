@@ -148,6 +148,13 @@ SearchBuffers::SearchBuffers(Layout& layout, Index rows, Index probes, ScalarTyp
       products(layout.take(probes, probes, type)),
       weights(layout.take(probes, 1, real_type_of(type))) {}
 
+SearchBuffers SearchBuffers::in_precision_of(ScalarType type) const {
+  SearchBuffers same = *this;
+  for (AnyView* view : {&same.previous, &same.current, &same.next, &same.filtered, &same.products}) view->type = type;
+  same.weights.type = real_type_of(type);
+  return same;
+}
+
 Beyond search_beyond(Context& context, const SearchBuffers& buffers, const Search& search) {
   return Searcher(context, buffers, search).run();
 }

@@ -14,6 +14,9 @@ struct SearchBuffers {
   /// With 4 probes or more.
   SearchBuffers(Layout& layout, Index rows, Index probes, ScalarType type);
 
+  /// The same memory, for a type that is no larger.
+  SearchBuffers in_precision_of(ScalarType type) const;
+
   AnyView previous;
   AnyView current;
   AnyView next;

@@ -53,9 +53,9 @@ std::optional<KrylovSizes> sparse_sizes(Route route, const ProblemSize& problem,
 double product_step_seconds(const Machine& machine, const ProblemSize& problem, Index entries, Index width) {
   constexpr Index basis_columns_read = 250;
   const Index entry = size_of(problem.type);
-  const Index pass = entries * (entry + 4) + 4 * problem.n * sparse::group_width * entry;
-  const Index bytes =
-      ceil_div(width, sparse::group_width) * ((filter_degree + 1) * pass + basis_columns_read * problem.n * entry);
+  const auto pass = [&](Index size) { return entries * (size + 4) + 4 * problem.n * sparse::group_width * size; };
+  const Index passes = pass(entry) + filter_degree * pass(size_of(rough_type_of(problem.type)));
+  const Index bytes = ceil_div(width, sparse::group_width) * (passes + basis_columns_read * problem.n * entry);
   return step_latency + static_cast<double>(bytes) / problem.workers / Rates(machine).memory;
 }
 
@@ -89,15 +89,17 @@ std::optional<SolverPlan> fit_sparse(const ProblemSize& problem, const Machine& 
   const double blocks = static_cast<double>(sizes->tracked) / static_cast<double>(sizes->width);
   const double reading = listed / model.rates.parsed;
   if (route == Route::products) {
-    const double strips = listed * (model.entry + 4) / model.workers;
+    const double exact = listed * (model.entry + 4) / model.workers;
+    const double rough = is_single(problem.type) ? exact : listed * (model.entry / 2 + 4) / model.workers;
+    const double strips = is_single(problem.type) ? exact : exact + rough;
     const double streamed = model.hold({workspace, least_strip_bytes}, strips);
     const double steps = expected_filtered_steps * blocks / 2;
     const double passes = steps * filter_degree * static_cast<double>(ceil_div(sizes->width, sparse::group_width));
     model.plan.streamed = streamed > 0;
-    model.add(stage::load, 0, reading + model.move({.up = strips}));
+    model.add(stage::load, 0, reading + model.move({.up = exact}));
     model.add(stage::iterations, passes * model.flop * 2 * listed * sparse::group_width,
               std::max(steps * product_step_seconds(machine, problem, entries, sizes->width),
-                       model.move({.up = passes * streamed})));
+                       model.move({.up = passes * std::min(streamed, rough)})));
     // Room for padding, for the largest halo, and for a turn to the factor.
     const auto solving = sparse_sizes(Route::factor, problem, count, share, kind, arena);
     const Index ample =

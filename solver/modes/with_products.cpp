@@ -44,12 +44,12 @@ class ProductRoute {
                 {.count = sparse.wanted.size(),
                  .first = sparse.sign > 0,
                  .unit = [this](const Krylov& /*krylov*/, double /*value*/) { return unit(); },
-                 .filter = std::bind_front(&SparseOperator::filter, &matrix_),
+                 .rough = &matrix_,
                  .degree = filter_degree}) {}
 
   std::optional<SolverResult> run(ShiftLadder& ladder) {
     Context& context = job_.context;
-    const Storage storage = context.stage(stage::load, [&] { return matrix_.load(); });
+    const Storage storage = context.stage(stage::load, [&] { return matrix_.load(true); });
     Goal goal = sparse_.goal;
     goal.gives_up = [this](std::span<const double> history) { return turning_ = turns_to_factor(std::ssize(history)); };
     SolverResult result{.indices = sparse_.wanted, .check = {.bound = goal.bound}, .method = Method::sparse};

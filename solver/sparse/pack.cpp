@@ -1,5 +1,6 @@
 #include "solver/sparse/pack.hpp"
 
+#include "ooc/algebra/precision.hpp"
 #include "ooc/io/input/compressed.hpp"
 #include "ooc/tiles/put_items.hpp"
 #include "solver/sparse/run_rows.hpp"
@@ -143,6 +144,23 @@ void pack_strip(Context& context, const RowSupply& rows, Index first_row, const 
     entry = entries.end;
     if (entry == rows.start(some.end)) row = some.end;
   }
+}
+
+void round_strip(Queue& queue, const StripShape& shape, const Strip& from, const Strip& to, ScalarType type) {
+  const auto column = [](void* data, Index count, ScalarType stored) {
+    return AnyView{static_cast<std::byte*>(data), count, 1, count, stored};
+  };
+  const auto copy_indices = [&](std::int32_t* given, std::int32_t* copied, Index count) {
+    constexpr ScalarType word = ScalarType::float32;
+    if (given != nullptr && count > 0) queue.copy(column(given, count, word), column(copied, count, word));
+  };
+  copy_indices(from.slice_starts, to.slice_starts, ceil_div(shape.rows, slice_rows) + 1);
+  copy_indices(from.cols, to.cols, shape.padded);
+  copy_indices(from.tail_starts, to.tail_starts, shape.rows + 1);
+  copy_indices(from.tail_cols, to.tail_cols, shape.tail);
+  const ScalarType wide = make_scalar_type(is_complex_type(type), false);
+  change_precision(queue, column(from.values, shape.padded, wide), column(to.values, shape.padded, type));
+  change_precision(queue, column(from.tail_values, shape.tail, wide), column(to.tail_values, shape.tail, type));
 }
 
 }  // namespace eigenstream::sparse

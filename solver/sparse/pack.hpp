@@ -26,4 +26,7 @@ RowSupply supply_of(const Survey& survey, Range rows);
 void pack_strip(Context& context, const RowSupply& rows, Index first_row, const Strip& strip, ScalarType type,
                 std::span<std::byte> mailbox);
 
+/// Copies a strip in double precision to one of the single-precision `type`, on the device.
+void round_strip(Queue& queue, const StripShape& shape, const Strip& from, const Strip& to, ScalarType type);
+
 }  // namespace eigenstream::sparse

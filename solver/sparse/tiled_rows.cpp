@@ -20,6 +20,11 @@ constexpr Index spare_bytes_of_strip = 8 * arena_alignment;
 
 std::span<std::byte> bytes_of(AnyView tile) { return {tile.data, narrow<std::size_t>(tile.rows * size_of(tile.type))}; }
 
+Tile strip_tile(Scheduler& scheduler, Index bytes) {
+  constexpr ScalarType unit = ScalarType::float64;
+  return {scheduler, bytes / size_of(unit), 1, unit, Traffic::written_once};
+}
+
 struct StripArrays {
   StripArrays(Layout& layout, const StripShape& shape, Index couplings, ScalarType type)
       : strip(shape.carve(layout, type)),
@@ -110,8 +115,7 @@ Tile StripMaker::make_tile(Index bytes, Index beside, const std::function<void(L
   const auto image = pages.bytes().first(bytes);
   Layout layout(image);
   fill(layout);
-  constexpr ScalarType unit = ScalarType::float64;
-  Tile tile(context_.scheduler(), bytes / size_of(unit), 1, unit, Traffic::written_once);
+  Tile tile = strip_tile(context_.scheduler(), bytes);
   context_.scheduler().run(
       Task{{tile.use(Access::overwrite)}, [&](Queue&) { put_bytes(context_, image, bytes_of(tile.view())); }});
   return tile;
@@ -121,9 +125,8 @@ Tile StripMaker::build_tile(Index bytes, Index beside, const std::function<void(
   context_.count_host_bytes(beside + cached_.bytes());
   Scheduler& scheduler = context_.scheduler();
   const Index room = std::min(context_.staging().slot_bytes(), scheduler.cache_bytes() / tiles_in_flight);
-  constexpr ScalarType unit = ScalarType::float64;
-  Tile tile(scheduler, bytes / size_of(unit), 1, unit, Traffic::written_once);
-  const Tile mailbox(scheduler, round_down(room, arena_alignment) / size_of(unit), 1, unit, Traffic::written_once);
+  Tile tile = strip_tile(scheduler, bytes);
+  const Tile mailbox = strip_tile(scheduler, round_down(room, arena_alignment));
   scheduler.run(Task{{tile.use(Access::overwrite), mailbox.use(Access::overwrite)}, [&](Queue&) {
                        Layout layout = layout_of(tile);
                        fill(layout, bytes_of(mailbox.view()));
@@ -168,6 +171,23 @@ TiledRows::TiledRows(StripMaker& maker, RowFormat format, ScalarType type, std::
       const HostRows& rows = maker.rows(strip);
       add_strip(strip, format, supply_of(rows, rows.lengths()), {}, 0);
     }
+  }
+}
+
+TiledRows::TiledRows(const TiledRows& wide, ScalarType type) : maker_(wide.maker_), type_(type) {
+  Scheduler& scheduler = maker_.context().scheduler();
+  for (const StoredStrip& given : wide.strips_) {
+    const Index bytes = measure<StripArrays>(given.shape, 0, type);
+    StoredStrip stored{given.rows, given.shape};
+    stored.tile = strip_tile(scheduler, bytes);
+    scheduler.run(Task{{given.tile.use(Access::read), stored.tile.use(Access::overwrite)}, [&](Queue& queue) {
+                         Layout from = layout_of(given.tile);
+                         Layout to = layout_of(stored.tile);
+                         round_strip(queue, given.shape, given.shape.carve(from, wide.type_),
+                                     given.shape.carve(to, type), type);
+                       }});
+    bytes_ += bytes;
+    strips_.push_back(std::move(stored));
   }
 }
 

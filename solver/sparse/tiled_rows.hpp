@@ -76,6 +76,9 @@ class TiledRows {
   TiledRows(StripMaker& maker, RowFormat format, ScalarType type, std::span<const std::int32_t> lengths,
             const std::function<HostRows(const HostRows&, Range)>& derive);
 
+  /// A copy in single precision, made on the device, of one in double precision whose vectors are in one part.
+  TiledRows(const TiledRows& wide, ScalarType type);
+
   Index bytes() const { return bytes_; }
 
   /// out ← A·in, with inᴴ·out added to `total`. The halo of `in` is up to date.

@@ -79,9 +79,9 @@ std::optional<Beyond> search_sparse(Context& context, const ExtremeClaim& claim,
   SparseOperator matrix(context, survey, claim.type);
   const Allocated<SparseExtremeBuffers> buffers(context, rows.size(), count, claim.type);
   if (!rows.empty()) read_to_device(context, claim.vectors, rows.begin, 0, buffers.vectors);
-  matrix.load();
-  const FilterStep scaled{.gain = claim.direction / std::ldexp(unit_of(claim), survey.exponent)};
-  search.multiply = [&](AnyView x, AnyView y) { matrix.filter({&scaled, 1}, x, y); };
+  matrix.load(false);
+  const double factor = claim.direction / std::ldexp(unit_of(claim), survey.exponent);
+  search.multiply = [&](AnyView x, AnyView y) { matrix.multiply_scaled(factor, x, y); };
   search.deflate = [&](AnyView x) {
     inner_products(context, buffers.vectors, x, buffers.parts);
     gemm(context.compute(), Op::plain, Op::plain, -1, buffers.vectors, buffers.parts, 1, x);
