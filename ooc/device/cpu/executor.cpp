@@ -12,7 +12,12 @@ namespace {
 
 class Lanes {
  public:
-  void push(Lane lane, Operation operation) { at(lane).pending.push_back(std::move(operation)); }
+  void push(Lane lane, Operation operation) {
+    at(lane).pending.push_back(std::move(operation));
+    ++at(lane).pushed;
+  }
+  /// Whether the lane's last operation is its only unfinished one.
+  bool alone(Lane lane) { return at(lane).pushed == at(lane).finished + 1; }
   bool passed(Position position) { return at(position.lane).finished >= position.count; }
   bool runnable(Lane lane) { return !at(lane).pending.empty() && passed(at(lane).pending.front().after); }
   void finish(Lane lane) { ++at(lane).finished; }
@@ -26,6 +31,7 @@ class Lanes {
  private:
   struct State {
     std::deque<Operation> pending;
+    Index pushed = 0;
     Index finished = 0;
   };
   State& at(Lane lane) { return states_.at(static_cast<std::size_t>(lane)); }
@@ -35,7 +41,7 @@ class Lanes {
 
 class ThreadedExecutor final : public Executor {
  public:
-  explicit ThreadedExecutor(int threads) {
+  explicit ThreadedExecutor(int threads) : one_core_(threads == 1) {
     for (const Lane lane : all_lanes) threads_.emplace_back([this, lane, threads] { serve(lane, threads); });
   }
 
@@ -48,9 +54,11 @@ class ThreadedExecutor final : public Executor {
   }
 
   void push(Lane lane, Operation operation) override {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     lanes_.push(lane, std::move(operation));
-    wake(lane);
+    // One core can overlap nothing with these lanes' work, and waking their threads would delay every exchange.
+    const bool here = one_core_ && (lane == Lane::compute || lane == Lane::network);
+    here&& lanes_.alone(lane) && lanes_.runnable(lane) ? run_next(lane, lock) : wake(lane);
   }
 
   bool passed(Position position) override {
@@ -76,18 +84,23 @@ class ThreadedExecutor final : public Executor {
     while (true) {
       wakeups_.at(static_cast<std::size_t>(lane)).wait(lock, [&] { return stopping_ || lanes_.runnable(lane); });
       if (stopping_) return;
-      if (const auto work = lanes_.pop(lane)) {
-        lock.unlock();
-        failure_.guard(work);
-        lock.lock();
-      }
-      lanes_.finish(lane);
-      // Waking only those that can go on keeps idle threads off the cores that the kernels use.
-      for (const Lane other : all_lanes) wake(other);
-      if (lanes_.passed(awaited_)) host_wakeup_.notify_one();
+      run_next(lane, lock);
     }
   }
 
+  void run_next(Lane lane, std::unique_lock<std::mutex>& lock) {
+    if (const auto work = lanes_.pop(lane)) {
+      lock.unlock();
+      failure_.guard(work);
+      lock.lock();
+    }
+    lanes_.finish(lane);
+    // Waking only those that can go on keeps idle threads off the cores that the kernels use.
+    for (const Lane other : all_lanes) wake(other);
+    if (lanes_.passed(awaited_)) host_wakeup_.notify_one();
+  }
+
+  bool one_core_;
   std::mutex mutex_;
   Lanes lanes_;
   std::array<std::condition_variable, all_lanes.size()> wakeups_;

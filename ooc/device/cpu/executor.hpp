@@ -30,7 +30,8 @@ class Executor {
   virtual void wait(Position position) = 0;
 };
 
-/// `threads` is the size of the OpenMP team that each lane's work may start.
+/// `threads` is the size of the OpenMP team that each lane's work may start. If it is 1, the driving thread itself runs
+/// what is ready on the compute and network lanes.
 std::unique_ptr<Executor> make_threaded_executor(int threads);
 
 /// Runs each operation as it is pushed, for a device that no other waits for.
