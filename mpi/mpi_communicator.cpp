@@ -24,6 +24,8 @@ constexpr Index least_share_bytes = 8 * kibibyte;
 /// The largest tag that every MPI has, and so apart from those of other messages on this communicator.
 constexpr int collective_tag = 32767;
 
+/// Every step of a roll call needs all ranks awake, so ranks that slept sooner would make one another sleep again.
+constexpr std::chrono::milliseconds eager_time{20};
 constexpr std::chrono::microseconds spin_time{200};
 constexpr std::chrono::microseconds longest_sleep{1000};
 constexpr int waited_per_sleep = 16;
@@ -95,7 +97,6 @@ void MpiCommunicator::roll_call(const CollectiveCall& call, const std::exception
   MPI_Request request = MPI_REQUEST_NULL;
   require(MPI_Iallreduce(MPI_IN_PLACE, least.data(), narrow(least.size()), MPI_INT64_T, MPI_MIN, handle_, &request),
           "MPI_Iallreduce");
-  static const std::chrono::microseconds eager_time{std::getenv("ES_SPIN") ? std::atoi(std::getenv("ES_SPIN")) : 20000};
   const auto eager_until = std::chrono::steady_clock::now() + eager_time;
   while (!test(request) && std::chrono::steady_clock::now() < eager_until) std::this_thread::yield();
   for (const Backoff backoff; !test(request);) std::this_thread::sleep_for(backoff.pause());
