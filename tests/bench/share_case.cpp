@@ -1,6 +1,6 @@
 // Times one worker's share of the direct method's stages among many, on one device. Random numbers stand in for what
 // the other workers send, so the kernels have their real sizes, and the results mean nothing. An exchange takes the
-// plan's latency, and no time for its bytes.
+// plan's latency, and no time for its bytes: the plan says what those add.
 #include <fmt/core.h>
 
 #include "ooc/algebra/algebra.hpp"
@@ -120,8 +120,8 @@ void run_to_band(Solve& solve, RandomMatrices& source) {
   reduce_to_band(solve, std::move(matrix));
 }
 
-void fill_blocks(const Solve& solve, RandomMatrices& source, ColumnBlocks& blocks) {
-  blocks.store(solve.context, {0, solve.problem.n},
+void fill_blocks(const Solve& solve, RandomMatrices& source, ColumnBlocks& blocks, Index first = 0) {
+  blocks.store(solve.context, {first, solve.problem.n},
                [&](Queue& queue, Range /*rows*/, Range /*cols*/, AnyView part) { source.fill(queue, part, false); });
   solve.context.scheduler().finish_tasks();
 }
@@ -132,34 +132,38 @@ Band random_band(const Solve& solve, RandomMatrices& source, Index width) {
   return band;
 }
 
-/// One round.
-void run_back(Solve& solve, RandomMatrices& source, Phase phase, const char* name) {
+/// One round, which is stopped within the `part` of the reflectors that it applies first.
+void run_back(Solve& solve, RandomMatrices& source, Phase phase, const char* name, double part) {
   Allocated<SlabBuffers> buffers(solve.context, solve.problem, solve.blocking());
   const Range columns{0, solve.blocking().slab};
   const AnyView slab = buffers.slabs.right.col_range(columns);
   source.fill(solve.context.compute(), slab, false);
   const Rotation rotation = keep_reflectors(solve, phase);
-  fill_blocks(solve, source, rotation->right.columns);
+  const Index unused = std::llround(static_cast<double>(solve.problem.n) * (1 - std::sqrt(part)));
+  fill_blocks(solve, source, rotation->right.columns, round_down(unused, solve.blocking().block));
   Slab{solve, buffers, Side::right, columns, slab, 1}.apply(rotation, name);
 }
 
 struct SharedStage {
   const char* setting;
   const char* name;
-  std::function<void(Solve&, RandomMatrices&)> run;
+  std::function<void(Solve&, RandomMatrices&, double part)> run;
   bool in_rounds = false;
 };
 
 std::vector<SharedStage> shared_stages() {
   const auto back = [](Phase phase, const char* name) {
-    return SharedStage{"back", name, [=](Solve& solve, auto& source) { run_back(solve, source, phase, name); }, true};
+    const auto run = [=](Solve& solve, auto& source, double part) { run_back(solve, source, phase, name, part); };
+    return SharedStage{"back", name, run, true};
   };
   return {
-      {"reduce", stage::dense_to_band, run_to_band},
+      {"reduce", stage::dense_to_band, [](Solve& solve, auto& source, double /*part*/) { run_to_band(solve, source); }},
       {"chase", stage::narrow_band,
-       [](Solve& solve, auto& source) { narrow_band(solve, random_band(solve, source, solve.blocking().wide_band)); }},
+       [](Solve& solve, auto& source, double /*part*/) {
+         narrow_band(solve, random_band(solve, source, solve.blocking().wide_band));
+       }},
       {"chase", stage::chase(false),
-       [](Solve& solve, auto& source) {
+       [](Solve& solve, auto& source, double /*part*/) {
          chase_to_diagonals(solve, random_band(solve, source, solve.blocking().band));
        }},
       back(Phase::band_to_tridiagonal, stage::back_chase(false)),
@@ -172,10 +176,11 @@ std::vector<SharedStage> shared_stages() {
 void run_share_case(Run& run, Case settings) {
   const int workers = narrow(settings.take("share"));
   const double limit = static_cast<double>(settings.take("ms")) / 1e3;
-  const Setup setup(run, settings);
+  Setup setup(run, settings);
+  setup.budgeted.threads = narrow(settings.take("threads", setup.budgeted.threads));
   Machine machine{
       .worker = setup.budgeted, .workers = workers, .network_bytes = 1e9 * static_cast<double>(settings.take("link"))};
-  machine.worker.transport = Transport::nccl;
+  machine.worker.transport = setup.cuda ? Transport::nccl : Transport::mpi;
   const MatrixInfo info{.rows = setup.n, .cols = setup.n};
   const EigOptions options{.type = setup.type, .vectors = setup.vectors, .method = Method::direct};
   const ProblemSize problem = size_of_problem(info, options, workers);
@@ -190,6 +195,7 @@ void run_share_case(Run& run, Case settings) {
   for (const SharedStage& each : stages) settings.take(each.setting);
   settings.reject_the_rest();
   if (stages.empty()) throw usage_error("share needs reduce, chase or back");
+  const SolverPlan linked = estimate_direct(problem, sizes, machine);
   machine.network_bytes = 1e15;
   const SolverPlan plan = estimate_direct(problem, sizes, machine);
   fmt::print("  tile {}, bands {} and {}, held {}{}, convoy {}, slab {}{}\n", sizes.tile, sizes.wide_band, sizes.band,
@@ -201,29 +207,35 @@ void run_share_case(Run& run, Case settings) {
   Context context(machine.worker, team, timer, &run.equipment);
   RandomMatrices source(context, problem);
   team.source = &source;
-  for (const SharedStage& each : stages) {
-    const auto planned = std::ranges::find(plan.stages, std::string(each.name), &StageEstimate::name);
-    if (planned == plan.stages.end()) continue;
+  const auto time_stage = [&](const SharedStage& each, double planned) {
+    const double rounds =
+        each.in_rounds ? static_cast<double>(problem.vectors) / static_cast<double>(workers * sizes.slab) : 1;
     for (const bool warm_up : {true, false}) {
       ProblemSize some = problem;
       if (warm_up) some.n = std::min(setup.n, 16 * sizes.wide_band * sizes.panels_held);
       timer.limit = warm_up ? 0 : limit;
       try {
         Solve solve({context, some, plan});
-        each.run(solve, source);
+        each.run(solve, source, timer.limit > 0 ? std::min(1.0, 8 * limit * rounds / planned) : 1);
       } catch (const Error& error) {
         if (error.code() != ExitCode::interrupted) throw;
       }
     }
-    const double slabs = static_cast<double>(problem.vectors) / static_cast<double>(workers * sizes.slab);
-    const double seconds = timer.seconds * (each.in_rounds ? slabs : 1);
-    const double part = timer.done / (each.in_rounds ? slabs : 1);
-    fmt::print("  {:<20}{:10.5f} s (planned {:8.4f}){:8.3f} TFLOP/s, from {:.1f}% of it\n", each.name, seconds,
-               planned->seconds, planned->flops / workers / seconds * 1e-12, 100 * part);
-    run.figures.push_back({.name = each.name,
+    return std::pair(timer.seconds * rounds, timer.done / rounds);
+  };
+  for (std::size_t k = 0; k < plan.stages.size(); ++k) {
+    const StageEstimate& planned = plan.stages[k];
+    const auto timed = std::ranges::find(stages, std::string(planned.name), &SharedStage::name);
+    const auto [seconds, part] =
+        timed == stages.end() ? std::pair(planned.seconds, 0.0) : time_stage(*timed, planned.seconds);
+    const double link = linked.stages.at(k).seconds - planned.seconds;
+    fmt::print("  {:<20}{:10.5f} s (planned {:8.4f}, link {:+.4f}){:8.3f} TFLOP/s, from {:.1f}% of it\n", planned.name,
+               seconds, planned.seconds, link, planned.flops / workers / seconds * 1e-12, 100 * part);
+    run.figures.push_back({.name = planned.name,
                            .seconds = seconds,
-                           .counts = {{"planned_ms", std::llround(1e3 * planned->seconds)},
-                                      {"timed_permille", std::llround(1e3 * part)}}});
+                           .counts = {{"planned_ms", std::llround(1e3 * planned.seconds)},
+                                      {"link_ms", std::llround(1e3 * link)},
+                                      {"timed_ppm", std::llround(1e6 * part)}}});
   }
 }
 

@@ -29,7 +29,8 @@ FILE gets a line of figures for each case. A case is a comma-separated list of:
   product          time a product of order n instead, whose rate is the ceiling
   share=P          time instead what one of P workers does in the stages that these name:
     reduce, chase, back             dense_to_band; the narrowing and the chase; the back-transforms
-    link=GB        per second, which the block sizes are chosen for; the bytes themselves take no time
+    link=GB        per second, which the block sizes are chosen for; the plan says what the bytes add
+    threads=T      of the worker, on the CPU
     ms=T           stop each stage after T milliseconds, and extrapolate
     tile=, held=, ahead=, convoy=, slab=   override the plan
 Example: solver_bench n=32768,vendor n=50000,budget=4096 n=16384,rows=16384,vendor

@@ -22,7 +22,7 @@ ROOT = Path(__file__).resolve().parents[3]
 def shrunk(words: list[str], factor: int) -> list[str]:
     """Divides the sizes, which have four digits or more, but no budget."""
     return [
-        re.sub(r"(?<!budget=)(?<!host=)\b\d{4,}", lambda size: str(max(int(size[0]) // factor, 8)), word)
+        re.sub(r"(?<!budget=)(?<!host=)(?<!ms=)\b\d{4,}", lambda size: str(max(int(size[0]) // factor, 8)), word)
         for word in words
     ]
 

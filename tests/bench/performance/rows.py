@@ -6,6 +6,33 @@ SMALL_ORDERS = (100, 200, 400, 700, 1000, 1500, 2048, 3000, 4096, 6000, 8192, 12
 # The direct method's reflectors take 112 GiB, which leaves no room for the matrix.
 ITERATED = "n=100000,minij,generated,largest=20,budget=8192,host=116736"
 
+ON_CARD = "eigenstream eig gallery:goe:32768"
+ON_CORES = "eigenstream eig gallery:goe:10000 --device cpu --method direct"
+ON_FEW_CORES = "eigenstream eig gallery:goe:4000 --device cpu --method direct --threads 1"
+COUNTED = "eigenstream eig gallery:goe:4096 --values-only --device cpu --method direct --gpus 0"
+NVLINK = "n=131072,share=8,link=300"
+# A quarter of a node's 1 TiB, less the margin that a run leaves.
+CLUSTER = "n=1000000,share=64,link=25,host=222000"
+STAGES = "reduce,chase,back"
+SEVERAL_WORKERS = {
+    "device1_values": f"{ON_CARD} --values-only",
+    "devices4_values": f"{ON_CARD} --values-only --gpus 0,0,0,0",
+    "ranks4_values": f"mpirun -n 4 {ON_CARD} --values-only",
+    "device1": ON_CARD,
+    "devices4": f"{ON_CARD} --gpus 0,0,0,0",
+    "cpu_rank1": ON_CORES,
+    "cpu_ranks16": f"mpirun -n 16 {ON_CORES}",
+    "network16": COUNTED + ",0" * 15,
+    "network64": COUNTED + ",0" * 63,
+    "share_nvlink": f"solver_bench {NVLINK},reduce,chase {NVLINK},back,ms=1000",
+    "share_cluster": f"solver_bench {CLUSTER},{STAGES},ms=2000",
+    "share_others": f"solver_bench n=60000,share=6,link=25,{STAGES},ms=1000 n=300000,share=32,link=25,{STAGES},ms=600",
+    "share_card": f"solver_bench n=32768,share=1,link=25,{STAGES},ms=500",
+    "share_cpu": "solver_bench " + " ".join(f"n=4000,cpu,threads=1,share={count},link=3,{STAGES}" for count in (4, 8)),
+    "cpu_ranks4": f"mpirun -n 4 {ON_FEW_CORES}",
+    "cpu_ranks8": f"mpirun -n 8 {ON_FEW_CORES}",
+}
+
 # Each measurement is one run of one program. `eigenstream` gets its output directory, and `file:` inputs are generated.
 MEASUREMENTS: dict[str, list[str]] = {
     "ceiling": ["solver_bench", "n=8192,product,repeat=21"],
@@ -27,9 +54,7 @@ MEASUREMENTS: dict[str, list[str]] = {
     "minij150000": ["eigenstream", "eig", "gallery:minij:150000", "--values-only"],
     "file": ["eigenstream", "eig", "file:goe:50000"],
     "disk": "eigenstream eig gallery:goe:50000 --largest 1000 --device-memory 4GiB --host-memory 4GiB".split(),
-    "devices2": ["eigenstream", "eig", "gallery:goe:32768", "--gpus", "0,0"],
-    "ranks2": ["mpirun", "-n", "2", "eigenstream", "eig", "gallery:goe:32768"],
-    "ranks4": ["mpirun", "-n", "4", "eigenstream", "eig", "gallery:goe:32768"],
+    **{name: line.split() for name, line in SEVERAL_WORKERS.items()},
 }
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from measure import Figures
-from rows import CPU_COMPARISONS, GPU_COMPARISONS, MEASUREMENTS, SMALL_ORDERS, STAGED, Comparison
+from rows import CPU_COMPARISONS, GPU_COMPARISONS, MEASUREMENTS, SEVERAL_WORKERS, SMALL_ORDERS, STAGED, Comparison
 
 Store = dict[str, Figures]
 Rows = Iterator[list[str]]
@@ -121,7 +121,7 @@ def facts_table(store: Store) -> Rows:
 def commands_table(store: Store) -> Rows:
     yield ["Command", "Files on", "Seconds", "GiB to the device", "GiB from it", "GiB read", "GiB written"]
     for name, words in MEASUREMENTS.items():
-        if "eigenstream" not in words or name not in store:
+        if "eigenstream" not in words or name not in store or name in SEVERAL_WORKERS:
             continue
         ours = store[name]["cases"][0][0]
         plan = ours["planned"]
@@ -160,7 +160,7 @@ def fill(page: str, store: Store) -> str:
     tables: dict[str, Callable[[Store], Rows]] = {"machines": machines_table}
     if any(row.measurement in store for row in CPU_COMPARISONS):
         tables["cpu"] = lambda store: peers_table(store, CPU_COMPARISONS)
-    if any("eigenstream" in MEASUREMENTS[name] for name in store):
+    if any("eigenstream" in MEASUREMENTS[name] for name in store.keys() - SEVERAL_WORKERS.keys()):
         tables["commands"] = commands_table
     if "auto" in store:
         tables["auto"] = auto_table
