@@ -12,6 +12,10 @@ namespace {
 constexpr Index default_max_iterations = 500;
 constexpr Index least_search_steps = 30;
 
+/// The last components of data may be a hundredth of the first, to which the bound is relative. For a kinship of order
+/// 100,000 in single precision, a tenth of the bound left them 0.8% off.
+constexpr double target_for_data = 1e-5;
+
 SavedMatrix saved_vectors(const Solve& solve) {
   return {solve.context, solve.store(), "start vectors", solve.problem.n};
 }
@@ -24,7 +28,7 @@ Goal goal_of(const SolverJob& job) {
   if (job.plan.fallback) most = std::min(most, job.plan.patience);
   if (job.plan.patience > 0 && !job.limits.tolerance) {
     const double bound = accuracy_bound(problem.rows(), problem.type);
-    return {bound, bound / 10, most};
+    return {bound, problem.formation ? std::min(bound / 10, target_for_data) : bound / 10, most};
   }
   const double tolerance = job.limits.tolerance.value_or(is_single(problem.type) ? 1e-4 : 1e-8);
   return {tolerance, 0.8 * tolerance, most};

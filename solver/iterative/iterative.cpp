@@ -25,7 +25,7 @@ struct IteratedMatrix {
 bool is_hopeless(std::span<const double> history, const Goal& goal) {
   constexpr Index span = 3;
   const Index done = std::ssize(history);
-  if (done <= span + 1 || history.back() <= goal.target) return false;
+  if (done <= span + 1 || history.back() <= goal.bound) return false;
   const double rate = std::log(history[done - 1 - span] / history.back()) / span;
   return std::log(history.back() / goal.target) > 2 * rate * static_cast<double>(goal.most_iterations - done);
 }
