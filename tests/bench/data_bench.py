@@ -14,31 +14,43 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from itertools import repeat
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 PROGRAM = os.environ.get("EIGENSTREAM", "eigenstream")
 POPULATIONS = 6
 FST = 0.01
 MISSING = 0.005
+LEVELS = 256
+CORES = len(os.sched_getaffinity(0))
+
+
+@cache
+def quantiles(level: int) -> NDArray[np.uint8]:
+    """Of a byte of four samples, at the allele frequency level / LEVELS."""
+    p = level / LEVELS
+    codes = np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3
+    chances = np.array([p * p, MISSING / (1 - MISSING), 2 * p * (1 - p), (1 - p) ** 2]) * (1 - MISSING)
+    ends = np.rint(np.cumsum(chances[codes].prod(axis=1)) * 65536).astype(int)
+    return np.repeat(np.arange(256, dtype=np.uint8), np.diff(ends, prepend=0))
 
 
 def draw_markers(seed: int, markers: int, sizes: list[int]) -> bytes:
-    """Balding and Nichols' model. A population's bytes, of four samples each, come from a table of their quantiles."""
+    """Balding and Nichols' model. `sizes` are the populations' bytes."""
     random = np.random.default_rng(seed)
-    codes = np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3
-    packed = np.empty((markers, sum(sizes)), np.uint8)
-    for row in packed:
-        ancestral = random.uniform(0.1, 0.9)
-        frequencies = random.beta(ancestral * (1 / FST - 1), (1 - ancestral) * (1 / FST - 1), len(sizes))
-        for part, p in zip(np.split(row, np.cumsum(sizes)[:-1]), frequencies, strict=True):
-            chances = np.array([p * p, MISSING / (1 - MISSING), 2 * p * (1 - p), (1 - p) ** 2]) * (1 - MISSING)
-            ends = np.rint(np.cumsum(chances[codes].prod(axis=1)) * 65536).astype(int)
-            table = np.repeat(np.arange(256, dtype=np.uint8), np.diff(ends, prepend=0))
-            part[:] = table[random.integers(0, 65536, len(part), np.uint16)]
-    return packed.tobytes()
+    ancestral = random.uniform(0.1, 0.9, (markers, 1))
+    frequencies = random.beta(ancestral * (1 / FST - 1), (1 - ancestral) * (1 / FST - 1), (markers, len(sizes)))
+    draws = random.integers(0, 65536, (markers, sum(sizes)), np.uint16)
+    ends = np.cumsum(sizes).tolist()
+    return b"".join(
+        quantiles(round(p * LEVELS)).take(row[end - size : end]).tobytes()
+        for row, of_marker in zip(draws, frequencies.tolist(), strict=True)
+        for p, size, end in zip(of_marker, sizes, ends, strict=True)
+    )
 
 
 def cohort(samples: int, markers: int) -> str:
@@ -46,8 +58,8 @@ def cohort(samples: int, markers: int) -> str:
     stem = f"cohort_{samples}x{markers}"
     if not Path(f"{stem}.fam").exists():
         ends = np.cumsum(np.arange(1, POPULATIONS + 1)) * (samples // 4) // sum(range(POPULATIONS + 1))
-        sizes = list(np.diff(ends, prepend=0))
-        with ProcessPoolExecutor() as pool, open(f"{stem}.bed", "wb") as bed:
+        sizes = np.diff(ends, prepend=0).tolist()
+        with ProcessPoolExecutor(CORES) as pool, open(f"{stem}.bed", "wb") as bed:
             bed.write(b"\x6c\x1b\x01")
             bed.writelines(pool.map(draw_markers, range(markers // 500), repeat(500), repeat(sizes)))
         Path(f"{stem}.bim").write_text("".join(f"1\trs{j}\t0\t{j + 1}\tA\tG\n" for j in range(markers)))
@@ -64,9 +76,9 @@ def columns(n: int, k: int) -> str:
 
 def timed(*command: str) -> float:
     start = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     if done.returncode != 0:
-        sys.exit(done.stdout + done.stderr)
+        sys.exit(done.stdout)
     return time.perf_counter() - start
 
 
@@ -103,9 +115,8 @@ def plink2() -> None:
     stem = cohort(5000, 20_000)
     eig(stem + ".bed", "--largest", "10", "--device", "cpu")
     if shutil.which("plink2"):
-        threads = str(len(os.sched_getaffinity(0)))
-        seconds = timed("plink2", "--bfile", stem, "--pca", "10", "meanimpute", "--threads", threads)
-        print(f"{seconds:6.2f} s  plink2 --pca 10 meanimpute --threads {threads}")
+        seconds = timed("plink2", "--bfile", stem, "--pca", "10", "meanimpute", "--threads", str(CORES))
+        print(f"{seconds:6.2f} s  plink2 --pca 10 meanimpute --threads {CORES}")
         theirs = np.loadtxt("plink2.eigenvec", usecols=range(2, 12))[:, ::-1]
         print("          values' ratios ", np.load("out/values.npy") / np.loadtxt("plink2.eigenval")[::-1])
         print("          vectors' cosines", np.abs((np.load("out/vectors.npy") * theirs).sum(axis=0)))
