@@ -25,7 +25,8 @@ double data_reading_seconds(const CostModel& model) {
 /// Of one product by all workers, once the data are on the device.
 double data_product_seconds(const CostModel& model, double vectors) {
   const double entries = data_entries(model) / model.workers;
-  const double passes = model.problem.formation.recipe == Recipe::kinship ? 3 : 2;
+  // A GPU writes unpacked genotypes before it reads them twice, and a CPU keeps them in its caches.
+  const double passes = model.problem.formation.recipe == Recipe::kinship ? model.either(3, 0) : 2;
   return model.rates.product_seconds(model.flop * 4 * entries * vectors, 4 * vectors) +
          passes * entries * model.entry / model.rates.memory;
 }

@@ -28,13 +28,7 @@ void DataProduct::multiply(AnyConstView x, AnyView y, double share) {
 
 void DataProduct::add_through_features(AnyConstView x, AnyView y, double share) {
   const Range mine{formation_.features * place_ / sharers_, formation_.features * (place_ + 1) / sharers_};
-  const auto add = [&](Queue& queue) {
-    data_.for_each_piece(queue, 0, [&](AnyConstView piece) {
-      const AnyView inner = data_.buffers().inner.corner(piece.cols, x.cols);
-      gemm(queue, Op::adjoint, Op::plain, 1, piece, x, 0, inner);
-      gemm(queue, Op::plain, Op::plain, 1, piece, inner, 1, y);
-    });
-  };
+  const auto add = [&](Queue& queue) { data_.add_product(queue, x, y); };
   for (const Range portion : data_.portions(mine)) {
     data_.fetch(portion);
     context_.scheduler().run(

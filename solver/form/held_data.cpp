@@ -3,6 +3,7 @@
 #include "ooc/device/launch.hpp"
 #include "ooc/tiles/transfer.hpp"
 #include "solver/form/form_kernels.hpp"
+#include "solver/form/packed_product.hpp"
 
 namespace eigenstream {
 namespace {
@@ -13,6 +14,9 @@ constexpr Index samples_in_word = 16;
 
 /// A smaller matrix has no product that gains from the half-precision units.
 constexpr Index least_order_for_halves = 2048;
+
+/// Gives each of many cores a task.
+constexpr Index packed_depth = 6144;
 
 /// Deep enough for a product's full rate. Very many features are summed in about as many pieces as a piece has terms,
 /// which rounds least.
@@ -28,7 +32,7 @@ DataBuffers::DataBuffers(Layout& layout, const DataUse& use, const DataBlocking&
   const Index words = ceil_div(use.n, samples_in_word);
   held = packed ? layout.take(words, blocking.held, packed_word) : layout.take(use.n, blocking.held, use.type);
   levels = layout.take(4, packed ? blocking.held : 0, use.type);
-  unpacked = layout.take(words * samples_in_word, packed ? blocking.depth : 0, use.type);
+  unpacked = layout.take(words * samples_in_word, packed && !blocking.stays_packed ? blocking.depth : 0, use.type);
   inner = layout.take(blocking.depth, kernel ? 0 : use.vectors, use.type);
   strip = layout.take(use.n, kernel && use.vectors > 0 ? blocking.strip : 0, use.type);
   squares = layout.take<double>(use.n, kernel ? 1 : 0);
@@ -38,8 +42,12 @@ DataBuffers::DataBuffers(Layout& layout, const DataUse& use, const DataBlocking&
 
 DataBlocking fit_data(const DataUse& use, DeviceKind kind, Index room) {
   const Index features = std::max<Index>(use.formation.features, 1);
-  const Index depth = usual_depth(kind, features);
-  DataBlocking blocking{.held = features, .depth = std::min(features, depth), .strip = std::min(use.n, depth)};
+  const bool stays_packed = kind == DeviceKind::cpu && use.formation.recipe == Recipe::kinship && use.vectors > 0;
+  const Index depth = stays_packed ? packed_depth : usual_depth(kind, features);
+  DataBlocking blocking{.held = features,
+                        .depth = std::min(features, depth),
+                        .strip = std::min(use.n, depth),
+                        .stays_packed = stays_packed};
   if (kind == DeviceKind::cuda && is_single(use.type) && use.formation.is_product() && use.vectors == 0 &&
       use.n >= least_order_for_halves) {
     blocking.halves_bytes = std::clamp<Index>(room / 8, 0, (use.n + 8192) * 3 * 1024 * 2 * (size_of(use.type) / 4));
@@ -127,6 +135,27 @@ void HeldData::for_each_piece(Queue& queue, Index first_row, const std::function
     is_single(buffers_.unpacked.type) ? unpack.operator()<float>(some) : unpack.operator()<double>(some);
     work(buffers_.unpacked.corner(n, some.size()));
   }
+}
+
+void HeldData::add_product(Queue& queue, AnyConstView x, AnyView y) const {
+  if (!blocking_.stays_packed) {
+    return for_each_piece(queue, 0, [&](AnyConstView piece) {
+      const AnyView inner = buffers_.inner.corner(piece.cols, x.cols);
+      gemm(queue, Op::adjoint, Op::plain, 1, piece, x, 0, inner);
+      gemm(queue, Op::plain, Op::plain, 1, piece, inner, 1, y);
+    });
+  }
+  const View<const std::uint32_t> words{reinterpret_cast<const std::uint32_t*>(buffers_.held.data), buffers_.held.rows,
+                                        held_.size(), buffers_.held.ld};
+  const auto add = [&]<std::floating_point R>(Range some) {
+    const cpu::PackedMarkers<R> markers{words.col_range(some), buffers_.levels.as<R>().col_range(some)};
+    const View<R> inner = buffers_.inner.as<R>().corner(some.size(), x.cols);
+    queue.run_on_host([=] { cpu::add_packed_product<R>(markers, x.as<R>(), inner, y.as<R>()); });
+  };
+  // Reading nothing gives way to a signal.
+  input_.read(0, 0, {});
+  for (const Range some : split({0, held_.size()}, blocking_.depth))
+    is_single(y.type) ? add.operator()<float>(some) : add.operator()<double>(some);
 }
 
 void HeldData::add_terms(Queue& queue, AnyConstView piece, Range rows, Range cols, AnyView block) const {

@@ -20,6 +20,7 @@ struct DataBlocking {
   Index depth = 1;  ///< of those, in one product
   Index strip = 1;  ///< columns of a kernel that are made at a time, to multiply vectors
   Index halves_bytes = 0;
+  bool stays_packed = false;  ///< genotypes multiply vectors without a piece to unpack them into
 };
 
 /// The best for `room` bytes, or the least if even that needs more.
@@ -58,6 +59,9 @@ class HeldData {
 
   /// Calls `work` for pieces of the held features, each n rows high and good from `first_row` down.
   void for_each_piece(Queue& queue, Index first_row, const std::function<void(AnyConstView piece)>& work) const;
+
+  /// y += D·Dᴴ·x for the held features D.
+  void add_product(Queue& queue, AnyConstView x, AnyView y) const;
 
   /// Adds what a piece gives to the matrix's block.
   void add_terms(Queue& queue, AnyConstView piece, Range rows, Range cols, AnyView block) const;

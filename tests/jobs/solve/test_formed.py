@@ -106,7 +106,7 @@ def test_a_sparse_matrix_stays_sparse_when_it_is_cut_down_and_projected():
     )
     np.savetxt("keep", kept + 1, fmt="%d")
     np.save("y.npy", y := data(n, 2))
-    eig("a.mtx", "--keep", "keep", "--largest", 3, "--values-only", "--project", "y.npy")
+    eig("a.mtx", "--keep", "keep", "--largest", 3, "--values-only", "--project", "y.npy", device="cpu")
     values, vectors = np.linalg.eigh((np.diag(diagonal) + 900 * np.eye(n, k=-1))[np.ix_(kept, kept)])
     assert report()["method"] == "sparse"
     assert np.allclose(np.load("out/values.npy"), values[-3:], rtol=1e-12)

@@ -1,10 +1,11 @@
-// Gram matrices and projections under any blocking, budget and number of workers, in the checking mode.
+// Matrices from data and their projections, under any blocking, budget and number of workers, in the checking mode.
 #include <gtest/gtest.h>
 
 #include <atomic>
 
 #include "ooc/comm/team.hpp"
 #include "ooc/core/error.hpp"
+#include "solver/form/packed_product.hpp"
 #include "solver/load/composed.hpp"
 #include "solver/vectors/projection.hpp"
 #include "tests/support/harness.hpp"
@@ -77,6 +78,41 @@ TEST(Form, ProjectionsOfAGramMatrixKeepItsMoments) {
       power = product(Op::plain, a, Op::plain, power);
       weighted = product(Op::plain, values, Op::plain, weighted);
     }
+  }
+}
+
+template <std::floating_point R>
+void expect_packed_product(std::uint64_t seed) {
+  constexpr ScalarType type = scalar_type<R>;
+  Dice dice(seed, type);
+  const Index n = dice.between(1, seed % 3 == 0 ? 2300 : 100);
+  const Index markers = dice.between(1, 280);
+  const Index count = ceil_div(n, 16);
+  const Dense levels = gaussian(4, markers, type, seed);
+  std::vector<std::uint32_t> words(count * markers);
+  Dense z(n, markers, type);
+  for (Index j = 0; j < markers; ++j) {
+    for (Index i = 0; i < n; ++i) {
+      const Index code = dice.between(0, 3);
+      words[j * count + i / 16] |= static_cast<std::uint32_t>(code) << 2 * (i % 16);
+      z.set(i, j, levels.get(code, j));
+    }
+  }
+  const Dense x = gaussian(n, dice.between(1, 40), type, seed + 1);
+  Dense inner(markers, x.cols(), type);
+  Dense y(n, x.cols(), type);
+  cpu::add_packed_product<R>({{words.data(), count, markers, count}, levels.view().as<R>()}, x.view().as<R>(),
+                             inner.view().as<R>(), y.view().as<R>());
+  const Dense exact = product(Op::plain, z, Op::plain, product(Op::adjoint, z, Op::plain, x));
+  const auto errors = column_errors(y, exact, std::vector<double>(x.cols(), 1));
+  const auto lengths = column_errors(exact, exact, std::vector<double>(x.cols()));
+  EXPECT_LE(std::ranges::max(errors), 30 * epsilon_of(type) * std::ranges::max(lengths)) << "seed " << seed;
+}
+
+TEST(Form, PackedGenotypesMultiplyAsUnpackedOnesDo) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    expect_packed_product<float>(seed);
+    expect_packed_product<double>(seed);
   }
 }
 
