@@ -4,7 +4,9 @@
 #include "bindings/c/compressed.hpp"
 #include "bindings/c/dense_call.hpp"
 #include "bindings/c/settings.hpp"
+#include "ooc/io/file.hpp"
 #include "ooc/io/input/columns.hpp"
+#include "ooc/io/input/sample_columns.hpp"
 #include "ooc/io/input/weights.hpp"
 #include "ooc/io/text/sample_names.hpp"
 #include "solver/methods/spectrum.hpp"
@@ -63,6 +65,12 @@ std::vector<Index> kept_rows_of(const eigenstream_array* keep, const MatrixInfo&
   return rows;
 }
 
+std::unique_ptr<Source> open_y(const eigenstream_array& y, const MatrixInfo& input, const ReadOptions& reading) {
+  if (y.path == nullptr) return open_matrix(&y, "y", reading);
+  refresh_path(y.path);
+  return open_sample_columns(y.path, input, reading);
+}
+
 }  // namespace
 
 extern "C" {
@@ -118,7 +126,7 @@ int eigenstream_eig_sparse(eigenstream_context* context, const eigenstream_array
       if (b != nullptr)
         overlap =
             b_starts != nullptr ? open_compressed(b_starts, b_cols, b, "b", reading) : open_matrix(b, "b", reading);
-      if (y != nullptr) columns = open_matrix(y, "y", reading);
+      if (y != nullptr) columns = open_y(*y, matrix->info(), reading);
       kept = kept_rows_of(keep, matrix->info());
     });
     if (b != nullptr && b->triangle != a->triangle) throw usage_error("a and b must be read from the same triangle");

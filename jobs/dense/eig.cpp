@@ -3,6 +3,7 @@
 #include "jobs/command/result_directory.hpp"
 #include "jobs/command/run_job.hpp"
 #include "jobs/command/stopping.hpp"
+#include "ooc/io/input/sample_columns.hpp"
 #include "ooc/io/text/sample_names.hpp"
 
 namespace eigenstream {
@@ -51,10 +52,8 @@ Composition composition_of(const Arguments& arguments, const Source& input) {
           keeps ? read_sample_list(arguments.text("keep"), input.info()) : std::vector<Index>{}};
 }
 
-/// The options that describe a file are INPUT's.
-std::unique_ptr<Source> open_projected(const Arguments& arguments, ReadOptions reading) {
-  reading.hints = {};
-  return arguments.has("project") ? open_source(arguments.text("project"), reading) : nullptr;
+std::unique_ptr<Source> open_projected(const Arguments& arguments, const Source& input, const ReadOptions& reading) {
+  return arguments.has("project") ? open_sample_columns(arguments.text("project"), input.info(), reading) : nullptr;
 }
 
 /// GCTA's and GEMMA's formats have no place for it.
@@ -66,7 +65,7 @@ class EigCommand final : public Problem {
       : input_(open_source(arguments.operands().front(), of_each)),
         overlap_(arguments.has("overlap") ? open_source(arguments.text("overlap"), of_each) : nullptr),
         problem_(composition_of(arguments, *input_), overlap_.get(), eig_options(arguments, *input_, overlap_.get()),
-                 open_projected(arguments, reading).get()),
+                 open_projected(arguments, *input_, reading).get()),
         format_(result_format(arguments)),
         reading_(reading),
         export_(export_of(0)) {}

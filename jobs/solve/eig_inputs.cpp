@@ -14,7 +14,17 @@
 namespace eigenstream {
 namespace {
 
-/// Y's row for each of the matrix's, if Y's labels name any of those.
+/// What PLINK and GEMMA write for a phenotype that is missing.
+constexpr double missing_phenotype = -9;
+
+/// As R and pandas label rows that have no names.
+bool only_counts_rows(const std::vector<std::string>& labels) {
+  const Index origin = labels.front() == "0" ? 0 : 1;
+  return std::ranges::all_of(
+      labels, [&](const auto& label) { return parse_count(label) == origin + (&label - labels.data()); });
+}
+
+/// Y's row for each of the matrix's, if both have labels.
 std::vector<Index> rows_by_labels(const MatrixInfo& y, const MatrixInfo& matrix) {
   if (y.row_labels.empty() || matrix.row_labels.empty() || y.row_labels == matrix.row_labels) return {};
   const SampleNames names(matrix);
@@ -22,12 +32,12 @@ std::vector<Index> rows_by_labels(const MatrixInfo& y, const MatrixInfo& matrix)
   for (Index row = 0; row < y.rows; ++row) {
     const auto sample = names.find(y.row_labels[row]);
     if (sample && std::exchange(rows[*sample], row) >= 0)
-      throw usage_error(fmt::format("{} has the sample {} twice", y.name, quote(y.row_labels[row])), "keep one");
+      throw usage_error(fmt::format("{} has the sample {} twice", y.name, quote_name(y.row_labels[row])), "keep one");
   }
-  if (std::ranges::max(rows) < 0) return {};
+  if (std::ranges::max(rows) < 0 && only_counts_rows(y.row_labels)) return {};
   if (const auto absent = std::ranges::find(rows, -1); absent != rows.end()) {
     throw usage_error(
-        fmt::format("{} has no row for the sample {}", y.name, quote(matrix.row_labels[absent - rows.begin()])),
+        fmt::format("{} has no row for the sample {}", y.name, quote_name(matrix.row_labels[absent - rows.begin()])),
         "add one, or leave the sample out with --keep");
   }
   return rows;
@@ -46,6 +56,20 @@ std::vector<Index> rows_to_project(const MatrixInfo& y, const Composition& compo
     return composition.kept();
   throw usage_error(fmt::format("{} has {} rows, and the matrix has {}", y.name, y.rows, matrix.rows),
                     "give --project an array of the shape (n) or (n, k)");
+}
+
+/// `sample` is the matrix's row, and `row` is Y's.
+void require_value(const MatrixInfo& y, const MatrixInfo& matrix, Complex128 entry, Index sample, Index row,
+                   Index col) {
+  const bool coded = entry.re == missing_phenotype && y.format == "text" &&
+                     (matrix.format == "bed" || matrix.format == "gcta" || matrix.format == "plink");
+  if (!coded && is_finite(entry)) return;
+  if (matrix.row_labels.empty() || !(coded || std::isnan(entry.re))) refuse_entry(y, entry, row, col);
+  throw usage_error(
+      fmt::format("{} has {} for the sample {}, in column {} of its numbers", y.name,
+                  coded ? "-9, which is PLINK's missing value," : "no value", quote_name(matrix.row_labels[sample]),
+                  col + 1),
+      fmt::format("give --keep the samples that have values{}", coded ? ", or write Y as .npy if -9 is one" : ""));
 }
 
 }  // namespace
@@ -130,7 +154,7 @@ ProjectedColumns::ProjectedColumns(const Source& y, const Composition& compositi
     double largest = 0;
     for (Index i = 0; i < n; ++i) {
       column(i, 0) = stored(rows[i], place);
-      if (!is_finite(column(i, 0))) refuse_entry(info, column(i, 0), rows[i], j);
+      require_value(info, composition.matrix(), column(i, 0), i, rows[i], j);
       largest = std::max(largest, entry_size(column(i, 0)));
     }
     const double limit = is_single(type_) ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();

@@ -29,6 +29,7 @@ struct Dialect {
   std::string first_name;             ///< that of the first column of numbers, in lower case, if it has one
   bool word_labels = false;
   bool labels_given = false;  ///< by an option, or by the names that PLINK gives them
+  bool may_be_list = true;    ///< of a matrix's entries
 
   /// Of a line after the header.
   LineKind kind_of(std::string_view line) const;

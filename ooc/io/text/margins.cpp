@@ -140,11 +140,11 @@ void Margins::check(const std::string& name, const Dialect& dialect, bool header
   const bool bare = !labelled && !dialect.has_names && !header_given;
   if (square && (bare || std::ranges::equal(rows_[0].values, cols_[0].values, agree))) return;
 
-  if (labels_open && lists_entries(dialect.width)) {
+  if (dialect.may_be_list && labels_open && lists_entries(dialect.width)) {
     refuse("from here the first two columns look like indices, so the file may list entries by row and column",
            "give --input-format triplets if each line is row, column and value, or --label-columns 0 if it is a table");
   }
-  if (!dialect.labels_given && dialect.label_columns == 2 && lists_pairs(labels, cols)) {
+  if (dialect.may_be_list && !dialect.labels_given && dialect.label_columns == 2 && lists_pairs(labels, cols)) {
     refuse("from here the same labels come back in pairs, so the file may be a list of pairs and not a table",
            "turn it into a matrix, as with pandas' pivot, or give --label-columns 2 if each line is a row");
   }

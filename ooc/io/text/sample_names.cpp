@@ -1,6 +1,6 @@
 #include "ooc/io/text/sample_names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <map>
 
@@ -12,9 +12,29 @@ namespace {
 
 constexpr Index several_rows = -1;
 
-bool is_list_header(std::string_view line) {
-  const std::string first = to_lower(take_word(line));
-  return first == "#fid" || first == "#iid" || (first == "fid" && to_lower(take_word(line)) == "iid");
+std::string joined_ids(std::span<const std::string_view> words) { return fmt::format("{}", fmt::join(words, "\t")); }
+
+}  // namespace
+
+std::vector<std::string_view> first_words(std::string_view line, std::size_t most) {
+  constexpr std::string_view dividers = " \t\r,;";
+  std::vector<std::string_view> words;
+  while (words.size() < most) {
+    line.remove_prefix(std::min(line.find_first_not_of(dividers), line.size()));
+    if (line.empty()) break;
+    const bool quoted = line.starts_with('"');
+    if (quoted) line.remove_prefix(1);
+    words.push_back(line.substr(0, line.find_first_of(quoted ? "\"" : dividers)));
+    line.remove_prefix(std::min(words.back().size() + 1, line.size()));
+  }
+  return words;
+}
+
+Index plink_id_columns(std::string_view line) {
+  if (line.starts_with('#')) line.remove_prefix(1);
+  const auto words = first_words(line, 2);
+  if (!words.empty() && to_lower(words[0]) == "iid") return 1;
+  return words.size() == 2 && to_lower(words[0]) == "fid" && to_lower(words[1]) == "iid" ? 2 : 0;
 }
 
 std::string quote_name(std::string_view name) {
@@ -22,8 +42,6 @@ std::string quote_name(std::string_view name) {
   std::ranges::replace(spaced, '\t', ' ');
   return quote(spaced);
 }
-
-}  // namespace
 
 SampleNames::SampleNames(const MatrixInfo& input) : input_(&input) {
   for (Index row = 0; row < std::ssize(input.row_labels); ++row) {
@@ -37,8 +55,10 @@ SampleNames::SampleNames(const MatrixInfo& input) : input_(&input) {
 }
 
 std::optional<Index> SampleNames::find(std::string_view name) const {
+  const auto words = first_words(name, 2);
+  if (words.empty()) return std::nullopt;
   if (by_label_.empty()) {
-    const Index number = parse_count(name).value_or(0);
+    const Index number = words.size() == 1 ? parse_count(words[0]).value_or(0) : 0;
     return number >= 1 && number <= input_->rows ? std::optional(number - 1) : std::nullopt;
   }
   const auto look_up = [&](const auto& rows, std::string_view key) -> std::optional<Index> {
@@ -49,19 +69,35 @@ std::optional<Index> SampleNames::find(std::string_view name) const {
                       &rows == &by_individual_ ? "put the family id before it" : "give them different ids");
   };
   if (const auto row = look_up(by_label_, name)) return row;
-  const std::string_view first = take_word(name);
-  const std::string_view second = take_word(name);
-  return second.empty() ? look_up(by_individual_, first) : look_up(by_label_, fmt::format("{}\t{}", first, second));
+  if (const auto row = look_up(by_label_, joined_ids(words))) return row;
+  return words.size() == 1 ? look_up(by_individual_, words[0]) : std::nullopt;
+}
+
+std::optional<Index> SampleNames::find_unique(std::span<const std::string_view> words) const {
+  const std::string name = joined_ids(words);
+  for (const auto* rows : {&by_label_, &by_individual_}) {
+    if (const auto found = rows->find(name); found != rows->end() && found->second != several_rows)
+      return found->second;
+  }
+  return std::nullopt;
 }
 
 std::vector<Index> read_sample_list(const std::filesystem::path& path, const MatrixInfo& input) {
   const SampleNames names(input);
   std::map<Index, Index> line_of;
+  Index id_columns = 0;
   LineReader reader(path);
   while (const auto line = reader.take_line()) {
-    const std::string_view name = trim(line->text);
-    if (name.empty() || (line_of.empty() && is_list_header(name))) continue;
+    const auto words = first_words(line->text, 1);
+    if (words.empty()) continue;
+    const std::string_view name = id_columns == 1 ? words[0] : trim(line->text);
     const auto row = names.find(name);
+    if (!row && line_of.empty() && id_columns == 0) {
+      id_columns = plink_id_columns(name);
+      if (id_columns > 0) continue;
+    }
+    // Only with a blank after it, since an id may begin with the mark.
+    if (!row && words[0] == "#") continue;
     if (!row) {
       throw line_error(path, line->number, fmt::format("{} has no sample {}", input.name, quote_name(name)),
                        input.row_labels.empty()

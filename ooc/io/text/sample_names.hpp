@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <unordered_map>
 
 #include "ooc/io/source.hpp"
@@ -18,12 +19,23 @@ class SampleNames {
 
   /// Words after the two ids are ignored, as by PLINK. Throws a usage error for a name that several rows have.
   std::optional<Index> find(std::string_view name) const;
+  /// The only row with this label or individual id, or with these two ids.
+  std::optional<Index> find_unique(std::span<const std::string_view> words) const;
 
  private:
   const MatrixInfo* input_;
   std::unordered_map<std::string_view, Index> by_label_;
   std::unordered_map<std::string_view, Index> by_individual_;
 };
+
+/// Without their quotes. Blanks, commas and semicolons all divide them.
+std::vector<std::string_view> first_words(std::string_view line, std::size_t most);
+
+/// 2 for a header that begins FID IID, 1 for one that begins IID, and otherwise 0.
+Index plink_id_columns(std::string_view line);
+
+/// A label for a message.
+std::string quote_name(std::string_view name);
 
 /// The rows that a file names, one to a line, in ascending order. Throws a usage error that names an unknown or
 /// repeated one.

@@ -21,6 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr double missing_value = std::numeric_limits<double>::quiet_NaN();
+
 /// Finds the decimal mark from the first number that shows it: "1,5" does, and "1,500" may be fifteen hundred. If
 /// all are like that, the mark that is usual with the delimiter is taken, unless whole numbers like "748" stand beside.
 class DecimalMark {
@@ -107,7 +109,8 @@ class SingleRounding {
 
 class Table {
  public:
-  Table(const fs::path& path, Hints hints) : name_(path), plink_(find_plink_text(path, hints)) {
+  Table(const fs::path& path, Hints hints, TableOf content)
+      : name_(path), content_(content), plink_(find_plink_text(path, hints)) {
     if (plink_) {
       hints.header_lines = hints.header_lines.value_or(0);
       hints.label_columns = hints.label_columns.value_or(0);
@@ -115,6 +118,7 @@ class Table {
     }
     hints_ = hints;
     dialect_ = find_dialect(path, hints);
+    dialect_.may_be_list = content == TableOf::matrix;
     layout_ = {.cols = dialect_.width - dialect_.label_columns, .order = Order::row_major, .part = hints.packed};
   }
 
@@ -278,10 +282,14 @@ class Table {
          cells.take_bare_numbers(numbers, decimal_point_)) {
       const Cell cell = cells.take();
       if (cell.text.empty() && split_cells(cells.rest(), dialect_.delimiter).empty()) break;
-      const auto quoted = parse_number(cell.text, decimal_point_);
+      const bool gap = content_ == TableOf::samples && (cell.text.empty() || is_missing(cell.text));
+      const auto quoted = gap ? missing_value : parse_number(cell.text, decimal_point_);
       if (!quoted) throw bad_cell(line.number, dialect_.label_columns + std::ssize(numbers) - before, cell.text);
       numbers.push_back(*quoted);
     }
+    const bool ends_empty = content_ == TableOf::samples && dialect_.delimiter != ' ' &&
+                            std::ranges::count(line.text, dialect_.delimiter) + 1 == dialect_.width;
+    while (ends_empty && std::ssize(numbers) - before < layout_.cols) numbers.push_back(missing_value);
     return std::ssize(numbers) - before;
   }
 
@@ -316,6 +324,7 @@ class Table {
   }
 
   std::string name_;
+  TableOf content_;
   std::optional<PlinkText> plink_;
   Hints hints_;
   Dialect dialect_;
@@ -330,8 +339,8 @@ class Table {
 
 }  // namespace
 
-std::unique_ptr<Source> open_text(const fs::path& path, const ReadOptions& options) {
-  Table table(path, options.hints);
+std::unique_ptr<Source> open_text(const fs::path& path, const ReadOptions& options, TableOf content) {
+  Table table(path, options.hints, content);
   MatrixInfo info = table.survey();
   if (options.log) options.log(table.account());
   info.decoded = SpooledBytes::plan(spool_bytes_for(options), table.bytes());

@@ -30,7 +30,7 @@ def test_plink2_has_the_same_kinship_and_components():
 
     eig("g.bed", "--keep", "keep", "--largest", 3, "--output-format", "gcta", "--force")
     assert np.allclose(np.loadtxt("out/result.eigenval"), np.loadtxt("plink2.eigenval"), rtol=2e-5)
-    ours, theirs = (np.loadtxt(name, str) for name in ("out/result.eigenvec", "plink2.eigenvec"))
+    ours, theirs = (np.genfromtxt(name, str) for name in ("out/result.eigenvec", "plink2.eigenvec"))
     assert np.array_equal(ours[:, :2], theirs[:, :2])
     assert np.abs(np.abs(ours[:, 2:].astype(float)) - np.abs(theirs[:, 2:].astype(float))).max() < 1e-4
 

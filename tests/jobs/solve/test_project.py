@@ -131,6 +131,50 @@ def test_phenotypes_follow_the_kept_samples_by_place_or_by_id():
     assert "no row for the sample" in eig(*words, "y.csv", code=2).stderr
 
 
+def numbered_cohort():
+    """Ids that are numbers in no order, and whole phenotypes, leave a table no sign of which is which."""
+    random = np.random.default_rng(4)
+    counts, ids, y = draw_genotypes(40, 100), random.permutation(40) + 1, random.integers(0, 3, (40, 2))
+    write_bed(counts)
+    Path("g.fam").write_text("".join(f"{i} {i} 0 0 1 {a} {b}\n" for i, (a, b) in zip(ids, y, strict=True)))
+    Path("keep").write_text("".join(f'"{i}","{i}"\r\n' for i in ids[2:]))
+    return kinship(counts[2:]), ids, y
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "missing"),
+    [
+        ("", "{0} {0} {1} {2}", "NA"),
+        ("#FID\tIID\ta\tb\n", "{0}\t{0}\t{1}\t{2}", "-9"),
+        ("eid,a,b\n", "{0},{1},{2}", ""),
+    ],
+)
+def test_phenotype_files_with_numbers_for_ids_and_missing_values(header, line, missing):
+    a, ids, y = numbered_cohort()
+    rows = {i: line.format(i, *values) for i, values in zip(ids, y, strict=True)}
+    rows |= {ids[0]: line.format(ids[0], 1, missing), ids[1]: line.format(ids[1], missing, missing)}
+    Path("y.txt").write_text(header + "".join(rows[i] + "\n" for i in sorted(rows)) + line.format(77, 1, 1))
+    eig("g.bed", "--values-only", "--project", "y.txt", "--keep", "keep")
+    assert_projects(a, y[2:], "float32")
+    assert f'for the sample "{ids[1]} {ids[1]}"' in eig("g.bed", "--project", "y.txt", "--force", code=2).stderr
+
+
+def test_a_fam_file_and_covariates_without_ids():
+    a, _, y = numbered_cohort()
+    eig("g.bed", "--values-only", "--project", "g.fam", "--keep", "keep")
+    assert_projects(a, y[2:], "float32")
+    covariates = np.column_stack([np.ones(40), y[:, 0], np.sqrt(y[:, 1] + 2)])
+    np.savetxt("y.txt", covariates, "%.8g")
+    eig("g.bed", "--values-only", "--project", "y.txt", "--keep", "keep", "--force")
+    assert_projects(a, covariates[2:], "float32")
+
+
+def test_other_ids_are_not_taken_in_their_order():
+    Path("y.txt").write_text("".join(f"mouse{i} {i / 7}\n" for i in range(20)))
+    refusal = eig(write_bed(draw_genotypes(20, 30)), "--project", "y.txt", code=2).stderr
+    assert 'no row for the sample "f0 s0"' in refusal
+
+
 def test_a_y_that_does_not_fit_is_refused():
     y = columns(30, 2)
     assert "y.npy has 30 rows, and the matrix has 31" in eig(hermitian(31), "--project", "y.npy", code=2).stderr
