@@ -5,7 +5,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from genotypes import draw_genotypes, kinship, write_bed
-from program import DEVICE, MPIRUN, TYPES, assert_solves, eig, hermitian, listing, report, run
+from program import (
+    DEVICE,
+    MPIRUN,
+    SMALL_BUDGET,
+    STREAMED_ORDER,
+    TYPES,
+    assert_solves,
+    eig,
+    hermitian,
+    listing,
+    report,
+    run,
+)
 
 TIGHT = ["--device-memory", "400KiB", "--host-memory", "256KiB"] if DEVICE == "cpu" else ["--device-memory", "96MiB"]
 WORKERS = ["--gpus", "0,0,0,0"]
@@ -95,6 +107,26 @@ def test_keep_and_then_center(matrix, way):
     assert_solves(centered(a[np.ix_(kept, kept)]))
     if words:
         assert_explained(centered(a[np.ix_(kept, kept)]))
+
+
+@pytest.mark.parametrize("matrix", ["kinship", "gram", "kernel"])
+def test_a_matrix_beyond_the_device_keeps_its_moments(matrix):
+    n = STREAMED_ORDER + 3
+    if matrix == "kinship":
+        counts = draw_genotypes(n, 1100)
+        a, words = kinship(counts), [write_bed(counts)]
+    elif matrix == "gram":
+        x = data(n, 700, "complex64") - 3
+        a, words = wide(x) @ wide(x).conj().T, [x, "--gram", "rows"]
+    else:
+        x = data(n, 1)
+        a, words = centered(rbf(x, 2)), [x, "--kernel", "rbf", "--gamma", 2, "--center"]
+    np.save("y.npy", y := data(n, 3, seed=2) - 3)
+    eig(*words, "--values-only", "--project", "y.npy", "--device-memory", SMALL_BUDGET)
+    values, projected = np.load("out/values.npy").astype(float), np.load("out/projected.npy")
+    for power, exact in enumerate([y.T @ y, y.T @ a @ y, (y.T @ a) @ (a @ y)]):
+        found = projected.conj().T * values**power @ projected
+        assert np.abs(found - exact).max() <= report()["checks"]["bound"] * np.abs(exact).max()
 
 
 def test_a_sparse_matrix_stays_sparse_when_it_is_cut_down_and_projected():
