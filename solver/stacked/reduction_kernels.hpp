@@ -9,11 +9,22 @@
 #include "ooc/device/lanes.hpp"
 #include "solver/panel/householder.hpp"
 
+#ifdef __CUDACC__
+#include "ooc/algebra/cuda/warp.cuh"
+#endif
+
 namespace eigenstream::kernels {
 
 /// A warp multiplies a tile of A. Its partial sums add 8% to what it reads.
 constexpr int stacked_tile_rows = 128;
 constexpr int stacked_tile_cols = 32;
+
+/// Between a batch of loads and their uses. The assembler would otherwise move each load to its use, to save registers.
+EIGENSTREAM_PORTABLE inline void issue_loads() {
+#ifdef __CUDA_ARCH__
+  __syncwarp(__activemask());
+#endif
+}
 
 enum class Operand : std::uint8_t {
   hermitian,  ///< from the lower triangle and the whole of the tiles' diagonal blocks
@@ -71,16 +82,17 @@ struct ReflectorStep {
   }
 };
 
-/// The tasks are the reflector's scalars, the products with the panel, and those with A.
+/// The tasks are the reflector's scalars, the products with the panel, and those with A. Here and below, a point is a
+/// lane of a task.
 template <Scalar T>
 struct MultiplyByTail : ReflectorStep<T> {
   using Step = ReflectorStep<T>;
   using Step::a, Step::batch, Step::pivot;
 
-  EIGENSTREAM_PORTABLE void operator()(Index lane_index, Index task_index, Index turn) const {
+  EIGENSTREAM_PORTABLE void operator()(Index point, Index /*j*/, Index turn) const {
     const Index k = this->backwards ? a.count - 1 - turn : turn;
-    const auto lane = static_cast<int>(lane_index);
-    int task = static_cast<int>(task_index) - 1;
+    const auto lane = static_cast<int>(point % WarpLanes::count);
+    int task = static_cast<int>(point / WarpLanes::count) - 1;
     if (task < 0) return make_reflector(lane, k);
     if (task < this->panel_tasks()) return multiply_panel(lane, task * batch, k);
     task -= this->panel_tasks();
@@ -133,6 +145,7 @@ struct MultiplyByTail : ReflectorStep<T> {
         EIGENSTREAM_IN_REGISTERS
         for (int c = 0; c < batch; ++c) entries[r][c] = i <= last ? starts[c][i] : T{0};
       }
+      issue_loads();
       EIGENSTREAM_IN_REGISTERS
       for (int r = 0; r < depth; ++r) {
         EIGENSTREAM_IN_REGISTERS
@@ -142,12 +155,15 @@ struct MultiplyByTail : ReflectorStep<T> {
     store_totals(lane, sum, columns, sums);
   }
 
-  EIGENSTREAM_PORTABLE static void store_totals(int lane, const T (&sum)[batch], Range columns, T* to) {
-    EIGENSTREAM_IN_REGISTERS
-    for (int c = 0; c < batch; ++c) {
-      const T total = WarpLanes::total(sum[c]);
-      if (lane == 0 && columns.begin + c < columns.end) to[columns.begin + c] = total;
-    }
+  /// Destroys `sum`.
+  EIGENSTREAM_PORTABLE static void store_totals([[maybe_unused]] int lane, T (&sum)[batch], Range columns, T* to) {
+#ifdef __CUDA_ARCH__
+    constexpr int sharing = WarpLanes::count / batch;
+    const T total = cuda::warp_sums(sum, lane);
+    if (lane % sharing == 0 && lane / sharing < columns.size()) to[columns.begin + lane / sharing] = total;
+#else
+    std::copy_n(sum, std::min<Index>(batch, columns.size()), to + columns.begin);
+#endif
   }
 
   /// The tile times x̃, and for a Hermitian matrix also its mirror image. A lane keeps some rows' sums.
@@ -178,6 +194,7 @@ struct MultiplyByTail : ReflectorStep<T> {
         for (int r = 0; r < rows; ++r)
           entries[c][r] = top + r * WarpLanes::count < height ? column[r * WarpLanes::count] : T{0};
       }
+      issue_loads();
       T column_sum[batch];
       EIGENSTREAM_IN_REGISTERS
       for (int c = 0; c < batch; ++c) {
@@ -201,39 +218,52 @@ struct MultiplyByTail : ReflectorStep<T> {
 /// A task is a warp's worth of rows. It stores v and y = tau·B·v, and the next x, which is B's pivot column less y.
 template <Scalar T>
 struct FormProducts : ReflectorStep<T> {
-  EIGENSTREAM_PORTABLE void operator()(Index lane, Index task, Index k) const {
+  /// The entries of a row that a lane loads together. There are too few rows to hide the latency of fewer.
+  static constexpr int depth = 128 / sizeof(T);
+
+  /// Row i of B's pivot column and of B·x̃.
+  struct Row {
+    T head;
+    T tail;
+  };
+
+  EIGENSTREAM_PORTABLE void operator()(Index point, Index /*j*/, Index k) const {
     const Householder<T> reflector = this->scalars[k].reflector;
-    const auto top = static_cast<int>(task) * WarpLanes::on_gpu;
+    const auto lane = static_cast<int>(point % WarpLanes::count);
+    const auto task = static_cast<int>(point / WarpLanes::count);
     Real<T> overlap = 0;
-    for (int i = top + static_cast<int>(lane); i < top + WarpLanes::on_gpu; i += WarpLanes::count) {
-      T v{static_cast<Real<T>>(i == this->pivot)};
-      if (i > this->pivot && i < this->length()) v = this->x[k](i, 0) * reflector.scale;
-      if (i >= this->first && i < this->height()) overlap += real(conj(v) * form_row(i, reflector, k));
+    for (int i = task * WarpLanes::on_gpu + lane; i < (task + 1) * WarpLanes::on_gpu; i += WarpLanes::count) {
+      const bool in_tail = i > this->pivot && i < this->length();
+      const bool wanted = i >= this->first && i < this->height();
+      const T x = in_tail ? this->x[k](i, 0) : T{0};
+      const Row row = wanted ? form_row(i, k) : Row{};
+      const T v = in_tail ? x * reflector.scale : T{static_cast<Real<T>>(i == this->pivot)};
       if (i >= this->pivot && i < this->length()) this->near[k](i, this->used) = v;
       if (i < this->length() && !this->stored.first.empty()) this->stored[k](i, 0) = v;
+      if (!wanted) continue;
+      const T product = row.head + reflector.scale * row.tail;
+      const T y = reflector.tau * product;
+      this->far[k](i, this->used) = y;
+      this->next[k](i, 0) = row.head - y;
+      if (i == this->pivot) this->scalars[k].pivot_product = y;
+      overlap += real(conj(v) * product);
     }
     if (this->operand != Operand::hermitian) return;
     overlap = WarpLanes::total(overlap);
     if (lane == 0) this->overlaps[k](task, 0) = overlap;
   }
 
-  /// Returns row i of B·v.
-  EIGENSTREAM_PORTABLE T form_row(int i, const Householder<T>& reflector, Index k) const {
-    const View<T> far = this->far[k];
-    const View<T> dots = this->dots[k];
-    T head = this->operand == Operand::adjoint ? conj(this->a[k](this->pivot, i)) : this->a[k](i, this->pivot);
-    T tail = add_partials(i, k);
-    EIGENSTREAM_SEVERAL_LOADS
-    for (int l = 0; l < this->used; ++l) {
-      tail -= far(i, l) * dots(l, 0);
-      head -= far(i, l) * dots(l, 1);
-    }
-    const T product = head + reflector.scale * tail;
-    const T y = reflector.tau * product;
-    far(i, this->used) = y;
-    this->next[k](i, 0) = head - y;
-    if (i == this->pivot) this->scalars[k].pivot_product = y;
-    return product;
+  EIGENSTREAM_PORTABLE Row form_row(int i, Index k) const {
+    const T* tail_dots = &this->dots[k](0, 0);
+    const T* head_dots = &this->dots[k](0, 1);
+    Row row{this->operand == Operand::adjoint ? conj(this->a[k](this->pivot, i)) : this->a[k](i, this->pivot),
+            add_partials(i, k)};
+    const auto entry = [&, far = this->far[k]](int l) { return far(i, l); };
+    for_each_term(this->used, entry, [&](int l, T factor) {
+      row.tail -= factor * tail_dots[l];
+      row.head -= factor * head_dots[l];
+    });
+    return row;
   }
 
   EIGENSTREAM_PORTABLE T add_partials(int i, Index k) const {
@@ -242,13 +272,26 @@ struct FormProducts : ReflectorStep<T> {
     const bool mirrored = this->operand == Operand::hermitian;
     const int own = i / stacked_tile_cols;
     const int strips = (mirrored ? own + 1 : this->end_strip()) - this->first_strip();
-    const int terms = strips + (mirrored ? this->tiles(own) : 0);
+    const auto entry = [&](int term) {
+      return partials(i, term + (term < strips ? this->first_strip() : this->end_strip() - strips));
+    };
     T sum{0};
-    EIGENSTREAM_SEVERAL_LOADS
-    for (int term = 0; term < terms; ++term) {
-      sum += partials(i, term + (term < strips ? this->first_strip() : this->end_strip() - strips));
-    }
+    for_each_term(strips + (mirrored ? this->tiles(own) : 0), entry, [&](int /*term*/, T part) { sum += part; });
     return sum;
+  }
+
+  /// use(l, load(l)) for l < terms, in order, and then for some zeros: an unrolled loop would take its last terms one
+  /// by one.
+  template <class Load, class Use>
+  EIGENSTREAM_PORTABLE static void for_each_term(int terms, const Load& load, const Use& use) {
+    for (int start = 0; start < terms; start += depth) {
+      T entries[depth];
+      EIGENSTREAM_IN_REGISTERS
+      for (int l = 0; l < depth; ++l) entries[l] = start + l < terms ? load(start + l) : T{0};
+      issue_loads();
+      EIGENSTREAM_IN_REGISTERS
+      for (int l = 0; l < depth; ++l) use(std::min(start + l, terms - 1), entries[l]);
+    }
   }
 };
 
