@@ -65,15 +65,10 @@ def assert_near(a, b, limit):
     assert np.abs(a - b).max(initial=0) <= limit * max(1, np.abs(b).max(initial=0))
 
 
-@pytest.mark.parametrize("seed", range(DRAWS))
-def test_svd(context, seed):
-    draw = Draw(seed)
-    a, full = draw.array((*draw.leading(), draw.size(), draw.size())), draw.one(True, False)
-    if a.flags.writeable and draw.one(True, False, False):
-        a[..., ::2] = a[..., :1]  # of low rank
-    ours, (u, s, vh) = es.batch.svd(a, full, context=context), np.linalg.svd(a, full)
+def assert_svd_like(a, full, **keywords):
+    ours, (u, s, vh) = es.batch.svd(a, full, **keywords), np.linalg.svd(a, full)
     assert_like(ours.S, s)
-    assert_like(es.batch.svdvals(a, context=context), s)
+    assert_like(es.batch.svdvals(a, **keywords), s)
     assert_like(ours.U, u, False)
     limit, k = assert_like(ours.Vh, vh, False), s.shape[-1]
     assert_near(ours.U[..., :k] * ours.S[..., None, :] @ ours.Vh[..., :k, :], a, limit)
@@ -81,16 +76,29 @@ def test_svd(context, seed):
         assert_near(adjoint(q) @ q, np.eye(q.shape[-1]), limit)
 
 
-@pytest.mark.parametrize("seed", range(DRAWS))
-def test_eigh(context, seed):
-    draw = Draw(seed)
-    a, triangle = draw.array((*draw.leading(), *[draw.size()] * 2)), draw.one((), ("L",), ("U",), ("u",))
-    ours, (values, z) = es.batch.eigh(a, *triangle, context=context), np.linalg.eigh(a, *triangle)
+def assert_eigh_like(a, *triangle, **keywords):
+    ours, (values, z) = es.batch.eigh(a, *triangle, **keywords), np.linalg.eigh(a, *triangle)
     assert_like(ours.eigenvalues, values)
-    assert_like(es.batch.eigvalsh(a, *triangle, context=context), values)
+    assert_like(es.batch.eigvalsh(a, *triangle, **keywords), values)
     limit, ours_z = assert_like(ours.eigenvectors, z, False), ours.eigenvectors
     assert_near(ours_z * values[..., None, :] @ adjoint(ours_z), z * values[..., None, :] @ adjoint(z), limit)
     assert_near(adjoint(ours_z) @ ours_z, np.eye(a.shape[-1]), limit)
+
+
+@pytest.mark.parametrize("seed", range(DRAWS))
+def test_svd(context, seed):
+    draw = Draw(seed)
+    a, full = draw.array((*draw.leading(), draw.size(), draw.size())), draw.one(True, False)
+    if a.flags.writeable and draw.one(True, False, False):
+        a[..., ::2] = a[..., :1]  # of low rank
+    assert_svd_like(a, full, context=context)
+
+
+@pytest.mark.parametrize("seed", range(DRAWS))
+def test_eigh(context, seed):
+    draw = Draw(seed)
+    a = draw.array((*draw.leading(), *[draw.size()] * 2))
+    assert_eigh_like(a, *draw.one((), ("L",), ("U",), ("u",)), context=context)
 
 
 @pytest.mark.parametrize("seed", range(DRAWS))
@@ -109,6 +117,15 @@ def test_solve_and_inv(context, seed):
             es.batch.solve(a, b, context=context)
         return
     assert_like(es.batch.solve(a, b, context=context), x)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_large_items(context, seed):
+    draw = Draw(seed)
+    leading, (m, n) = draw.one((), (2,), (2, 1), (1, 3)), draw.random.integers(129, 200, 2)
+    a = draw.array((*leading, m, n))
+    assert_svd_like(a, draw.one(True, False), context=context, method="direct")
+    assert_eigh_like(a[..., : min(m, n), : min(m, n)], draw.one("L", "U"), context=context, method="direct")
 
 
 def test_an_overlap_is_broadcast(context):
