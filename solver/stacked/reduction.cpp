@@ -2,6 +2,7 @@
 
 #include "ooc/algebra/blas.hpp"
 #include "ooc/core/error.hpp"
+#include "solver/stacked/step_launch.hpp"
 
 namespace eigenstream {
 namespace {
@@ -77,13 +78,9 @@ template <Scalar T>
 void StackedReduction<T>::run(Queue& queue) const {
   using kernels::Operand;
   const Index n = shape.cols;
-  // In one dimension, for small blocks: the tasks differ in length, and a block keeps its registers until all have
-  // ended.
-  const Index lanes = queue.kind() == DeviceKind::cuda ? WarpLanes::on_gpu : 1;
   const auto reflect = [&](const kernels::ReflectorStep<T>& one) {
-    const Index tasks = 1 + one.panel_tasks() + one.product_tasks();
-    launch(queue, {lanes * tasks, 1, shape.count}, kernels::MultiplyByTail<T>{one});
-    launch(queue, {lanes * ceil_div(shape.rows, WarpLanes::on_gpu), 1, shape.count}, kernels::FormProducts<T>{one});
+    launch_step(queue, 1 + one.panel_tasks() + one.product_tasks(), shape.count, kernels::MultiplyByTail<T>{one});
+    launch_step(queue, ceil_div(shape.rows, WarpLanes::on_gpu), shape.count, kernels::FormProducts<T>{one});
   };
   launch(queue, {shape.rows, 1, shape.count},
          kernels::StartReduction<T>{a, right_reflectors, column_, taus, diagonals});
@@ -96,8 +93,8 @@ void StackedReduction<T>::run(Queue& queue) const {
     }
     const kernels::ReflectorStep<T> both_sides = step(Operand::hermitian, j);
     reflect(both_sides);
-    launch_warps(queue, ceil_div(n - j - 1, WarpLanes::on_gpu), shape.count,
-                 kernels::MirrorUpdate<T>{both_sides, &diagonals(j + 1, 0)});
+    launch_step(queue, ceil_div(n - j - 1, WarpLanes::on_gpu), shape.count,
+                kernels::MirrorUpdate<T>{both_sides, &diagonals(j + 1, 0)});
   }
 }
 

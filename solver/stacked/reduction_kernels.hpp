@@ -82,18 +82,16 @@ struct ReflectorStep {
   }
 };
 
-/// The tasks are the reflector's scalars, the products with the panel, and those with A. Here and below, a point is a
-/// lane of a task.
+/// The tasks are the reflector's scalars, the products with the panel, and those with A.
 template <Scalar T>
 struct MultiplyByTail : ReflectorStep<T> {
   using Step = ReflectorStep<T>;
   using Step::a, Step::batch, Step::pivot;
 
-  EIGENSTREAM_PORTABLE void operator()(Index point, Index /*j*/, Index turn) const {
+  EIGENSTREAM_PORTABLE void operator()(int lane, int task, Index turn) const {
     const Index k = this->backwards ? a.count - 1 - turn : turn;
-    const auto lane = static_cast<int>(point % WarpLanes::count);
-    int task = static_cast<int>(point / WarpLanes::count) - 1;
-    if (task < 0) return make_reflector(lane, k);
+    if (task == 0) return make_reflector(lane, k);
+    task -= 1;
     if (task < this->panel_tasks()) return multiply_panel(lane, task * batch, k);
     task -= this->panel_tasks();
     if (this->operand == Operand::adjoint) {
@@ -219,7 +217,7 @@ struct MultiplyByTail : ReflectorStep<T> {
 template <Scalar T>
 struct FormProducts : ReflectorStep<T> {
   /// The entries of a row that a lane loads together. There are too few rows to hide the latency of fewer.
-  static constexpr int depth = 128 / sizeof(T);
+  static constexpr int depth = sizeof(T) == 4 ? 16 : 8;
 
   /// Row i of B's pivot column and of B·x̃.
   struct Row {
@@ -227,10 +225,8 @@ struct FormProducts : ReflectorStep<T> {
     T tail;
   };
 
-  EIGENSTREAM_PORTABLE void operator()(Index point, Index /*j*/, Index k) const {
+  EIGENSTREAM_PORTABLE void operator()(int lane, int task, Index k) const {
     const Householder<T> reflector = this->scalars[k].reflector;
-    const auto lane = static_cast<int>(point % WarpLanes::count);
-    const auto task = static_cast<int>(point / WarpLanes::count);
     Real<T> overlap = 0;
     for (int i = task * WarpLanes::on_gpu + lane; i < (task + 1) * WarpLanes::on_gpu; i += WarpLanes::count) {
       const bool in_tail = i > this->pivot && i < this->length();
@@ -300,7 +296,7 @@ template <Scalar T>
 struct MirrorUpdate : ReflectorStep<T> {
   double* diagonal;  ///< the pivot's entry, like `beta`
 
-  EIGENSTREAM_PORTABLE void operator()(Index lane, Index task, Index k) const {
+  EIGENSTREAM_PORTABLE void operator()(int lane, int task, Index k) const {
     const StepScalars<T> scalars = this->scalars[k];
     const Index n = this->length();
     Real<T> overlap = 0;
@@ -308,7 +304,7 @@ struct MirrorUpdate : ReflectorStep<T> {
       overlap += this->overlaps[k](part, 0);
     const Real<T> shift = abs2(scalars.reflector.tau) * WarpLanes::total(overlap) * Real<T>{-0.5};
     const T of_v = conj(scalars.pivot_product) + T{2 * shift};
-    const Index top = this->pivot + task * WarpLanes::on_gpu;
+    const Index top = this->pivot + Index{task} * WarpLanes::on_gpu;
     for (Index i = top + lane; i < std::min(top + WarpLanes::on_gpu, n); i += WarpLanes::count) {
       const T v = this->near[k](i, this->used);
       const T w = this->far[k](i, this->used) + v * shift;

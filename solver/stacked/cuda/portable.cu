@@ -8,9 +8,6 @@ namespace eigenstream {
 
 #define INSTANTIATE(T)                                \
   EIGENSTREAM_CUDA_KERNEL(kernels::StartReduction<T>) \
-  EIGENSTREAM_CUDA_KERNEL(kernels::MultiplyByTail<T>) \
-  EIGENSTREAM_CUDA_KERNEL(kernels::FormProducts<T>)   \
-  EIGENSTREAM_CUDA_KERNEL(kernels::MirrorUpdate<T>)   \
   EIGENSTREAM_CUDA_KERNEL(kernels::CollectVectors<T>) \
   EIGENSTREAM_CUDA_KERNEL(kernels::StartStackedTriangles<T>)
 EIGENSTREAM_FOR_EACH_SCALAR(INSTANTIATE)
