@@ -73,6 +73,11 @@ int refuse(const Request& request, int info, const std::string& cause) {
   return info;
 }
 
+/// Whether the text after an option's name gives it a value, as in " 1MiB".
+bool starts_with_value(std::string_view text) {
+  return text.find_first_of("0123456789") == 1 || text.starts_with(" cpu") || text.starts_with(" cuda");
+}
+
 /// The solver's advice names the program's options. Of those, the caller has only the settings, in its environment.
 std::string advice_for_callers(const Request& request, const std::string& message) {
   const auto option = message.find("--");
@@ -83,8 +88,10 @@ std::string advice_for_callers(const Request& request, const std::string& messag
                                        {"--device", "EIGENSTREAM_DEVICE"},
                                        {"--gpus", "EIGENSTREAM_GPUS"},
                                        {"--scratch", "EIGENSTREAM_SCRATCH"}}) {
-    for (auto at = text.find(flag); at != std::string::npos; at = text.find(flag))
-      text.replace(at, std::strlen(flag), variable);
+    for (auto at = text.find(flag); at != std::string::npos; at = text.find(flag)) {
+      const bool assigns = starts_with_value(std::string_view(text).substr(at + std::strlen(flag)));
+      text.replace(at, std::strlen(flag) + (assigns ? 1 : 0), std::string(variable) + (assigns ? "=" : ""));
+    }
   }
   if (text.find("--") != std::string::npos) text = message.substr(0, advice);
   return fmt::format("{}. EIGENSTREAM_FORWARD_BELOW={} leaves this order to ScaLAPACK.", text,

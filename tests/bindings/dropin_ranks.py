@@ -230,7 +230,7 @@ def check_failure_is_printed_once(grid):
     os.environ["EIGENSTREAM_DEVICE_MEMORY"] = "100"
     with printed(grid) as lines:
         assert Problem(grid, "evd", hermitian(N)).solve() == 1
-    assert len(lines) == 1 and "works is EIGENSTREAM_DEVICE_MEMORY" in lines[0]
+    assert len(lines) == 1 and "works is EIGENSTREAM_DEVICE_MEMORY=1MiB" in lines[0]
     del os.environ["EIGENSTREAM_DEVICE_MEMORY"]
 
 
