@@ -203,6 +203,8 @@ void add_explained(Outcome& outcome, std::vector<double> shares) {
   constexpr std::size_t most_listed = 5;
   std::vector<double> largest = shares;
   std::ranges::sort(largest, std::greater{});
+  // Only rounding makes one negative.
+  for (double& share : largest) share = std::max(0.0, share);
   std::string text;
   double total = 0;
   for (std::size_t k = 0; k < largest.size(); total += largest[k++]) {
