@@ -72,6 +72,18 @@ void require_value(const MatrixInfo& y, const MatrixInfo& matrix, Complex128 ent
       fmt::format("give --keep the samples that have values{}", coded ? ", or write Y as .npy if -9 is one" : ""));
 }
 
+/// How many of the values must be zero, by centring or because the data have too few features.
+Index count_forced_zeros(const Composition& composition, const FormedMatrix* formed, const Spectrum& spectrum) {
+  const Index n = composition.matrix().rows;
+  const bool kinship = composition.options().recipe == Recipe::kinship;
+  Index rank = composition.options().center || kinship ? n - 1 : n;
+  // A stored matrix may have its zero anywhere in the spectrum.
+  if (formed == nullptr) return std::ssize(spectrum.values) == n ? n - rank : 0;
+  if (formed->formation().is_product())
+    rank = std::min(rank, kinship ? formed->markers().used : formed->formation().features);
+  return intersect(Range{0, std::ssize(spectrum.values)} + spectrum.first_index, {0, n - rank}).size();
+}
+
 }  // namespace
 
 FormOptions form_options(const GivenOptions& given, bool genotypes, bool overlap, bool keeps) {
@@ -120,6 +132,8 @@ void describe_composition(const Composition& composition, const Source& matrix, 
     outcome.rows.emplace_back("samples", fmt::format("{} kept of {}", composition.kept().size(), input.rows));
   }
   const FormedMatrix* formed = as_formed(matrix);
+  Spectrum& spectrum = outcome.spectrum.value();
+  spectrum.below_error -= std::min(spectrum.below_error, count_forced_zeros(composition, formed, spectrum));
   if (formed == nullptr) return;
   if (const MarkerCounts& markers = formed->markers(); formed->genotypes() != nullptr) {
     count("markers", markers.used);
@@ -132,7 +146,7 @@ void describe_composition(const Composition& composition, const Source& matrix, 
   }
   outcome.details.push_back({"values.trace", formed->trace() / formed->scale()});
   outcome.figures["trace"] = formed->trace() / formed->scale();
-  std::vector<double> shares = outcome.spectrum.value().values;
+  std::vector<double> shares = spectrum.values;
   for (double& share : shares) share = formed->trace() > 0 ? share * formed->scale() / formed->trace() : 0;
   add_explained(outcome, std::move(shares));
 }

@@ -129,6 +129,13 @@ def test_a_matrix_beyond_the_device_keeps_its_moments(matrix):
         assert np.abs(found - exact).max() <= report()["checks"]["bound"] * np.abs(exact).max()
 
 
+def test_only_zeros_that_the_shape_does_not_force_are_counted():
+    eig(write_bed(draw_genotypes(30, 100)))
+    assert report()["values"]["below_error"] == 0
+    eig(np.tile(data(30, 4), 2), "--gram", "rows", "--force")
+    assert report()["values"]["below_error"] == 4
+
+
 def test_a_sparse_matrix_stays_sparse_when_it_is_cut_down_and_projected():
     n = 1300
     diagonal, kept = 1.01 ** np.arange(n), np.flatnonzero(np.arange(n) % 7)
