@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ooc/core/error.hpp"
+#include "ooc/core/vector_width.hpp"
 
 namespace eigenstream {
 namespace {
@@ -34,6 +35,21 @@ void tidy_rows(HostMatrix& matrix) {
   matrix.starts.back() = kept;
 }
 
+/// A sum of products as if in twice the precision (Ogita, Rump and Oishi's Dot2).
+struct CompensatedSum {
+  double sum = 0;
+  double error = 0;
+
+  void add(double a, double b) {
+    const double product = a * b;
+    const double next = sum + product;
+    const double taken = next - sum;
+    error += std::fma(a, b, -product) + ((sum - (next - taken)) + (product - taken));
+    sum = next;
+  }
+  double value() const { return sum + error; }
+};
+
 template <Scalar T>
 QuadraticForm form_of_rows(const HostMatrix& a, Range rows, const T* z, T* y) {
   const T* values = a.values.view().as<T>().data;
@@ -42,22 +58,21 @@ QuadraticForm form_of_rows(const HostMatrix& a, Range rows, const T* z, T* y) {
   };
   QuadraticForm form;
   for (Index i = rows.begin; i < rows.end; ++i) {
-    long double re = 0;
-    long double im = 0;
+    CompensatedSum re;
+    CompensatedSum im;
     double size = 0;
     for (Index k = a.starts[i]; k < a.starts[i + 1]; ++k) {
       const T other = z[a.cols[k]];
-      const long double entry_re = real(values[k]);
-      re += entry_re * real(other);
+      re.add(real(values[k]), real(other));
       if constexpr (is_complex<T>) {
-        const long double entry_im = imag(values[k]);
-        re -= entry_im * imag(other);
-        im += entry_re * imag(other) + entry_im * real(other);
+        re.add(-values[k].im, other.im);
+        im.add(values[k].re, other.im);
+        im.add(values[k].im, other.re);
       }
       size += size_of_entry(values[k]) * size_of_entry(other);
     }
-    y[i] = make_scalar<T>(static_cast<double>(re), static_cast<double>(im));
-    form.value += re * real(z[i]) + im * imag(z[i]);
+    y[i] = make_scalar<T>(re.value(), im.value());
+    form.value += static_cast<long double>(re.value()) * real(z[i]) + static_cast<long double>(im.value()) * imag(z[i]);
     form.size += size * size_of_entry(z[i]);
   }
   return form;
@@ -126,8 +141,10 @@ std::vector<QuadraticForm> quadratic_forms(const HostMatrix& a, AnyConstView z, 
   dispatch_wide(z.type, [&]<Scalar T>() {
 #pragma omp parallel for schedule(static) if (count > 1)
     for (Index k = 0; k < count; ++k) {
-      for (Index j = 0; j < z.cols; ++j)
-        parts[k * z.cols + j] = form_of_rows(a, pieces[k], &z.as<T>()(0, j), &y.as<T>()(0, j));
+      cpu::with_widest_vectors([&]<int>() {
+        for (Index j = 0; j < z.cols; ++j)
+          parts[k * z.cols + j] = form_of_rows(a, pieces[k], &z.as<T>()(0, j), &y.as<T>()(0, j));
+      });
     }
   });
   std::vector<QuadraticForm> forms(z.cols);

@@ -13,8 +13,8 @@ constexpr Index ordering_overhead = 3;
 /// Up to this much is taken for the ordering even beyond the budget, so that a refusal can name the factor's size.
 constexpr Index harmless_ordering_bytes = gibibyte;
 
-/// Whole blocks in host memory: the vectors, as computed and as written, and their two images.
-constexpr Index host_blocks = 4;
+/// Whole blocks in host memory: the vectors, as computed and as written, their two images, and parts of others.
+constexpr Index host_blocks = 5;
 
 Index reader_bytes_of(const sparse::Survey* survey) {
   return survey != nullptr ? survey->source.info().decoded.memory + survey->source.info().decoded.scratch : 0;
@@ -61,10 +61,10 @@ void InvertedPencil::require_room(Index bytes, bool known) const {
                              known ? " for each worker" : " or far more"));
 }
 
-bool InvertedPencil::factor(double sign, double shift, double unit) {
-  unit_ = unit;
+bool InvertedPencil::factor(const Shift& shift) {
+  shift_ = shift;
   if (cholesky_) context_.count_host_bytes(bytes_);
-  return context_.workers().max(cholesky_ && cholesky_->factor(sign, shift) ? 1 : 0) > 0;
+  return context_.workers().max(cholesky_ && cholesky_->factor(shift.sign, shift.value) ? 1 : 0) > 0;
 }
 
 Range InvertedPencil::rows(Side side) const {
@@ -106,20 +106,21 @@ void InvertedPencil::multiply(Op /*op*/, AnyView x, AnyView y, double share) {
   gather(x, block_.view());
   if (cholesky_) {
     cholesky_->solve(Op::adjoint, block_.view());
-    b_.multiply(unit_, block_.view(), image_.view());
+    b_.multiply(shift_.unit, block_.view(), image_.view());
     cholesky_->solve(Op::plain, image_.view());
   }
   scatter(image_.view(), y);
   note_progress(context_, share);
 }
 
-AnyMatrix InvertedPencil::pencil_vectors(AnyView mine) {
+void InvertedPencil::pencil_vectors(AnyView mine, AnyView whole) {
   block_ = image_ = {};
-  AnyMatrix whole(cholesky_ ? info_.rows : mine.rows, mine.cols, mine.type);
-  gather(mine, whole.view());
-  if (!cholesky_) return {};
-  cholesky_->solve(Op::adjoint, whole.view());
-  return whole;
+  gather(mine, whole);
+  if (cholesky_) cholesky_->solve(Op::adjoint, whole);
+}
+
+void InvertedPencil::solve(AnyView x) {
+  for (const Op op : {Op::plain, Op::adjoint}) cholesky_->solve(op, x);
 }
 
 }  // namespace eigenstream

@@ -15,7 +15,14 @@ struct Obstacle : Error {
   std::string cause;
 };
 
-/// Every call that is not const is collective.
+/// The σ of F = sign·A + σ·B, and the u of the operator.
+struct Shift {
+  double sign = 1;
+  double value = 0;
+  double unit = 1;
+};
+
+/// Every call that is not const is collective, but for solve().
 class InvertedPencil final : public Operator {
  public:
   /// Analyses the pattern, for blocks of up to `columns` vectors of a double-precision type. A null B is the identity.
@@ -25,14 +32,19 @@ class InvertedPencil final : public Operator {
   Index bytes() const { return bytes_; }
   double flops() const { return flops_; }
 
-  /// Returns whether sign·A + shift·B is definite. `unit` is the u of the operator.
-  bool factor(double sign, double shift, double unit);
+  /// Returns whether F is definite.
+  bool factor(const Shift& shift);
+  const Shift& shift() const { return shift_; }
 
   Range rows(Side side) const override;
   void multiply(Op op, AnyView x, AnyView y, double share) override;
 
-  /// From this worker's rows of the operator's eigenvectors, gives worker 0 the whole of the pencil's.
-  AnyMatrix pencil_vectors(AnyView mine);
+  /// From this worker's rows of the operator's eigenvectors, gives worker 0 the whole of the pencil's. The others'
+  /// `whole` has room for their own rows.
+  void pencil_vectors(AnyView mine, AnyView whole);
+
+  /// x ← F⁻¹·x, in the host memory of worker 0.
+  void solve(AnyView x);
 
   // Empty on the other workers.
   const HostMatrix& a() const { return a_; }
@@ -54,7 +66,7 @@ class InvertedPencil final : public Operator {
   AnyMatrix image_;
   Index bytes_ = 0;
   double flops_ = 0;
-  double unit_ = 1;
+  Shift shift_;
 };
 
 }  // namespace eigenstream

@@ -19,6 +19,8 @@ constexpr double expected_solves = 12;
 /// Of the steps' launches and of the host's waits.
 constexpr double step_latency = 1e-3;
 
+Index columns_of_pass(Route route) { return route == Route::products ? sparse::group_width : 2 * sparse::group_width; }
+
 Index krylov_bytes(const ProblemSize& problem, const KrylovSizes& sizes, Index rows, DeviceKind kind) {
   return measure<KrylovBuffers>(problem, BySide<Index>{rows, 0}, sizes) +
          std::max(projection_bytes(problem, kind, sizes.basis),
@@ -32,16 +34,19 @@ ProblemSize problem_on(Route route, ProblemSize problem) {
   return problem;
 }
 
+Index widest_block(Route route, Index count) {
+  return std::min(widest_sparse_block, round_up(ceil_div(count, 4), columns_of_pass(route)));
+}
+
 // A pass over the strips serves one group, and a filter does most of the work, so the products' block is narrow and
 // their basis short. A solve reads the factor once for any block, and there the basis does the work.
 std::optional<KrylovSizes> sparse_sizes(Route route, const ProblemSize& problem, Index count, Index rows,
                                         DeviceKind kind, Index bytes) {
   const Index n = problem.n;
-  const Index unit = route == Route::products ? sparse::group_width : 2 * sparse::group_width;
-  const Index widest = std::min(widest_sparse_block, round_up(ceil_div(count, 4), unit));
-  for (const Index width : {widest, Index{sparse::group_width}}) {
-    KrylovSizes sizes{
-        .width = std::min(n, width), .tracked = std::min(n, count + width), .probes = std::min(unit, width)};
+  for (const Index width : {widest_block(route, count), Index{sparse::group_width}}) {
+    KrylovSizes sizes{.width = std::min(n, width),
+                      .tracked = std::min(n, count + width),
+                      .probes = std::min(columns_of_pass(route), width)};
     for (Index blocks = (route == Route::products ? 4 : 6) + count / width; blocks >= 2; --blocks) {
       sizes.basis = std::min(n, sizes.tracked + blocks * width);
       if (krylov_bytes(problem_on(route, problem), sizes, rows, kind) <= bytes) return sizes;

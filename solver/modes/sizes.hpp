@@ -14,6 +14,9 @@ enum class Route : std::uint8_t { products, factor };
 /// The problem in the type that the route works in.
 ProblemSize problem_on(Route route, ProblemSize problem);
 
+/// For that many wanted values, where there is room.
+Index widest_block(Route route, Index count);
+
 /// The best sizes whose buffers fit in `bytes` on a worker with that many rows, if any do.
 std::optional<KrylovSizes> sparse_sizes(Route route, const ProblemSize& problem, Index count, Index rows,
                                         DeviceKind kind, Index bytes);

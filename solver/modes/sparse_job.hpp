@@ -8,6 +8,12 @@
 
 namespace eigenstream {
 
+/// Unless the tolerance is looser, a residual bounds its value's error by this share of the value's size.
+constexpr double value_accuracy = 1e-8;
+
+/// A value that is smaller than the last wanted one, as zero may be, counts as that.
+inline double size_for_accuracy(double value, double last) { return std::max(std::fabs(value), std::fabs(last)); }
+
 /// The shifts base + margin·growthᵏ of ±A + σ·B, of which the first that makes it definite is taken.
 struct ShiftLadder {
   double base = 0;

@@ -70,9 +70,9 @@ SparseJob::SparseJob(const SolverJob& given)
 
 InvertedPencil& SparseJob::pencil() {
   if (pencil_) return *pencil_;
-  constexpr Index widest_block = 8;
   return pencil_.emplace(job.context, a.survey(), b ? &b->survey() : nullptr,
-                         problem_on(Route::factor, job.problem).type, std::max(wanted.size(), widest_block));
+                         problem_on(Route::factor, job.problem).type,
+                         wanted.size() + widest_block(Route::factor, wanted.size()));
 }
 
 KrylovSizes SparseJob::sizes(Route route, Index rows, Index reserved) {

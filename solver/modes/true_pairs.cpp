@@ -81,8 +81,7 @@ void judge_pairs(const PairSource& source, AnyConstView z, AnyView image, TruePa
 
 }  // namespace
 
-TruePairs true_pairs(const PairSource& source, AnyMatrix vectors) {
-  const AnyView z = vectors.view();
+TruePairs true_pairs(const PairSource& source, AnyView z) {
   AnyMatrix spare(z.rows, z.cols, z.type);
   AnyMatrix gram = weighted_gram(source.b, z, spare.view());
   // Vectors that are not independent in B fail the check of their orthogonality.

@@ -25,8 +25,8 @@ struct PairSource {
   ScalarType type = ScalarType::float64;
 };
 
-/// In host memory. `vectors` are nearly B-orthogonal, and the most accurate come first. The values are their Rayleigh
-/// quotients, whose errors are of the second order in the factor's.
-TruePairs true_pairs(const PairSource& source, AnyMatrix vectors);
+/// In host memory. The vectors `z` are nearly B-orthogonal, and the most accurate come first. They become those of
+/// the result, whose values are their Rayleigh quotients.
+TruePairs true_pairs(const PairSource& source, AnyView z);
 
 }  // namespace eigenstream

@@ -6,8 +6,8 @@
 
 #include "solver/iterative/orthonormal.hpp"
 #include "solver/methods/spectrum.hpp"
+#include "solver/modes/refine.hpp"
 #include "solver/modes/sparse_job.hpp"
-#include "solver/modes/true_pairs.hpp"
 #include "solver/state/stages.hpp"
 
 namespace eigenstream {
@@ -34,8 +34,8 @@ constexpr double farthest_shift = 1e10;
 constexpr double slow_distance = 10;
 constexpr Index steps_to_see_the_spread = 6;
 
-/// A residual this small, relative to its own value, leaves the Rayleigh quotient all its digits.
-constexpr double ample_residual = 1e-8;
+/// A value that is smaller than its distance needs a residual that is smaller by as much, down to this.
+constexpr double least_residual = 1e-12;
 
 /// Of the operator's norm: no residual gets below it.
 constexpr double solve_noise = 32 * std::numeric_limits<double>::epsilon();
@@ -103,7 +103,11 @@ class FactorRoute {
   double unit(const Krylov& krylov, double value) const {
     const double bound = sparse_.goal.bound;
     const double gain = std::sqrt(std::max(1.0, sparse_.ratio * std::fabs(value) / sparse_.stance.unit));
-    const double own = strictness_ * std::fabs(value) * std::clamp(ample_residual / bound, 1.0, gain);
+    const double size = size_for_accuracy(theta(value), theta(krylov.ritz_values()[count_ - 1]));
+    const double needed = std::max(value_accuracy, bound) * size / std::fabs(distance(value));
+    const double share =
+        std::min(std::clamp(value_accuracy / bound, 1.0, gain), std::fmax(needed, least_residual) / bound);
+    const double own = strictness_ * std::fabs(value) * share;
     return std::max(own, solve_noise * krylov.norm() / (room_for_true_residual * sparse_.goal.target));
   }
 
@@ -122,7 +126,7 @@ class FactorRoute {
     const double limit = std::max(hopeless_shift * largest_ratio(), ladder.margin);
     for (; ladder.margin <= limit && std::isfinite(ladder.margin); ladder.margin *= ladder.growth) {
       sparse_.stance = {.factored = 1, .shift = ladder.base + ladder.margin, .unit = ladder.margin};
-      if (pencil.factor(sparse_.sign, sparse_.stance.shift, ladder.margin)) return;
+      if (pencil.factor({.sign = sparse_.sign, .value = sparse_.stance.shift, .unit = ladder.margin})) return;
       ladder.growth = std::min(2 * ladder.growth, 1e3);
     }
     throw Obstacle(
@@ -181,6 +185,26 @@ class FactorRoute {
         "ask for fewer, or use --method direct");
   }
 
+  /// Collective. Empty on all workers but the first.
+  TruePairs pairs_of(InvertedPencil& pencil, Krylov& krylov) const {
+    AnyMatrix tracked(job_.leads() ? working_.n : krylov.rows().size(), krylov.sizes().tracked, working_.type);
+    const AnyView vectors = tracked.view();
+    krylov.for_each_tracked([&](Range cols, AnyView block) { pencil.pencil_vectors(block, vectors.col_range(cols)); });
+    if (!job_.leads()) return {};
+    reverse_columns(vectors);
+    std::optional<PencilDiagonals> diagonals;
+    if (sparse_.b) diagonals = {sparse_.a.survey().diagonal, sparse_.b->survey().diagonal};
+    const PairSource source{.a = pencil.a(),
+                            .b = pencil.b(),
+                            .diagonals = diagonals ? &*diagonals : nullptr,
+                            .shift = sparse_.sign > 0 ? std::max(sparse_.stance.shift, 0.0) : 0,
+                            .type = job_.problem.type};
+    TruePairs pairs = true_pairs(source, vectors.col_range({0, count_}));
+    if (is_single(source.type) || !refine_vectors(pencil, pairs, vectors)) return pairs;
+    pairs = {};
+    return true_pairs(source, vectors.col_range({0, count_}));
+  }
+
   /// Empty if the residual is too large and the run may repeat.
   std::optional<SolverResult> finish(InvertedPencil& pencil, Krylov& krylov, const Ending& ending,
                                      bool may_repeat) const {
@@ -190,20 +214,7 @@ class FactorRoute {
     const std::vector<double> inverted = krylov.values();
     for (Index j = 0; j < count_; ++j) errors[j] *= unit(krylov, inverted[j]) / inverted[j] * distance(inverted[j]);
     if (sparse_.sign > 0) std::ranges::reverse(errors);
-    AnyMatrix vectors = pencil.pencil_vectors(krylov.finish().right);
-
-    TruePairs pairs;
-    if (job_.leads()) {
-      reverse_columns(vectors.view());
-      std::optional<PencilDiagonals> diagonals;
-      if (sparse_.b) diagonals = {sparse_.a.survey().diagonal, sparse_.b->survey().diagonal};
-      pairs = true_pairs({.a = pencil.a(),
-                          .b = pencil.b(),
-                          .diagonals = diagonals ? &*diagonals : nullptr,
-                          .shift = sparse_.sign > 0 ? std::max(sparse_.stance.shift, 0.0) : 0,
-                          .type = problem.type},
-                         std::move(vectors));
-    }
+    TruePairs pairs = pairs_of(pencil, krylov);
     Communicator& workers = context_.workers();
     for (auto* list : {&pairs.values, &pairs.rounding, &pairs.residuals}) workers.broadcast(*list, 0);
     workers.broadcast(std::as_writable_bytes(std::span(&pairs.pass, 1)), 0);

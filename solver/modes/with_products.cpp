@@ -10,12 +10,7 @@
 namespace eigenstream {
 namespace {
 
-/// A value's error is about the square of its residual over its gap. So that small values are right relative to
-/// themselves, a residual must also be within this share of the largest wanted value, or within 100 tolerances of it.
-constexpr double residual_share_of_value = 1e-6;
-constexpr double least_reach = 100;
-
-/// Values that are all zero need a residual of this many ε of the typical diagonal entry.
+/// No residual needs to be below this many ε of the best value, or of the typical diagonal entry.
 constexpr double rounding_residual = 1e3;
 
 /// After this many steps, the lowest Ritz value of a stiffness matrix is positive and within this share of the norm.
@@ -43,7 +38,7 @@ class ProductRoute {
                 sparse.sizes(Route::products, survey_.share.size(), least_strip_bytes),
                 {.count = sparse.wanted.size(),
                  .first = sparse.sign > 0,
-                 .unit = [this](const Krylov& /*krylov*/, double /*value*/) { return unit(); },
+                 .unit = [this](const Krylov& /*krylov*/, double value) { return unit(value); },
                  .rough = &matrix_,
                  .degree = filter_degree}) {}
 
@@ -75,13 +70,13 @@ class ProductRoute {
   }
 
  private:
-  double unit() const {
+  double unit(double value) const {
     const auto ritz = krylov_.ritz_values();
-    const double size = std::max(std::fabs(ritz.front()), std::fabs(ritz[sparse_.wanted.size() - 1]));
+    const double size = size_for_accuracy(value, ritz[sparse_.wanted.size() - 1]);
     const double bound = sparse_.goal.bound;
-    const double rounding = rounding_residual * epsilon_of(job_.problem.type) * sparse_.ratio * scale_;
-    return std::min(krylov_.norm(),
-                    std::max({least_reach * size, residual_share_of_value * size / bound, rounding / bound}));
+    const double rounding =
+        rounding_residual * epsilon_of(job_.problem.type) * std::max(sparse_.ratio * scale_, std::fabs(ritz.front()));
+    return std::min(krylov_.norm(), std::max({size, value_accuracy * size / bound, rounding / bound}));
   }
 
   bool looks_stiff() const {
@@ -124,11 +119,12 @@ class ProductRoute {
     result.norm = krylov_.norm() / scale_;
     require_representable(result.norm, problem.type);
     std::vector<double> residuals = krylov_.residuals();
-    for (double& residual : residuals) {
-      if (residual != 0) residual *= unit() / krylov_.norm();
+    for (const double value : krylov_.values()) {
+      double& residual = residuals[result.values.size()];
+      if (residual != 0) residual *= unit(value) / krylov_.norm();
       result.errors.push_back(std::max(residual, epsilon_of(problem.type)) * result.norm);
+      result.values.push_back(rounded_to(problem.type, value / scale_));
     }
-    for (const double value : krylov_.values()) result.values.push_back(rounded_to(problem.type, value / scale_));
     result.check.residual = worst_of(residuals);
     judge_iteration(ending, accuracy_bound(problem.n, problem.type), result.check);
     if (!result.check.cause.empty() && !obstacle_.empty()) result.check.fix = "a factor would help, but " + obstacle_;

@@ -13,7 +13,7 @@ import scipy.sparse.linalg
 from matrices import public
 from pausing import run_through_stops
 from program import DEVICE, MPIRUN, eig, report, run
-from sparse_models import heisenberg, laplacian, membrane, solid, string, with_phases
+from sparse_models import beam, heisenberg, laplacian, membrane, solid, string, with_phases
 
 
 def save(name, matrix):
@@ -66,7 +66,7 @@ def test_a_membrane_and_a_spin_chain_on_any_ranks(ranks):
     assert "storage" in report()["sparse"]
 
 
-@pytest.mark.parametrize("ranks", [1, 4])
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 def test_public_stiffness_matrices(ranks):
     folder = public("matrices")
     for first, second in ("lund_a.mtx", "lund_b.mtx"), ("bcsstk13.mtx", None):
@@ -109,6 +109,36 @@ def test_penalty_constraints(unit):
     assert_modes(k, unit * m, string(400)[2][:5] / unit)
     modes(unit * k, None, "--smallest", 5)
     assert_modes(unit * k, None, unit * laplacian(400)[1][:5])
+
+
+@pytest.mark.parametrize("clamped", [True, False])
+def test_a_slender_beam_whose_lowest_modes_are_below_the_factors_rounding(clamped):
+    k, m, exact = beam(8000, clamped)
+    if clamped:
+        turns = scipy.sparse.diags(np.array([1, 1j, -1])[np.arange(k.shape[0]) % 3])
+        k, m = (turns @ part @ turns.conj() for part in (k, m))
+    modes(k, m, "--smallest", 6, ranks=1 if clamped else 2)
+    assert_modes(k, m, exact, floor=exact[0 if clamped else 2])
+
+
+def test_a_penalty_that_ties_two_bodies_together():
+    k, m, _ = string(301, free=True)
+    link = scipy.sparse.csr_matrix(([1.0, -1.0], [300, 301], [0, 2]), (1, 602))
+    k, m = scipy.sparse.block_diag([k, k]) + 1e13 * link.T @ link, scipy.sparse.block_diag([m, m])
+    exact = string(601, free=True)[2]
+    modes(k, m, "--smallest", 5)
+    assert_modes(k, m, exact[:5], floor=exact[1])
+
+
+@pytest.mark.parametrize(("first", "spacing"), [(-2, 0), (-2, 1e-8), (-2, 1e-4), (-2, 0.05), (-1e6, 0.05)])
+def test_products_beside_a_cluster_or_an_outlier(first, spacing):
+    random = np.random.default_rng(0)
+    exact = np.r_[first, -1 + spacing * np.arange(14), random.uniform(0, 10, 385)]
+    turn = scipy.sparse.kron([[0.6, 0.8], [-0.8, 0.6]], scipy.sparse.identity(200), "csr")
+    turn = turn @ turn[random.permutation(400)]
+    a = turn @ scipy.sparse.diags(exact) @ turn.T
+    modes(a, None, "--smallest", 4)
+    assert_modes(a, None, exact[:4])
 
 
 def test_values_that_repeat_more_often_than_a_block_is_wide():

@@ -17,6 +17,21 @@ def string(nodes, free=False):
     return k.tocsr(), m.tocsr(), 2 * np.sin(angles / 2) ** 2 / (2 + np.cos(angles))
 
 
+def beam(elements, clamped=True):
+    """Cubic elements of unit length, with integer entries, and the six lowest eigenvalues of the continuous beam."""
+    k = [12, 6, -12, 6, 6, 4, -6, 2, -12, -6, 12, -6, 6, 2, -6, 4]
+    m = [156, 22, 54, -13, 22, 4, 13, -3, 54, 13, 156, -22, -13, -3, -22, 4]
+    unknowns = 2 * np.arange(elements)[:, None] + np.arange(4)
+    places = np.repeat(unknowns, 4, axis=1).ravel(), np.tile(unknowns, 4).ravel()
+    first = 2 if clamped else 0
+    k, m = (scipy.sparse.csr_matrix((np.tile(part, elements), places), dtype=float)[first:, first:] for part in (k, m))
+    # The roots of cos(x) cosh(x) = -1, or +1 for a free beam.
+    roots = near = np.pi * (np.arange(6) + (0.5 if clamped else 1.5))
+    for _ in range(60):
+        roots = near + (-1) ** np.arange(6) * np.arcsin(1 / np.cosh(roots))
+    return k, m, np.r_[[] if clamped else [0, 0], (roots / elements) ** 4 / 420][:6]
+
+
 def membrane(side, free=False):
     """Bilinear elements on a square, whose eigenvalues mostly come in pairs."""
     k, m, values = string(side, free)
