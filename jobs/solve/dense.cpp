@@ -55,7 +55,13 @@ Plan Eigenproblem::plan(const Machine& machine, const MayStop& may_stop, const R
   options_.resume = resume;
   Machine own = machine;
   own.writes_files = machine.writes_files && options_.vectors;
-  plan_ = stoppable_plan(options_.method, may_stop, [&] { return plan_eig(info_, solver_options(), own); });
+  const bool centered = a_.options().center;
+  if (centered && options_.method == Method::sparse)
+    throw usage_error("a centred matrix is dense, so the sparse method takes no --center", "leave one of the two out");
+  MatrixInfo solved = info_;
+  solved.sparse = info_.sparse && !centered;
+  plan_ = stoppable_plan(options_.method, may_stop, [&] { return plan_eig(solved, solver_options(), own); });
+  if (info_.sparse && centered) plan_.dense_because = "--center fills it in";
   SolverPlan whole = plan_;
   if (projects_pencil()) whole.checkpoint_bytes = 0;
   if (const double seconds = a_.survey_seconds(machine); seconds > 0)
