@@ -6,6 +6,7 @@
 #include "ooc/algebra/precision.hpp"
 #include "solver/check/check.hpp"
 #include "solver/iterative/orthonormal.hpp"
+#include "solver/iterative/thin.hpp"
 
 namespace eigenstream {
 namespace {
@@ -86,16 +87,19 @@ void Krylov::append_block(Index width, double share) {
   size_ = fresh.end;
 }
 
-void Krylov::filter_window() {
+/// Returns whether it did.
+bool Krylov::filter_window() {
+  if (sought_.rough == nullptr) return false;
   if (plain_steps_ > 0) {
     --plain_steps_;
-    return;
+    return false;
   }
   const Index unwanted = std::min(size_ - 1, sizes_.tracked + sizes_.width - 1);
   const auto steps = design_filter({ritz_.front(), ritz_[window_.end - 1], ritz_[unwanted], farthest_}, sought_.degree);
-  if (steps.empty()) return;
+  if (steps.empty()) return false;
   sought_.rough->filter(steps, std::span(ritz_).subspan(window_.begin, window_.size()), buffers_.block);
   passes_ += std::ssize(steps) - 1;
+  return true;
 }
 
 void Krylov::step(double share) {
@@ -117,10 +121,11 @@ void Krylov::step(double share) {
       append_block(next.cols, 0);
     }
   } else {
-    if (sought_.rough != nullptr) filter_window();
+    const bool filtered = filter_window();
     if (size_ + width > sizes_.basis && sizes_.basis < n) compress(restart_size());
     const AnyView next = next_columns();
     copy(queue, buffers_.block.corner(next.rows, next.cols), next);
+    if (!filtered) condition_block(context_, next, buffers_.coefficients);
     append_block(next.cols, share);
   }
   project();
@@ -186,8 +191,8 @@ void Krylov::decompose(AnyMatrix& p) {
 }
 
 void Krylov::form_vectors(Range which, AnyView vectors) const {
-  gemm(context_.compute(), Op::plain, Op::plain, 1, buffers_.basis.right.col_range({0, size_}),
-       buffers_.q({0, size_}, which), 0, vectors);
+  combine_columns(context_.compute(), 1, buffers_.basis.right.col_range({0, size_}), buffers_.q({0, size_}, which), 0,
+                  vectors);
 }
 
 /// The residuals are divided by the norm, which keeps their squares in range.
@@ -197,7 +202,7 @@ void Krylov::measure_window() {
   const AnyView vectors = buffers_.spare.row_range({0, rows().size()});
   const AnyView block = buffers_.block.row_range({0, rows().size()});
   form_vectors(window_, vectors);
-  gemm(queue, Op::plain, Op::plain, scale, buffers_.z.col_range({0, size_}), buffers_.p({0, size_}, window_), 0, block);
+  combine_columns(queue, scale, buffers_.z.col_range({0, size_}), buffers_.p({0, size_}, window_), 0, block);
   add_scaled(queue, vectors, block, -scale, buffers_.values.row_range(window_));
   const auto lengths = column_lengths(context_, block, buffers_.coefficients);
   for (Index j = 0; j < window_.size(); ++j) residuals_[window_.begin + j] = lengths[j] / scale;
@@ -289,7 +294,7 @@ Beyond Krylov::search(double slack, Index most_steps) {
   const AnyView parts = reused_for(type, buffers_.coefficients.corner(deflated.count, sizes_.probes));
   const auto deflate = [&](AnyView x) {
     inner_products(context_, found, x, parts);
-    gemm(queue, Op::plain, Op::plain, -1, found, parts, 1, x);
+    combine_columns(queue, -1, found, parts, 1, x);
   };
   const SearchBuffers buffers = buffers_.search.in_precision_of(type);
   const Beyond beyond = search_beyond(context_, buffers,
@@ -344,7 +349,7 @@ void Krylov::compress(Index kept) {
   const auto rotate = [&](AnyView basis, AnyConstView small) {
     for (const Range rows : split({0, basis.rows}, height > 64 ? round_down(height, 32) : height)) {
       const AnyView rotated{spare.data, rows.size(), kept, rows.size(), spare.type};
-      gemm(context_.compute(), Op::plain, Op::plain, 1, basis(rows, {0, size_}), small.corner(size_, kept), 0, rotated);
+      combine_columns(context_.compute(), 1, basis(rows, {0, size_}), small.corner(size_, kept), 0, rotated);
       copy(context_.compute(), rotated, basis(rows, {0, kept}));
     }
   };

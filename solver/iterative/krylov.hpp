@@ -95,7 +95,7 @@ class Krylov {
   double unit(double value) const { return sought_.unit ? sought_.unit(*this, value) : norm_; }
   double relative_residual(Index j) const { return residuals_[j] == 0 ? 0 : residuals_[j] / unit(ritz_[j]); }
   void multiply(Op op, AnyView x, AnyView y, double share);
-  void filter_window();
+  bool filter_window();
   void append_block(Index width, double share);
   void orthonormalize(Side side, Range fresh);
   void project();

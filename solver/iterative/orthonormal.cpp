@@ -6,6 +6,7 @@
 #include "ooc/device/cpu/lapack.hpp"
 #include "ooc/io/source.hpp"
 #include "ooc/tiles/collectives.hpp"
+#include "solver/iterative/thin.hpp"
 
 namespace eigenstream {
 namespace {
@@ -53,7 +54,7 @@ bool take_round(Context& context, const Extension& extension) {
   const Matrix<Complex128> before = fetch(context, own);
   gemm(queue, Op::adjoint, Op::plain, -1, along_old, along_old, 1, own);
   Matrix<Complex128> gram = fetch(context, own);
-  gemm(queue, Op::plain, Op::plain, -1, extension.basis.col_range({0, fresh.begin}), along_old, 1, block);
+  combine_columns(queue, -1, extension.basis.col_range({0, fresh.begin}), along_old, 1, block);
 
   std::vector<double> lengths(width);
   for (Index j = 0; j < width; ++j) lengths[j] = before(j, j).re > 0 ? std::sqrt(before(j, j).re) : 1;
@@ -81,7 +82,7 @@ bool take_round(Context& context, const Extension& extension) {
 }  // namespace
 
 void inner_products(Context& context, AnyConstView x, AnyConstView y, AnyView products) {
-  gemm(context.compute(), Op::adjoint, Op::plain, 1, x, y, 0, products);
+  multiply_across(context.compute(), x, y, products);
   sum_over_workers(context, products);
 }
 
@@ -100,6 +101,10 @@ void reverse_columns(AnyView matrix) {
     std::byte* column = matrix.col_range({j, j + 1}).data;
     std::swap_ranges(column, column + bytes, matrix.col_range({matrix.cols - 1 - j, matrix.cols - j}).data);
   }
+}
+
+void condition_block(Context& context, AnyView block, AnyView spare) {
+  take_round(context, {.basis = block, .fresh = {0, block.cols}, .coefficients = spare});
 }
 
 void extend_basis(Context& context, const Extension& extension) {

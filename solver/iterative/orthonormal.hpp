@@ -14,6 +14,10 @@ std::vector<double> column_lengths(Context& context, AnyConstView x, AnyView spa
 /// In host memory.
 void reverse_columns(AnyView matrix);
 
+/// Collective. Makes the columns of a block nearly orthonormal. If it is orthogonal to a basis already, extending that
+/// then takes one pass over it, where it would take two. `spare` has room for their Gram matrix.
+void condition_block(Context& context, AnyView block, AnyView spare);
+
 struct Extension {
   AnyView basis;         ///< this worker's rows
   Range fresh;           ///< the columns to make orthonormal, to one another and to those before them
