@@ -61,7 +61,8 @@ Plan Eigenproblem::plan(const Machine& machine, const MayStop& may_stop, const R
   MatrixInfo solved = info_;
   solved.sparse = info_.sparse && !centered;
   plan_ = stoppable_plan(options_.method, may_stop, [&] { return plan_eig(solved, solver_options(), own); });
-  if (info_.sparse && centered) plan_.dense_because = "--center fills it in";
+  if (a_.samples().info().sparse && !solved.sparse)
+    plan_.dense_because = info_.sparse ? "--center fills it in" : "a matrix is formed from it as data";
   SolverPlan whole = plan_;
   if (projects_pencil()) whole.checkpoint_bytes = 0;
   if (const double seconds = a_.survey_seconds(machine); seconds > 0)
@@ -123,6 +124,7 @@ Plan SvdProblem::plan(const Machine& machine, const MayStop& may_stop, const Res
   may_stop_ = may_stop;
   machine_ = machine;
   plan_ = plan_for(input_.info(), machine);
+  if (input_.info().sparse) plan_.dense_because = "svd has no sparse method";
   return job_plan(plan_, options_.type);
 }
 

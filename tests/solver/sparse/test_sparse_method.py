@@ -241,6 +241,7 @@ def test_auto_keeps_a_large_input_sparse_and_says_why_it_makes_one_dense():
     centered = ["eig", "a.npz", "--smallest", 3, "--center", "--dry-run", "--device", DEVICE]
     assert "made dense, since --center" in run(*centered).stdout
     assert "no --center" in run(*centered, "--method", "sparse", code=2).stderr
+    assert "made dense, since svd" in run("svd", "a.npz", "--dry-run", "--device", DEVICE).stdout
     assert "a tenth" in json.dumps(json.loads(run(*plan, "--smallest", 9000, "--json").stdout))
     assert "the sparse input is made dense" in modes(*string(20)[:2], "--smallest", 3, method="auto").stderr
 
