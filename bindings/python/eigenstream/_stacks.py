@@ -30,7 +30,7 @@ class Operand:
             self.array = np.asarray(array) if array.dtype.kind in "fciub" and not np.ma.is_masked(array) else None
         elif os.fsdecode(given).endswith(".npy") and os.path.isfile(given):
             with suppress(OSError, ValueError, EOFError):
-                self.array = np.lib.format.open_memmap(given, mode="r")  # type: ignore[no-untyped-call]
+                self.array = np.lib.format.open_memmap(given, mode="r")
         self.shape: Shape | None = None if self.array is None else tuple(self.array.shape)
         self.item_axes = 2
 
