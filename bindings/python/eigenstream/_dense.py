@@ -156,14 +156,14 @@ def eigh(
     if chosen["gram"] is None and chosen["kernel"] is None:
         lower = usual_triangle(lower, a, b)
     matrix = describe_either(a, lower)
-    overlap = (None, None, None) if b is None else describe_either(b, lower)
+    b_starts, b_cols, overlap = (None, None, None) if b is None else describe_either(b, lower)
     subset = _take_subset(keywords)
     keep, y = keywords.pop("keep", None), None if project is None else describe(project)
     results = take_results(keywords, a, b, project)
     values, vectors = results.add("values"), results.add_if(not eigvals_only, "vectors")
     projected = results.add_if(y is not None, "projected")
     with _kept(keep) as kept, job(keywords, overlap_id=number, **chosen) as (context, options):
-        context.eig(*matrix, *overlap, values, vectors, subset, options, kept, y, projected)
+        context.eig(*matrix, b_starts, b_cols, overlap, values, vectors, subset, options, kept, y, projected)
     return results.take_all()
 
 

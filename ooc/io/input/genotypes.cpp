@@ -115,13 +115,14 @@ void Genotypes::require_last_sample() const {
   for (Index marker = 0; marker < info_.cols && (marker < looked_at || is_filling); ++marker) {
     std::byte byte{};
     file_->read(bed_header_bytes + (marker + 1) * ceil_div(stored_samples_, 4) - 1, {&byte, 1});
-    is_filling = is_filling && byte >> 2 * last == std::byte{0};
-    if (filling.value_or(byte >> 2 * (last + 1)) != byte >> 2 * (last + 1)) {
+    const std::byte beyond = byte >> (2 * (last + 1));
+    is_filling = is_filling && (byte >> (2 * last)) == std::byte{0};
+    if (filling.value_or(beyond) != beyond) {
       throw usage_error(
           fmt::format("{} has genotypes for more than the {} samples in its .fam", info_.name, stored_samples_),
           bed_mismatch);
     }
-    filling = byte >> 2 * (last + 1);
+    filling = beyond;
   }
   if (!is_filling) return;
   throw usage_error(fmt::format("{} seems to have fewer than the {} samples in its .fam: the last has only zero bits, "
