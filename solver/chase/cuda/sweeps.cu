@@ -34,8 +34,8 @@ using Share = T[height][width];
 
 /// Which entries a thread has. Lanes take the rows in turn and warps the columns, and keep them as the window slides.
 struct Place {
-  int lane = static_cast<int>(threadIdx.x) % warp_size;
-  int warp = static_cast<int>(threadIdx.x) / warp_size;
+  int lane = static_cast<int>(threadIdx.x % warp_size);
+  int warp = __shfl_sync(whole_warp, static_cast<int>(threadIdx.x / warp_size), 0);  ///< known to be uniform
   int slid = 0;
 
   __device__ __forceinline__ int row(int r) const { return ((lane - slid) & (warp_size - 1)) + r * warp_size; }
@@ -117,7 +117,7 @@ class Window {
   __device__ __forceinline__ Window(const SweepArguments<T>& arguments, SweepShared<T>& shared, int level, int sweep)
       : arguments_(arguments), shared_(shared), band_(static_cast<int>(arguments.band)), level_(level), sweep_(sweep) {}
 
-  __device__ __forceinline__ Index rows_left() const { return arguments_.a.rows - top(); }
+  __device__ __forceinline__ int rows_left() const { return static_cast<int>(arguments_.a.rows) - top(); }
 
   /// Leaves zeros, since the bulge that was here will have moved on when the window is stored.
   __device__ __forceinline__ void load(bool last_row_is_posted) {
@@ -135,15 +135,20 @@ class Window {
                [](T& held, T* stored, bool halved) { *stored = halved ? held + held : held; });
   }
 
-  __device__ __forceinline__ void step() {
+  __device__ __forceinline__ void step(bool last) {
     T v[height];
     const Householder<T> h = annihilate(v);
-    if (place_.warp == 1 && place_.row(0) == 0) hand_up(0, T{h.beta});
+    if (place_.warp == 1 && place_.row(0) == 0) hand_up_end(false, T{h.beta});
     if constexpr (singular) {
       finish_general(v, h);
     } else {
       finish_hermitian(v, h);
     }
+    // Until the window is stored, nothing reads what rounding has left of the annihilated column.
+    if (!last || !holds_lead()) return;
+    for_share<false>([&](int r, int c) {
+      o_[r][c] = place_.col(c) > lead() ? o_[r][c] : T{place_.row(r) == 0 && place_.col(c) == lead() ? h.beta : 0};
+    });
   }
 
   __device__ __forceinline__ void slide() {
@@ -161,7 +166,9 @@ class Window {
   }
 
  private:
-  __device__ __forceinline__ Index top() const { return arguments_.sweeps.begin + sweep_ + 1 + Index{level_} * band_; }
+  __device__ __forceinline__ int top() const {
+    return static_cast<int>(arguments_.sweeps.begin) + sweep_ + 1 + level_ * band_;
+  }
 
   /// The column of O to annihilate. A sweep's first step has no other.
   __device__ __forceinline__ int lead() const { return level_ == 0 ? side - 1 : side - band_; }
@@ -173,12 +180,13 @@ class Window {
   /// Between `level` and the one above it: a reflector, and then a row of O and a diagonal entry. Sweeps take turns
   /// with two of each, since a row may be posted before the last has been collected.
   __device__ __forceinline__ Letter<T>* mail(int level, int sweep) const {
-    return reinterpret_cast<Letter<T>*>(arguments_.mail.data()) + (Index{2} * level + (sweep & 1)) * (2 * band_ + 1);
+    return reinterpret_cast<Letter<T>*>(arguments_.mail.data()) +
+           static_cast<unsigned>((2 * level + (sweep & 1)) * (2 * band_ + 1));
   }
 
   template <class Visit>
   __device__ __forceinline__ void for_stored(int first_row, int end_row, const Visit& visit) {
-    const int rows = static_cast<int>(min(Index{band_}, max(rows_left(), Index{0})));
+    const int rows = min(band_, max(rows_left(), 0));
     const auto wanted = [=](int i) { return i >= first_row && i < min(end_row, rows); };
     for_share<false>([&](int r, int c) {
       const int i = place_.row(r);
@@ -193,28 +201,35 @@ class Window {
     });
   }
 
-  /// Entry `j` of the leaving row, counted from the annihilated column. Those of level 0 are final.
-  __device__ __forceinline__ void hand_up(int j, T value) const {
-    if (level_ > 0) return mail(level_, sweep_)[band_ + j].post(value, sweep_ + 1);
-    if (j == 0) arguments_.a(top(), top() - 1) = value;
-    if (j == band_) arguments_.a(top(), top()) = singular ? value : value + value;
+  /// The leaving row's entry in the annihilated column, or on the diagonal. Those of level 0 are final.
+  __device__ __forceinline__ void hand_up_end(bool diagonal, T value) const {
+    if (level_ > 0) return mail(level_, sweep_)[diagonal ? 2 * band_ : band_].post(value, sweep_ + 1);
+    arguments_.a(top(), top() - (diagonal ? 0 : 1)) = diagonal && !singular ? value + value : value;
   }
 
-  /// One warp sends a reflector to the level below, if `onward`, and another keeps it for the vectors.
-  __device__ __forceinline__ void hand_over(const T (&v)[height], T tau, View<T> kept, bool onward) const {
+  /// Calls visit(i, entry) for this lane's first `count` entries of a reflector, in which tau stands for the leading 1.
+  template <class Visit>
+  __device__ __forceinline__ void for_entries(const T (&v)[height], T tau, int count, const Visit& visit) const {
 #pragma unroll
     for (int r = 0; r < height; ++r) {
-      const int i = place_.row(r);
-      const T entry = i == 0 ? tau : v[r];
-      if (onward && place_.warp == 0 && i < band_ && rows_left() > band_) {
-        if (level_ + sweep_ + 1 == arguments_.waves.end) {
-          arguments_.passed(i, sweep_) = entry;
-        } else {
-          mail(level_ + 1, sweep_)[i].post(entry, sweep_ + 1);
-        }
-      }
-      if (place_.warp == warps - 1 && !kept.empty() && i < band_ && i < rows_left()) kept(top() + i, sweep_) = entry;
+      if (place_.row(r) < count) visit(place_.row(r), r == 0 && place_.row(0) == 0 ? tau : v[r]);
     }
+  }
+
+  __device__ __forceinline__ void hand_down(const T (&v)[height], T tau) const {
+    if (place_.warp != 0 || rows_left() <= band_) return;
+    if (level_ + sweep_ + 1 == static_cast<int>(arguments_.waves.end)) {
+      for_entries(v, tau, band_, [&](int i, T entry) { arguments_.passed(i, sweep_) = entry; });
+    } else {
+      Letter<T>* letters = mail(level_ + 1, sweep_);
+      for_entries(v, tau, band_, [&](int i, T entry) { letters[i].post(entry, sweep_ + 1); });
+    }
+  }
+
+  __device__ __forceinline__ void keep(const T (&v)[height], T tau, View<T> kept) const {
+    if (place_.warp != warps - 1 || kept.empty()) return;
+    T* column = &kept(top(), sweep_);
+    for_entries(v, tau, min(band_, rows_left()), [&](int i, T entry) { column[i] = entry; });
   }
 
   /// O ← O·H with the reflector from above. Returns the one that annihilates O's leading column.
@@ -225,7 +240,7 @@ class Window {
     const bool from_above = level_ > 0 && (lane < width ? j > 0 : lane == width);
     const bool cornered = place_.col(width - 1) == side - 1 && gains_row();
     T letter{static_cast<Real<T>>(lane < width && j == 0)};
-    if (from_above && level_ + sweep_ == arguments_.waves.begin) {
+    if (from_above && level_ + sweep_ == static_cast<int>(arguments_.waves.begin)) {
       letter = arguments_.passed(j, sweep_);
     } else if (from_above || (cornered && lane == width + 1)) {
       Letter<T>* box = from_above ? mail(level_, sweep_) + j : mail(level_ + 1, sweep_ - 1) + band_;
@@ -243,8 +258,9 @@ class Window {
 
     put_row_sums<false>(o_, above, place_, shared_.block_sums[place_.warp]);
     if (holds_lead()) {
-      T first[height] = {};
-      for_share<false>([&](int r, int c) { first[r] += place_.col(c) == lead() ? o_[r][c] : T{0}; });
+      T first[height] = {o_[0][0], o_[1][0]};
+      if (lead() >= warps)
+        for_share<false>([&](int r, int c) { first[r] = place_.col(c) == lead() ? o_[r][c] : first[r]; });
 #pragma unroll
       for (int r = 0; r < height; ++r) shared_.first_column[place_.row(r)] = first[r];
     }
@@ -261,15 +277,13 @@ class Window {
 
   __device__ __forceinline__ void finish_block(const T (&v)[height], const Householder<T>& h) {
     reflect_from_left(o_, v, h.tau, place_);
-    if (holds_lead()) {
-      for_share<false>([&](int r, int c) {
-        o_[r][c] = place_.col(c) > lead() ? o_[r][c] : T{place_.row(r) == 0 && place_.col(c) == lead() ? h.beta : 0};
-      });
-    }
     if (level_ == 0 || place_.row(0) != 0) return;
+    const int first = place_.col(0) - lead();
+    Letter<T>* letters = mail(level_, sweep_) + band_ + first;
+    asm("" : "+l"(letters));  // or the compiler works the address out again for each letter
 #pragma unroll
-    for (int c = 0; c < width; ++c) {
-      if (place_.col(c) > lead()) hand_up(place_.col(c) - lead(), o_[0][c]);
+    for (int j = 0; j < side; j += warps) {
+      if (first + j > 0) letters[j].post(o_[0][j / warps], sweep_ + 1);
     }
   }
 
@@ -289,7 +303,8 @@ class Window {
 
   /// D ← Hᴴ·D·H = D − v·wᴴ − w·vᴴ.
   __device__ __forceinline__ void finish_hermitian(const T (&v)[height], const Householder<T>& h) {
-    hand_over(v, h.tau, arguments_.reflectors, true);
+    hand_down(v, h.tau);
+    keep(v, h.tau, arguments_.reflectors);
     finish_block(v, h);
     complete_diagonal();
     T v_cols[width];
@@ -314,7 +329,7 @@ class Window {
       d_[r][c] = r * warp_size >= (c + 1) * warps || below > 0 ? once - w[r] * conj(v_cols[c])
                                                                : T{below == 0 ? real(once) : 0};
     });
-    if (place_.row(0) == 0 && place_.col(0) == 0) hand_up(band_, d_[0][0]);
+    if (place_.row(0) == 0 && place_.col(0) == 0) hand_up_end(true, d_[0][0]);
   }
 
   /// D ← Hᴴ·D·G, where G annihilates the first row.
@@ -330,9 +345,10 @@ class Window {
 #pragma unroll
     for (int r = 0; r < height; ++r) w[r] = shared_.column_sums[place_.row(r)];
     const Householder<T> g = reflect_rows(w, place_);
-    hand_over(w, g.tau, arguments_.second_reflectors, true);
-    if (place_.warp == 1 && place_.row(0) == 0) hand_up(band_, T{g.beta});
-    hand_over(v, h.tau, arguments_.reflectors, false);
+    hand_down(w, g.tau);
+    if (place_.warp == 1 && place_.row(0) == 0) hand_up_end(true, T{g.beta});
+    keep(w, g.tau, arguments_.second_reflectors);
+    keep(v, h.tau, arguments_.reflectors);
     finish_block(v, h);
 
     T w_cols[width];
@@ -385,8 +401,8 @@ __global__ void __launch_bounds__(threads, sizeof(T) <= 8 ? 2 : 1)
       window.load(begin > run_begin);
       __threadfence();
       for (int left = end - begin; window.rows_left() > 0; window.slide()) {
-        window.step();
-        if (--left == 0) break;
+        window.step(--left == 0);
+        if (left == 0) break;
       }
       __threadfence();
       window.store(end < run_end);
@@ -410,6 +426,8 @@ void run_sweeps(Queue& queue, const SweepArguments<T>& arguments) {
   const Range reached = intersect({0, ceil_div(own.a.rows - own.sweeps.begin - 1, own.band)},
                                   {own.waves.begin - own.sweeps.size() + 1, own.waves.end});
   if (reached.empty()) return;
+  // A step is bound by its count of instructions, so it counts rows and letters in 32 bits.
+  static_cast<void>(narrow(8 * own.a.rows));
   int first_level = narrow(reached.begin);
   int levels = narrow(reached.size());
   const int blocks = std::min(levels, resident * cuda.card().multiprocessors);
