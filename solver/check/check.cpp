@@ -70,10 +70,10 @@ double unscaled_spectrum_error(std::span<const double> values, const Invariants&
   return spectrum_error(scaled, invariants, singular);
 }
 
-void note_gram(double& worst, const Matrix<Complex128>& gram, Index offset) {
+void note_gram(double& worst, const Matrix<Complex128>& gram) {
   for (Index j = 0; j < gram.cols(); ++j) {
     for (Index i = 0; i < gram.rows(); ++i)
-      note_error(worst, std::sqrt(abs2(gram(i, j) - Complex128{offset + i == j ? 1.0 : 0.0})));
+      note_error(worst, std::sqrt(abs2(gram(i, j) - Complex128{i == j ? 1.0 : 0.0})));
   }
 }
 

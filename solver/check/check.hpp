@@ -61,8 +61,8 @@ double unit_scale(double norm);
 /// spectrum_error for values as the user has them.
 double unscaled_spectrum_error(std::span<const double> values, const Invariants& invariants, bool singular);
 
-/// Raises `worst` to the largest entry of a block of ZᴴZ − I, whose first row is `offset` below its first column.
-void note_gram(double& worst, const Matrix<Complex128>& gram, Index offset);
+/// Raises `worst` to the largest entry of ZᴴZ − I.
+void note_gram(double& worst, const Matrix<Complex128>& gram);
 
 /// Collective. The residual is divided by `unit`.
 CheckResult judge_claim(Communicator& workers, const VectorErrors& errors, double unit, bool vectors, double bound);

@@ -384,7 +384,7 @@ double Krylov::check() {
         note_error(residuals_[sought_.first ? j : count - 1 - j], lengths[j - cols.begin] / scale);
     }
     inner_products(context_, own, own, buffers_.q.corner(count, count));
-    note_gram(orthogonality, fetch(context_, buffers_.q.corner(count, count)), 0);
+    note_gram(orthogonality, fetch(context_, buffers_.q.corner(count, count)));
   };
   const AnyView v = buffers_.basis.right.col_range({0, count});
   const AnyView u = problem_.singular() ? buffers_.basis.left.col_range({0, count}) : v;

@@ -58,7 +58,7 @@ void judge_pairs(const PairSource& source, AnyConstView z, AnyView image, TruePa
   AnyMatrix weighted(z.rows, z.cols, z.type);
   Matrix<Complex128> gram(z.cols, z.cols);
   convert(weighted_gram(source.b, z, weighted.view()).view(), gram.view());
-  note_gram(pairs.orthogonality, gram, 0);
+  note_gram(pairs.orthogonality, gram);
   source.a.multiply(1, z, image);
   pairs.residuals.resize(z.cols);
   dispatch_wide(z.type, [&]<Scalar T>() {
