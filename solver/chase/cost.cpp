@@ -92,11 +92,12 @@ SweepCost chase_cost(const CostModel& model) {
   const auto band = static_cast<double>(blocking.band);
   const double chunks = n / static_cast<double>(blocking.chunk);
   const double weight = model.entry / sizeof(double);
-  // A GPU's step takes a latency that the band does not change, and a core's takes its arithmetic.
+  // A GPU's step takes a latency that the band does not change, and a core's takes its arithmetic. An H100 was measured
+  // at orders from 4,096 to 100,000.
   const double step =
-      step_weight(model) * model.either(4e-6 * std::max(1.0, weight),
+      step_weight(model) * model.either(2.6e-6 * std::max(1.0, weight * std::sqrt(weight)),
                                         8e-6 * weight * std::sqrt(model.flop) * std::pow(band / narrow_panel, 2));
-  const double at_once = model.either(110, model.rates.cores);
+  const double at_once = model.either(96, model.rates.cores);
   return {.shift = 1,
           .length = blocking.band,
           .pace = sweep_pace,
