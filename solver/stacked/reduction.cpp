@@ -7,8 +7,9 @@
 namespace eigenstream {
 namespace {
 
-/// Every step reads the panels twice, and every update reads and writes A, so their bytes are least near √n columns.
-Index stacked_panel_width(Index n) { return n <= 768 ? 16 : 32; }
+/// Every step reads the panels twice, and every update reads and writes A, so their bytes are least near √n columns. On
+/// an H100, 16 gain 5% at order 256, and are level with 32 at order 1,024, where an SVD gains 5%.
+Index stacked_panel_width(Index n) { return n <= 1024 ? 16 : 32; }
 
 Index partial_columns(const StackedShape& shape) {
   return ceil_div(shape.cols, kernels::stacked_tile_cols) +
