@@ -61,6 +61,7 @@ class Bench {
       }
       shape({Problem::svd, {8, 1024, 1024}, type});
     }
+    for (const Index few : {1, 2, 4}) shape({Problem::eig, {few, 1024, 1024}});
   }
 
   void shape(const Case& work) {

@@ -104,6 +104,18 @@ def test_svd_in_stages(shape, dtype):
     assert_svd(a, *load("s"))
 
 
+@pytest.mark.skipif(DEVICE == "cpu", reason="the stages take a CPU minutes at these orders")
+@pytest.mark.parametrize(("n", "dtype"), [(777, "complex128"), (1030, "float64"), (2051, "float32")])
+def test_the_widest_panels_and_groups_of_the_stages(n, dtype):
+    clusters = with_spectrum(n, n, np.arange(n) % 3, dtype, hermitian=True)
+    a = np.array([gaussian((n, n), dtype), clusters, np.ones((n, n))], dtype)
+    batch("svd", a)
+    assert_svd(a, *load("s", "u", "vh"))
+    a = a + adjoint(a)
+    batch("eig", a)
+    assert_eig(a, *load("values", "vectors"))
+
+
 def test_a_bad_item_in_the_stages_spoils_no_other():
     a = gaussian((7, 130, 130))
     a += adjoint(a)

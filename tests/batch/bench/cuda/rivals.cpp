@@ -73,8 +73,8 @@ class GpuRivals {
       offer("syevjBatched",
             [&] { call(pick(cusolverDnSsyevjBatched, cusolverDnDsyevjBatched), work.get(), size, info_.get()); });
     }
-    // One by one it is slower by far, until an item alone fills the card.
-    if (n_ > 1024) eig_one_by_one();
+    // One by one it is slower by far, unless the items are few or one alone fills the card.
+    if (n_ > 1024 || count_ <= 8) eig_one_by_one();
 #if CUSOLVER_VERSION >= 11701
     // Its workspace is half a megabyte or more for each item, so it takes them in rounds.
     const Index round = std::min(count_, 10'000);
