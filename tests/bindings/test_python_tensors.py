@@ -113,3 +113,15 @@ def test_a_small_array_has_room_for_every_method(n, method):
         values, vectors = es.eigh(a, b, **settings)
         assert_eigenpairs(a, values, vectors, np.sort(np.linalg.eigvals(np.linalg.solve(b, a)).real), b)
         assert es.figure("disk_written") == 0
+
+
+@needs_gpu
+@pytest.mark.parametrize("rows", [60, 900])
+def test_data_and_columns_to_project_may_be_tensors(framework, rows):
+    x, y = gaussian((rows, 30)), gaussian((rows, 2), seed=1)
+    there, kept = framework.put(x), np.arange(0, rows, 2)
+    found = es.eigh(there, gram="rows", center=True, keep=kept, largest=3, project=framework.put(y))
+    values, vectors, projected = (framework.get(each, there) for each in found)
+    centered = x[kept] - x[kept].mean(axis=0)
+    assert_eigenpairs(centered @ centered.T, values, vectors, np.linalg.eigvalsh(centered @ centered.T)[-3:])
+    assert_close(projected, vectors.T @ y[kept], 1e-12)
