@@ -1,9 +1,9 @@
 // Threads meet in shared memory, and each process's first worker speaks for them to the other processes.
 #include "ooc/comm/team.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
+#include <atomic>
+#include <condition_variable>
 #include <future>
 #include <numeric>
 #include <thread>
@@ -12,6 +12,39 @@
 
 namespace eigenstream {
 namespace {
+
+/// A barrier that polls before it sleeps, unlike the libraries'. The workers meet some forty times for each panel, and
+/// on a GPU a whole panel takes a few milliseconds.
+class EagerBarrier {
+ public:
+  explicit EagerBarrier(int threads) : threads_(threads) {}
+
+  void wait() {
+    const Index round = round_;
+    const auto over = [&] { return round_ != round; };
+    if (++arrived_ == threads_) {
+      arrived_ = 0;
+      const std::scoped_lock lock(mutex_);
+      ++round_;
+      return ended_.notify_all();
+    }
+    for (const auto until = std::chrono::steady_clock::now() + polling; std::chrono::steady_clock::now() < until;) {
+      if (over()) return;
+      std::this_thread::yield();
+    }
+    std::unique_lock lock(mutex_);
+    ended_.wait(lock, over);
+  }
+
+ private:
+  static constexpr std::chrono::microseconds polling{300};
+
+  int threads_;
+  std::atomic<int> arrived_ = 0;
+  std::atomic<Index> round_ = 0;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+};
 
 /// What the workers of one process share.
 class Meeting {
@@ -24,16 +57,9 @@ class Meeting {
     std::exception_ptr error;
   };
 
-  explicit Meeting(int workers) : seats(workers) {
-    if (pthread_barrier_init(&barrier_, nullptr, narrow<unsigned>(workers)) != 0) {
-      throw machine_error("cannot make a barrier for " + std::to_string(workers) + " threads");
-    }
-  }
-  ~Meeting() { pthread_barrier_destroy(&barrier_); }
-  Meeting(const Meeting&) = delete;
-  Meeting& operator=(const Meeting&) = delete;
+  explicit Meeting(int workers) : seats(workers), barrier_(workers) {}
 
-  void wait() { pthread_barrier_wait(&barrier_); }
+  void wait() { barrier_.wait(); }
 
   /// The lowest worker's error, if any.
   std::exception_ptr objection() const {
@@ -49,7 +75,7 @@ class Meeting {
   std::exception_ptr verdict;      ///< of the collective under way; written by local worker 0 alone
 
  private:
-  pthread_barrier_t barrier_{};
+  EagerBarrier barrier_;
 };
 
 class TeamCommunicator final : public Communicator {

@@ -84,10 +84,11 @@ void Shipment::exchange(Context& context, Queue& queue, const char* name) {
 
   Link& link = context.link();
   Queue& network = context.device().queue(Lane::network);
-  network.wait(queue.record());
+  const bool own_lane = &queue == &network;
+  if (!own_lane) network.wait(queue.record());
   context.count_received(bytes);
   context.timeline().on_queue(network, name, bytes, [&] { link.exchange(leaving_, arriving_); });
-  queue.wait(network.record());
+  if (!own_lane) queue.wait(network.record());
 }
 
 void hand_on(Context& context, Queue& queue, AnyView from, int sender, AnyView to, int receiver) {
