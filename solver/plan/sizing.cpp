@@ -85,11 +85,13 @@ Index tile_limit(const ProblemSize& problem, const Resources& worker, Index unit
   return std::min(tile, round_up(ceil_div(problem.n, tiles_across), unit));
 }
 
-/// As a reduction's matrix shrinks, the workers' shares of it differ by up to a row and a column of tiles.
-Index reduction_tile_limit(const ProblemSize& problem, const Resources& worker, Index unit) {
+/// As a reduction's matrix shrinks, the workers' shares of it differ by up to a row and a column of tiles. That matters
+/// less if they share a card, since one that waits leaves it to the others.
+Index reduction_tile_limit(const ProblemSize& problem, const Machine& machine, Index unit) {
+  const Resources& worker = machine.worker;
   const Index limit = tile_limit(problem, worker, unit);
   if (problem.workers == 1) return limit;
-  const Index tiles_across = 16 * Grid::of(problem.workers, 0).cols;
+  const Index tiles_across = (machine.workers_per_card == problem.workers ? 8 : 16) * Grid::of(problem.workers, 0).cols;
   const Index level = std::max(ceil_div(problem.n, tiles_across), ceilings_of(problem, worker).tile / 4);
   return std::min(limit, round_up(level, unit));
 }
@@ -153,7 +155,7 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& 
     return blocking.*size > 0;
   };
 
-  if (!grow(&Blocking::tile, band, reduction_tile_limit(problem, worker, band),
+  if (!grow(&Blocking::tile, band, reduction_tile_limit(problem, machine, band),
             {&DirectFootprint::overlap, &DirectFootprint::dense_to_band, &DirectFootprint::slabs}) ||
       !grow(&Blocking::chunk, block, std::min(ceilings.chunk, round_up(n, block)),
             {&DirectFootprint::narrow_band, &DirectFootprint::tridiagonal, &DirectFootprint::tree})) {
