@@ -15,6 +15,7 @@ from measure import measure
 from plots import draw
 from rows import MEASUREMENTS
 from tables import Store, fill
+from workers import tables_on_workers
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -64,7 +65,7 @@ def main() -> int:
             status = 1
         lines = [f"{json.dumps(key)}: {json.dumps(store[key])}" for key in MEASUREMENTS if key in store]
         stored.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    page.write_text(fill(page.read_text(), store))
+    page.write_text(fill(page.read_text(), store, tables_on_workers(store)))
     draw(store, stored.parent)
     return status
 

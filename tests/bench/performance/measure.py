@@ -49,6 +49,7 @@ def run_command(command: list[str], folder: Path) -> Figures:
     plan = report["plan"]
     solver = {
         "name": "eigenstream",
+        "order": report["input"]["columns"],
         "seconds": report["seconds"]["total"],
         "stages": report["seconds"]["stages"],
         "flops": plan["flops"],

@@ -24,12 +24,12 @@ SEVERAL_WORKERS = {
     "cpu_ranks16": f"mpirun -n 16 {ON_CORES}",
     "network16": COUNTED + ",0" * 15,
     "network64": COUNTED + ",0" * 63,
-    "share_nvlink": f"solver_bench {NVLINK},reduce,chase {NVLINK},back,ms=1000",
-    "share_cluster": f"solver_bench {CLUSTER},{STAGES},ms=2000",
-    "share_others": f"solver_bench n=60000,share=6,link=25,{STAGES},ms=1000 n=300000,share=32,link=25,{STAGES},ms=600",
+    "share_nvlink": f"solver_bench {NVLINK},reduce {NVLINK},back,ms=1000",
+    "share_cluster": f"solver_bench {CLUSTER},reduce,back,ms=2000",
+    "share_chases": f"solver_bench {NVLINK},chase {CLUSTER},chase,ms=2000",
+    "share_other": f"solver_bench n=300000,share=32,link=25,{STAGES},ms=600",
     "share_card": f"solver_bench n=32768,share=1,link=25,{STAGES},ms=500",
-    "share_cpu": "solver_bench " + " ".join(f"n=4000,cpu,threads=1,share={count},link=3,{STAGES}" for count in (4, 8)),
-    "cpu_ranks4": f"mpirun -n 4 {ON_FEW_CORES}",
+    "share_cpu": f"solver_bench n=4000,cpu,threads=1,share=8,link=3,{STAGES}",
     "cpu_ranks8": f"mpirun -n 8 {ON_FEW_CORES}",
 }
 
@@ -49,7 +49,8 @@ MEASUREMENTS: dict[str, list[str]] = {
     "tall": ["solver_bench", "n=2000,rows=2000000,budget=4096"],
     "iterative": ["solver_bench", f"{ITERATED},iterative=10", ITERATED],
     "cpu": ["solver_bench", "n=8000,cpu,values,vendor,accuracy", "n=8000,cpu,vendor,own_accuracy"],
-    "cpu_ranks": ["mpirun", "-n", "2", "ranks_bench", "8000", "1600"],
+    "cpu_ranks": ["mpirun", "-n", "16", "ranks_bench", "8000", "8000", "1-stage"],
+    "cpu_ranks_small": ["mpirun", "-n", "16", "ranks_bench", "3000", "3000", "1-stage", "pdsyevd", "pdsyevr"],
     "goe150000": ["eigenstream", "eig", "gallery:goe:150000", "--values-only"],
     "minij150000": ["eigenstream", "eig", "gallery:minij:150000", "--values-only"],
     "file": ["eigenstream", "eig", "file:goe:50000"],
@@ -85,7 +86,9 @@ GPU_COMPARISONS = [
 CPU_COMPARISONS = [
     Comparison("CPU, n = 8,000, values only", "cpu", 0),
     Comparison("CPU, n = 8,000, all vectors", "cpu", 1),
-    Comparison("CPU, 2 ranks, n = 8,000, 1,600 vectors", "cpu_ranks", 0),
+    Comparison("CPU, 16 ranks, n = 8,000, all vectors", "cpu_ranks", 0),
+    Comparison("CPU, 16 ranks, n = 3,000, beside ELPA", "cpu_ranks_small", 0, "ELPA"),
+    Comparison("CPU, 16 ranks, n = 3,000, beside ScaLAPACK", "cpu_ranks_small", 0, "ScaLAPACK"),
 ]
 
 # The cases whose stages are shown: title, measurement and case.

@@ -155,9 +155,9 @@ def markdown(rows: Iterable[list[str]]) -> str:
     return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]]) + "\n"
 
 
-def fill(page: str, store: Store) -> str:
+def fill(page: str, store: Store, more: dict[str, Callable[[Store], Rows]]) -> str:
     """Replaces the table after each `<!-- table: NAME -->` whose figures there are."""
-    tables: dict[str, Callable[[Store], Rows]] = {"machines": machines_table}
+    tables = more | {"machines": machines_table}
     if any(row.measurement in store for row in CPU_COMPARISONS):
         tables["cpu"] = lambda store: peers_table(store, CPU_COMPARISONS)
     if any("eigenstream" in MEASUREMENTS[name] for name in store.keys() - SEVERAL_WORKERS.keys()):
