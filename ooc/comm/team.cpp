@@ -1,6 +1,8 @@
 // Threads meet in shared memory, and each process's first worker speaks for them to the other processes.
 #include "ooc/comm/team.hpp"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
@@ -14,10 +16,10 @@ namespace eigenstream {
 namespace {
 
 /// A barrier that polls before it sleeps, unlike the libraries'. The workers meet some forty times for each panel, and
-/// on a GPU a whole panel takes a few milliseconds.
+/// on a GPU a whole panel takes a few milliseconds. Where cores are scarce, a thread that polled would lose its turn.
 class EagerBarrier {
  public:
-  explicit EagerBarrier(int threads) : threads_(threads) {}
+  explicit EagerBarrier(int threads) : threads_(threads), polling_(2 * threads <= omp_get_num_procs() ? 300 : 0) {}
 
   void wait() {
     const Index round = round_;
@@ -28,7 +30,7 @@ class EagerBarrier {
       ++round_;
       return ended_.notify_all();
     }
-    for (const auto until = std::chrono::steady_clock::now() + polling; std::chrono::steady_clock::now() < until;) {
+    for (const auto until = std::chrono::steady_clock::now() + polling_; std::chrono::steady_clock::now() < until;) {
       if (over()) return;
       std::this_thread::yield();
     }
@@ -37,9 +39,8 @@ class EagerBarrier {
   }
 
  private:
-  static constexpr std::chrono::microseconds polling{300};
-
   int threads_;
+  std::chrono::microseconds polling_;
   std::atomic<int> arrived_ = 0;
   std::atomic<Index> round_ = 0;
   std::mutex mutex_;
