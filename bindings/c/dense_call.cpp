@@ -8,9 +8,18 @@ namespace {
 
 /// Up to here one core solves a matrix in about the time that it takes to look at the machine and start the workers.
 constexpr Index largest_small_side = 256;
+/// The same where the workers would be the CPU's. On 16 cores they took 46 ms at order 257, and one core 12 ms.
+constexpr Index largest_small_side_without_gpus = 384;
 
 /// The headroom that every job leaves on a card holds results of this size.
 constexpr Index negligible_result_bytes = 64 * mebibyte;
+
+bool is_small(Index side, const ResourceRequest& request) {
+  if (side <= largest_small_side || side > largest_small_side_without_gpus) return side <= largest_small_side;
+  if (request.device == DeviceKind::cpu) return true;
+  static const bool has_no_gpu = list_gpus().gpus.empty();
+  return has_no_gpu;
+}
 
 /// Null unless `a` is small and on the host, and the settings leave the choice open.
 std::unique_ptr<SmallVenue> small_venue(Session& session, const eigenstream_array& a) {
@@ -21,7 +30,7 @@ std::unique_ptr<SmallVenue> small_venue(Session& session, const eigenstream_arra
   }
   if (a.path != nullptr || a.memory != EIGENSTREAM_HOST || a.dimensions != 2) return nullptr;
   const auto [shorter, longer] = std::minmax(a.shape[0], a.shape[1]);
-  if (shorter < 1 || longer > largest_small_side) return nullptr;
+  if (shorter < 1 || !is_small(longer, request)) return nullptr;
   // Enough that nothing is streamed, in any type and by any method. Below 2 MiB no huge page has to be cleared.
   constexpr Index copies = 16;
   const Index bytes = mebibyte + (copies * longer * longer * size_of(ScalarType::complex128));

@@ -26,7 +26,7 @@ def symmetric(n: int) -> np.ndarray:
 
 
 def time_arrays() -> None:
-    for n in (10, 50, 100, 256, 257):
+    for n in (10, 50, 100, 256, 384, 385):
         a = symmetric(n)
         ours = milliseconds(partial(es.eigh, a, device="cpu"), 5000 // n)
         numpy = milliseconds(partial(np.linalg.eigh, a), 5000 // n)

@@ -91,13 +91,13 @@ def test_a_tensor_that_the_host_must_read_still_gives_tensors_or_names_its_fault
         es.eigh(framework.put(np.diag([1, 2, np.nan, 4])))
 
 
-@pytest.mark.parametrize("n, small", [(50, True), (300, False)])
+@pytest.mark.parametrize("n, small", [(50, True), (384, True), (385, False)])
 def test_a_small_array_starts_no_thread(n, small):
     def threads():
         return set(os.listdir("/proc/self/task"))
 
     a, before, during = definite(n), threads(), set()
-    values, vectors = es.eigh(a, device="cpu", progress=lambda *_: during.update(threads()))
+    values, vectors = es.eigh(a, device="cpu", host_memory="1GiB", progress=lambda *_: during.update(threads()))
     assert_eigenpairs(a, values, vectors, np.linalg.eigvalsh(a))
     assert during and (during <= before) == small
 
