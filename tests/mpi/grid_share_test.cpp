@@ -70,8 +70,8 @@ TEST(GridShares, WithoutAWordFromTheLauncherTheGridHasTheNode) {
 TEST(GridShares, APoolsBudgetsAreItsPart) {
   ProcessFacts facts{.limits = {.available_bytes = 100 * gibibyte}};
   for (int core = 0; core < 16; ++core) facts.cores.set(core);
-  const GpuList cards{{{.ordinal = 0, .uuid = "a", .total_bytes = 80 * gibibyte},
-                       {.ordinal = 1, .uuid = "b", .total_bytes = 80 * gibibyte}}};
+  GpuList cards{{{.ordinal = 0, .uuid = "a", .total_bytes = 80 * gibibyte},
+                 {.ordinal = 1, .uuid = "b", .total_bytes = 80 * gibibyte}}};
   const MachineProbe whole{[&] { return facts; }, [&] { return cards; }, [](int /*ordinal*/) { return 79 * gibibyte; }};
   SelfCommunicator alone;
   const auto probe = GridShare::of(pool_of({6, 7}, 8, 2), 0).narrowed(whole);
