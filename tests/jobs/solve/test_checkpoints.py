@@ -22,6 +22,8 @@ MEMORY = "500KiB"
 PHASES = ["load", "dense_to_band", "narrow_band", "band_to_tridiagonal", "vectors"]
 EVERY_STEP = ["--checkpoint-every", "0.000001s"]
 ONE_STEP = ["--time-limit", "0.000001s"]
+# At small orders, a wide band pays only for a few vectors.
+FEW = 20
 RESULT = ["report.html", "report.json", "values.npy", "vectors.npy"]
 
 
@@ -42,10 +44,10 @@ def points(log, verb="^checkpoint at"):
     ]
 
 
-def assert_resumes(log, words, launcher=(), a=A):
+def assert_resumes(log, words, launcher=(), a=A, wanted=slice(None)):
     """The run goes on from the last checkpoint in `log`, or a later one, and repeats none of the work before it."""
     resumed = run(*words, launcher=launcher).stderr
-    assert_solves(a)
+    assert_solves(a, wanted=wanted)
     assert listing() == RESULT
     if not points(log) or "already holds" in resumed:
         return
@@ -59,8 +61,8 @@ def assert_resumes(log, words, launcher=(), a=A):
 @functools.cache
 def size_with_a_wide_band():
     """A small order and a budget for which the plan has all the stages."""
-    for order, memory in itertools.product(range(1000, 2001, 100), [f"{size}MiB" for size in range(3, 8)]):
-        words = job("--dry-run", "--json", memory=memory, matrix=f"gallery:goe:{order}")
+    for order, memory in itertools.product(range(1000, 2001, 100), [f"{size}MiB" for size in range(5, 11)]):
+        words = job("--largest", FEW, "--dry-run", "--json", memory=memory, matrix=f"gallery:goe:{order}")
         blocking = json.loads(run(*words).stdout)["plan"]["blocking"]
         if blocking["wide_band"] > blocking["band"]:
             return order, memory
@@ -72,14 +74,15 @@ def test_kill_at_any_point(seed):
     dice = random.Random(seed)
     phase = "narrow_band" if seed < 2 else [name for name in PHASES if name != "narrow_band"][seed % 4]
     order, memory = size_with_a_wide_band() if phase == "narrow_band" else (len(A), MEMORY)
+    subset, wanted = (["--largest", FEW], slice(-FEW, None)) if phase == "narrow_band" else ([], slice(None))
     a = hermitian(order, seed=seed)
     np.save("a.npy", a)
-    words = job(*EVERY_STEP, memory=memory)
+    words = job(*subset, *EVERY_STEP, memory=memory)
     launcher = [*MPIRUN, "-n", 2] if seed % 7 == 5 else []
     line = ": load" if phase == "load" else f"checkpoint at {phase}"
     with PausedRun(words, line, launcher, writes=dice.randrange(40)) as running:
         pass
-    assert_resumes(running.log, words if seed % 5 == 4 else job(memory=memory), launcher, a)
+    assert_resumes(running.log, words if seed % 5 == 4 else job(*subset, memory=memory), launcher, a, wanted)
 
 
 def test_sigusr1_to_mpirun_and_a_resumption_with_other_ranks_and_budget():
