@@ -80,10 +80,10 @@ std::optional<SolverPlan> fit_sparse(const ProblemSize& problem, const Machine& 
   const Index share = ceil_div(problem.n, problem.workers);
   const Index rows = uneven ? std::min(problem.n, 3 * share / 2) : share;
   const Index halo = uneven ? problem.n - share : 0;
-  const Index groups =
-      route == Route::products
-          ? measure<GroupBuffers>(rows, std::min(halo, rows), std::min(halo, rows), problem.type) + least_strip_bytes
-          : 0;
+  const Index groups = route == Route::products ? measure<InterleavedBuffers>(rows, std::min(halo, rows),
+                                                                              std::min(halo, rows), problem.type) +
+                                                      least_strip_bytes
+                                                : 0;
   const auto sizes = sparse_sizes(route, problem, count, rows, kind, arena - groups);
   if (!sizes) return std::nullopt;
 
@@ -108,7 +108,7 @@ std::optional<SolverPlan> fit_sparse(const ProblemSize& problem, const Machine& 
     // Room for padding, for the largest halo, and for a turn to the factor.
     const auto solving = sparse_sizes(Route::factor, problem, count, share, kind, arena);
     const Index ample =
-        std::max(workspace + measure<GroupBuffers>(0, halo, halo, problem.type) + std::llround(2 * strips) +
+        std::max(workspace + measure<InterleavedBuffers>(0, halo, halo, problem.type) + std::llround(2 * strips) +
                      tiles_in_flight * staging_slot_bytes(machine.worker),
                  solving ? krylov_bytes(problem_on(Route::factor, problem), *solving, share, kind) : 0LL);
     model.plan.usage.device_peak = std::min(arena, ample);

@@ -30,7 +30,7 @@ struct SparseOperator::Pass {
   AnyView result;
 };
 
-GroupBuffers::GroupBuffers(Layout& layout, Index rows, Index halo, Index sent, ScalarType type)
+InterleavedBuffers::InterleavedBuffers(Layout& layout, Index rows, Index halo, Index sent, ScalarType type)
     : current(layout.take(sparse::group_width, rows + halo, type)),
       previous(layout.take(sparse::group_width, rows + halo, rough_type_of(type))),
       source(layout.take(sparse::group_width, rows + halo, rough_type_of(type))),

@@ -7,9 +7,9 @@
 
 namespace eigenstream {
 
-struct GroupBuffers {
+struct InterleavedBuffers {
   /// For a worker that needs `halo` rows of the others, and sends `sent` of its own.
-  GroupBuffers(Layout& layout, Index rows, Index halo, Index sent, ScalarType type);
+  InterleavedBuffers(Layout& layout, Index rows, Index halo, Index sent, ScalarType type);
 
   // A column for each row of a group of vectors. The first three end with the halo.
   AnyView current;  ///< a filter uses its memory in single precision, as it has the next two
@@ -42,7 +42,7 @@ class SparseOperator final : public Operator, public RoughProducts {
 
   Context& context_;
   const sparse::Survey& survey_;
-  Allocated<GroupBuffers> buffers_;
+  Allocated<InterleavedBuffers> buffers_;
   std::optional<sparse::StripMaker> maker_;
   std::optional<sparse::TiledRows> strips_;
   std::optional<sparse::TiledRows> rough_strips_;  ///< empty where the others are in single precision

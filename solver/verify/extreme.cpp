@@ -72,9 +72,9 @@ std::optional<Beyond> search_sparse(Context& context, const ExtremeClaim& claim,
   const HermitianInput input(context.workers(), claim.matrix, claim.triangle.value(), claim.type);
   const sparse::Survey& survey = input.survey();
   const Range rows = survey.share;
-  const Index bytes =
-      measure<SparseExtremeBuffers>(rows.size(), count, claim.type) + least_strip_bytes +
-      measure<GroupBuffers>(rows.size(), std::ssize(survey.halo.needed), std::ssize(survey.halo.sent), claim.type);
+  const Index bytes = measure<SparseExtremeBuffers>(rows.size(), count, claim.type) + least_strip_bytes +
+                      measure<InterleavedBuffers>(rows.size(), std::ssize(survey.halo.needed),
+                                                  std::ssize(survey.halo.sent), claim.type);
   if (context.workers().max(bytes > context.scheduler().cache_bytes() ? 1 : 0) > 0) return std::nullopt;
   SparseOperator matrix(context, survey, claim.type);
   const Allocated<SparseExtremeBuffers> buffers(context, rows.size(), count, claim.type);
