@@ -68,7 +68,7 @@ void Krylov::orthonormalize(Side side, Range fresh) {
                 std::exchange(random_columns_, random_columns_ + block.cols));
     add_scaled(context_.compute(), noise, block, length / std::sqrt(static_cast<double>(problem_.length(side))));
   };
-  extend_basis(context_, {buffers_.basis[side], fresh, buffers_.coefficients, add_noise});
+  extend_basis(context_, {buffers_.basis[side], fresh, buffers_.coefficients, buffers_.search.sums, add_noise});
 }
 
 /// The basis has the new vectors after its end.
@@ -111,7 +111,7 @@ void Krylov::step(double share) {
     const Index first = replace_start_ || sought_.rough != nullptr ? sizes_.tracked : width;
     for (const Range cols : split({0, first}, width)) {
       const AnyView start = buffers_.basis.right.col_range(cols);
-      fill_random(context_, queue, start, krylov_seed + 1, rows().begin, cols.begin);
+      draw_columns(context_, start, krylov_seed + 1, rows().begin, cols.begin);
       if (replace_start_) replace_start_(cols, start);
       append_block(cols.size(), cols.begin == 0 ? share : 0);
     }
@@ -125,7 +125,7 @@ void Krylov::step(double share) {
     if (size_ + width > sizes_.basis && sizes_.basis < n) compress(restart_size());
     const AnyView next = next_columns();
     copy(queue, buffers_.block.corner(next.rows, next.cols), next);
-    if (!filtered) condition_block(context_, next, buffers_.coefficients);
+    if (!filtered) condition_block(context_, next, buffers_.coefficients, buffers_.search.sums);
     append_block(next.cols, share);
   }
   project();
@@ -139,7 +139,8 @@ void Krylov::project() {
   const auto extend = [&](Range rows, Range cols) {
     if (rows.empty()) return;
     const AnyView products = buffers_.q(rows, cols);
-    inner_products(context_, buffers_.z.col_range(rows), buffers_.basis.right.col_range(cols), products);
+    inner_products(context_, buffers_.z.col_range(rows), buffers_.basis.right.col_range(cols), products,
+                   buffers_.search.sums);
     context_.get(products, projected_.view()(rows, cols));
   };
   extend(fresh, all);
@@ -204,7 +205,7 @@ void Krylov::measure_window() {
   form_vectors(window_, vectors);
   combine_columns(queue, scale, buffers_.z.col_range({0, size_}), buffers_.p({0, size_}, window_), 0, block);
   add_scaled(queue, vectors, block, -scale, buffers_.values.row_range(window_));
-  const auto lengths = column_lengths(context_, block, buffers_.coefficients);
+  const auto lengths = column_lengths(context_, block, buffers_.coefficients, buffers_.search.sums);
   for (Index j = 0; j < window_.size(); ++j) residuals_[window_.begin + j] = lengths[j] / scale;
 }
 
@@ -293,7 +294,7 @@ Beyond Krylov::search(double slack, Index most_steps) {
   const AnyView found = vectors_to_deflate(deflated.count, type);
   const AnyView parts = reused_for(type, buffers_.coefficients.corner(deflated.count, sizes_.probes));
   const auto deflate = [&](AnyView x) {
-    inner_products(context_, found, x, parts);
+    inner_products(context_, found, x, parts, buffers_.search.sums);
     combine_columns(queue, -1, found, parts, 1, x);
   };
   const SearchBuffers buffers = buffers_.search.in_precision_of(type);
@@ -379,11 +380,11 @@ double Krylov::check() {
       multiply(op, other.col_range(cols), image, 0);
       add_scaled(context_.compute(), own.col_range(cols), image, -1, buffers_.values.row_range(cols));
       copy(context_.compute(), image, image, scale);
-      const auto lengths = column_lengths(context_, image, buffers_.coefficients);
+      const auto lengths = column_lengths(context_, image, buffers_.coefficients, buffers_.search.sums);
       for (Index j = cols.begin; j < cols.end; ++j)
         note_error(residuals_[sought_.first ? j : count - 1 - j], lengths[j - cols.begin] / scale);
     }
-    inner_products(context_, own, own, buffers_.q.corner(count, count));
+    inner_products(context_, own, own, buffers_.q.corner(count, count), buffers_.search.sums);
     note_gram(orthogonality, fetch(context_, buffers_.q.corner(count, count)));
   };
   const AnyView v = buffers_.basis.right.col_range({0, count});

@@ -50,7 +50,7 @@ bool take_round(Context& context, const Extension& extension) {
   const AnyView products = extension.coefficients.corner(fresh.end, width);
   const AnyView along_old = products.row_range({0, fresh.begin});
   const AnyView own = products.row_range(fresh);
-  inner_products(context, extension.basis.col_range({0, fresh.end}), block, products);
+  inner_products(context, extension.basis.col_range({0, fresh.end}), block, products, extension.sums);
   const Matrix<Complex128> before = fetch(context, own);
   gemm(queue, Op::adjoint, Op::plain, -1, along_old, along_old, 1, own);
   Matrix<Complex128> gram = fetch(context, own);
@@ -75,20 +75,20 @@ bool take_round(Context& context, const Extension& extension) {
   AnyMatrix rounded(width, width, block.type);
   convert(factor.view(), rounded.view());
   context.put(rounded.view(), own);
-  solve_triangular(queue, Hand::right, Op::adjoint, own, block);
+  divide_columns(queue, own, block);
   return last;
 }
 
 }  // namespace
 
-void inner_products(Context& context, AnyConstView x, AnyConstView y, AnyView products) {
-  multiply_across(context.compute(), x, y, products);
+void inner_products(Context& context, AnyConstView x, AnyConstView y, AnyView products, std::span<std::byte> sums) {
+  multiply_across(context.compute(), x, y, products, sums);
   sum_over_workers(context, products);
 }
 
-std::vector<double> column_lengths(Context& context, AnyConstView x, AnyView spare) {
+std::vector<double> column_lengths(Context& context, AnyConstView x, AnyView spare, std::span<std::byte> sums) {
   const AnyView products = spare.corner(x.cols, x.cols);
-  inner_products(context, x, x, products);
+  inner_products(context, x, x, products, sums);
   const Matrix<Complex128> gram = fetch(context, products);
   std::vector<double> lengths(x.cols);
   for (Index j = 0; j < x.cols; ++j) lengths[j] = std::sqrt(gram(j, j).re);
@@ -103,8 +103,8 @@ void reverse_columns(AnyView matrix) {
   }
 }
 
-void condition_block(Context& context, AnyView block, AnyView spare) {
-  take_round(context, {.basis = block, .fresh = {0, block.cols}, .coefficients = spare});
+void condition_block(Context& context, AnyView block, AnyView spare, std::span<std::byte> sums) {
+  take_round(context, {.basis = block, .fresh = {0, block.cols}, .coefficients = spare, .sums = sums});
 }
 
 void extend_basis(Context& context, const Extension& extension) {

@@ -4,6 +4,7 @@
 
 #include "ooc/tiles/collectives.hpp"
 #include "solver/iterative/orthonormal.hpp"
+#include "solver/iterative/thin.hpp"
 
 namespace eigenstream {
 namespace {
@@ -50,7 +51,7 @@ class Searcher {
   using Weight = std::function<double(const Polynomials&)>;
 
   void start() {
-    fill_random(context_, queue_, buffers_.current, search_.seed, search_.first_row.value_or(0));
+    draw_columns(context_, buffers_.current, search_.seed, search_.first_row.value_or(0));
     const auto squares = deflate(buffers_.current, column_products(buffers_.current, buffers_.current));
     for (Index i = 0; i < probes_; ++i) recurrences_[i] = {.start_squares = squares[i], .ended = squares[i] == 0};
     fill_zero(queue_, buffers_.previous);
@@ -103,9 +104,9 @@ class Searcher {
   /// Of each column of x with its own of y.
   std::vector<double> column_products(AnyConstView x, AnyConstView y) const {
     if (search_.first_row) {
-      inner_products(context_, x, y, buffers_.products);
+      inner_products(context_, x, y, buffers_.products, buffers_.sums);
     } else {
-      gemm(queue_, Op::adjoint, Op::plain, 1, x, y, 0, buffers_.products);
+      multiply_across(queue_, x, y, buffers_.products, buffers_.sums);
     }
     const auto products = fetch(context_, buffers_.products);
     std::vector<double> diagonal(probes_);
@@ -146,7 +147,8 @@ SearchBuffers::SearchBuffers(Layout& layout, Index rows, Index probes, ScalarTyp
       next(layout.take(rows, probes, type)),
       filtered(layout.take(rows, probes, type)),
       products(layout.take(probes, probes, type)),
-      weights(layout.take(probes, 1, real_type_of(type))) {}
+      weights(layout.take(probes, 1, real_type_of(type))),
+      sums(take_thin_sums(layout, rows, type)) {}
 
 SearchBuffers SearchBuffers::in_precision_of(ScalarType type) const {
   SearchBuffers same = *this;

@@ -23,6 +23,7 @@ struct SearchBuffers {
   AnyView filtered;  ///< Σ pⱼ(t)·xⱼ, which is rich in the eigenvectors near and beyond t
   AnyView products;
   AnyView weights;
+  std::span<std::byte> sums;  ///< for any inner products of such vectors
 };
 
 struct Search {

@@ -1,12 +1,16 @@
 #include "solver/iterative/thin.hpp"
 
 #include "ooc/algebra/cpu/simd.hpp"
+#include "ooc/device/launch.hpp"
+#include "solver/iterative/cuda/thin.hpp"
 
 namespace eigenstream {
 namespace {
 
+/// Shorter vectors stay in a cache, or take no longer than a launch.
 constexpr Index least_thin_rows = 1024;
-constexpr Index widest_thin_block = 16;
+constexpr Index least_thin_rows_on_gpu = 1 << 16;
+constexpr Index widest_block_on_host = 16;
 
 /// Of these the block's part stays in a core's cache while the basis goes by.
 constexpr Index thin_piece_rows = 1024;
@@ -119,12 +123,26 @@ void combine_columns_here(R alpha, View<const R> x, View<const R> weights, bool 
 /// Complex numbers have twice the arithmetic for each byte, which hides the BLAS's copies.
 bool thin_on_host(const Queue& queue, AnyConstView x, Index width) {
   return queue.kind() == DeviceKind::cpu && !is_complex_type(x.type) && x.rows >= least_thin_rows && width > 0 &&
-         width <= widest_thin_block;
+         width <= widest_block_on_host;
+}
+
+/// Returns whether the shapes are thin and the queue is a GPU's, which has then done the work.
+template <class Work>
+bool run_thin_on_gpu(Queue& queue, Index rows, Index basis, Index width, const Work& work) {
+  return rows >= least_thin_rows_on_gpu && std::min(basis, width) > 0 && basis <= cuda::widest_thin_basis &&
+         width <= cuda::widest_thin_block && run_if_cuda(queue, work);
 }
 
 }  // namespace
 
-void multiply_across(Queue& queue, AnyConstView x, AnyConstView y, AnyView products) {
+std::span<std::byte> take_thin_sums(Layout& layout, Index rows, ScalarType type) {
+  return layout.take_bytes(rows >= least_thin_rows_on_gpu ? cuda::thin_sums * size_of(type) : 0);
+}
+
+void multiply_across(Queue& queue, AnyConstView x, AnyConstView y, AnyView products, std::span<std::byte> sums) {
+  const auto on_gpu = [&](auto& gpu) { cuda::multiply_across(gpu, x, y, products, sums); };
+  if (!sums.empty() && run_thin_on_gpu(queue, x.rows, std::max(x.cols, y.cols), std::min(x.cols, y.cols), on_gpu))
+    return;
   if (!thin_on_host(queue, x, std::min(x.cols, y.cols)))
     return gemm(queue, Op::adjoint, Op::plain, 1, x, y, 0, products);
   queue.run_on_host([=] {
@@ -134,6 +152,8 @@ void multiply_across(Queue& queue, AnyConstView x, AnyConstView y, AnyView produ
 }
 
 void combine_columns(Queue& queue, double alpha, AnyConstView x, AnyConstView weights, double beta, AnyView y) {
+  const auto on_gpu = [&](auto& gpu) { cuda::combine_columns(gpu, alpha, x, weights, beta != 0, y); };
+  if (run_thin_on_gpu(queue, x.rows, x.cols, y.cols, on_gpu)) return;
   if (!thin_on_host(queue, x, y.cols)) return gemm(queue, Op::plain, Op::plain, alpha, x, weights, beta, y);
   queue.run_on_host([=] {
     if (is_single(x.type))
@@ -141,6 +161,17 @@ void combine_columns(Queue& queue, double alpha, AnyConstView x, AnyConstView we
                                   y.as<float>());
     combine_columns_here(alpha, x.as<double>(), weights.as<double>(), beta != 0, y.as<double>());
   });
+}
+
+void divide_columns(Queue& queue, AnyConstView lower, AnyView x) {
+  if (!run_thin_on_gpu(queue, x.rows, x.cols, x.cols, [&](auto& gpu) { cuda::divide_columns(gpu, lower, x); }))
+    solve_triangular(queue, Hand::right, Op::adjoint, lower, x);
+}
+
+void draw_columns(Context& context, AnyView x, std::uint64_t seed, Index row, Index col) {
+  Queue& queue = context.compute();
+  if (!run_thin_on_gpu(queue, x.rows, x.cols, x.cols, [&](auto& gpu) { cuda::draw_columns(gpu, x, seed, row, col); }))
+    fill_random(context, queue, x, seed, row, col);
 }
 
 }  // namespace eigenstream

@@ -12,8 +12,9 @@
 namespace eigenstream {
 namespace {
 
-/// A smaller factorization has supernodes so small that threads only wait for one another.
-constexpr double flops_worth_threads = 2e10;
+/// A smaller factorization has supernodes so small that threads only wait for one another. CHOLMOD's own
+/// teams have four threads whatever the limit, and each change of a team's size ends or starts threads.
+constexpr double flops_worth_threads = 1e11;
 
 /// While it lives, neither CHOLMOD nor the BLAS starts a team, if `alone`.
 class Solitude {
@@ -83,7 +84,7 @@ class Cholmod final : public SparseCholesky {
   bool factor(double of_a, double of_b) override {
     list_upper_triangle(of_a, of_b);
     cholmod_sparse matrix = combination();
-    const Solitude solitude(flops_ < flops_worth_threads);
+    const Solitude solitude(flops_ < flops_worth_threads || omp_get_max_threads() == 1);
     check(cholmod_l_factorize(&matrix, factor_, &common_) != 0, "factor the matrix");
     return factor_->minor == factor_->n;
   }

@@ -5,8 +5,9 @@
 
 namespace eigenstream {
 
-/// Of the polynomial between two steps of the iteration on products. Spin chains took about as long with 8 as with 16.
-constexpr Index filter_degree = 12;
+/// Of the polynomial between two steps of the iteration on products. A chain of 22 spins took 17 steps with 12, and 14
+/// with 15 or 18.
+constexpr Index filter_degree = 15;
 
 /// The iteration multiplies the matrix itself, or solves with a factor in double precision.
 enum class Route : std::uint8_t { products, factor };

@@ -26,6 +26,25 @@ constexpr Index least_patience = 30;
 /// What products are taken to need for a stiffness matrix, when they are weighed against its factorization.
 constexpr double steps_for_stiffness = 300;
 
+/// Most of the time for a result in the caller's ordinary memory goes to its first touch, which all threads share here.
+void write_rows(Context& context, AnyConstView vectors, Sink& sink, Index first_row) {
+  const AnyView memory = sink.memory();
+  if (memory.data == nullptr || context.device().is_pinned(memory.data))
+    return static_cast<void>(write_from_device(context, vectors, sink, first_row, 0));
+  constexpr Index rows_of_thread = 1 << 16;
+  for (const auto& piece : context.staging().pieces(vectors.rows, vectors.cols, vectors.type)) {
+    auto& slot = context.staging().next();
+    wait_for(slot.free);
+    const AnyView staged = slot.view(piece.rows.size(), piece.cols.size(), vectors.type);
+    context.download(context.compute(), vectors(piece.rows, piece.cols), staged);
+    context.compute().synchronize();
+    const auto parts = split({0, staged.rows}, rows_of_thread);
+#pragma omp parallel for schedule(static) if (parts.size() > 1)
+    for (const Range rows : parts)
+      convert(staged.row_range(rows), memory(rows + (first_row + piece.rows.begin), piece.cols));
+  }
+}
+
 class ProductRoute {
  public:
   explicit ProductRoute(SparseJob& sparse)
@@ -144,7 +163,7 @@ class ProductRoute {
     if (!vectors.empty()) phases.observe(queue, vectors, survey_.share.begin);
     phases.agree(context);
     phases.apply(queue, vectors, survey_.share.begin);
-    if (!vectors.empty()) static_cast<void>(write_from_device(context, vectors, sink, survey_.share.begin, 0));
+    if (!vectors.empty()) write_rows(context, vectors, sink, survey_.share.begin);
     context.device().synchronize();
   }
 

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "ooc/core/vector_width.hpp"
+
 namespace eigenstream::sparse {
 
 Strip StripShape::carve(Layout& layout, ScalarType type) const {
@@ -100,6 +102,10 @@ RowFormat format_for(Storage storage, std::span<const std::int32_t> lengths) {
 }
 
 void GrowingShape::add(std::span<const std::int32_t> lengths) {
+  cpu::with_widest_vectors([&]<int>() { add_here(lengths); });
+}
+
+inline void GrowingShape::add_here(std::span<const std::int32_t> lengths) {
   const bool sliced = format_.storage == Storage::sell;
   const auto width = static_cast<std::int32_t>(format_.hybrid_width);
   while (!lengths.empty()) {

@@ -59,6 +59,8 @@ class GrowingShape {
   Index entries() const { return entries_; }
 
  private:
+  void add_here(std::span<const std::int32_t> lengths);
+
   RowFormat format_;
   Index rows_ = 0;
   Index entries_ = 0;

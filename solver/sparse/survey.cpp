@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "ooc/comm/team.hpp"
+#include "ooc/core/pages.hpp"
 #include "ooc/io/entries.hpp"
 #include "ooc/io/input/compressed.hpp"
 
@@ -55,6 +56,18 @@ struct Tally {
 };
 
 constexpr Index rows_of_piece = 1 << 12;
+
+/// All threads touch the memory first: one alone would take as long for that as they take to read the matrix.
+template <class Item>
+std::vector<Item> zeros_for_rows(Index count) {
+  std::vector<Item> items;
+  items.reserve(count);
+  auto* bytes = reinterpret_cast<volatile char*>(items.data());
+#pragma omp parallel for schedule(static) if (count > 64 * rows_of_piece)
+  for (Index offset = 0; offset < count * Index{sizeof(Item)}; offset += page_bytes) bytes[offset] = 0;
+  items.resize(count);
+  return items;
+}
 
 Tally tally_compressed(const CompressedRows& matrix, Range rows, std::vector<double>& diagonal) {
   const auto pieces = split(rows, rows_of_piece);
@@ -139,7 +152,7 @@ void require_hermitian(Communicator& workers, const Source& matrix, Leeway leewa
 }
 
 Survey::Survey(Communicator& workers, const Source& matrix, Index share_alignment)
-    : source(matrix), alignment(share_alignment), diagonal(matrix.info().rows) {
+    : source(matrix), alignment(share_alignment), diagonal(zeros_for_rows<double>(matrix.info().rows)) {
   const Index n = matrix.info().rows;
   const CompressedRows* compressed = matrix.compressed_rows();
   std::vector<double> counts(compressed != nullptr ? 0 : n);
@@ -187,7 +200,7 @@ Survey::Survey(Communicator& workers, const Source& matrix, Index share_alignmen
 
   const auto starts = share_rows(n, length_of, entries, workers.size(), alignment);
   share = {starts[workers.rank()], starts[workers.rank() + 1]};
-  lengths.resize(share.size());
+  lengths = zeros_for_rows<std::int32_t>(share.size());
 #pragma omp parallel for schedule(static) if (share.size() > rows_of_piece)
   for (Index i = share.begin; i < share.end; ++i) lengths[i - share.begin] = static_cast<std::int32_t>(length_of(i));
   if (workers.size() > 1) find_halo(workers, starts);

@@ -83,7 +83,7 @@ std::optional<Beyond> search_sparse(Context& context, const ExtremeClaim& claim,
   const double factor = claim.direction / std::ldexp(unit_of(claim), survey.exponent);
   search.multiply = [&](AnyView x, AnyView y) { matrix.multiply_scaled(factor, x, y); };
   search.deflate = [&](AnyView x) {
-    inner_products(context, buffers.vectors, x, buffers.parts);
+    inner_products(context, buffers.vectors, x, buffers.parts, buffers.search.sums);
     gemm(context.compute(), Op::plain, Op::plain, -1, buffers.vectors, buffers.parts, 1, x);
   };
   search.first_row = rows.begin;

@@ -111,7 +111,10 @@ def compare_states(h: Any, repeats: int, alone: bool) -> None:
     theirs, (expected, found) = best_of(
         repeats, lambda: synchronized(cupyx.scipy.sparse.linalg.eigsh(resident, STATES, which="SA", tol=residual))
     )
-    print(f"  CuPy        {theirs:8.3f} s and {upload:.3f} s to upload, {(theirs + upload) / ours:.2f} times as long")
+    download, _ = best_of(repeats, lambda: found.get(order="A"))
+    total = upload + theirs + download
+    print(f"  CuPy        {total:8.3f} s (upload {upload:.3f}, eigsh {theirs:.3f}, download {download:.3f})", end=", ")
+    print(f"{total / ours:.2f} times as long")
     print(f"  residuals {residual:.1e} and {worst_residual(resident, expected, found):.1e}")
     print(f"  values {values} and {expected}")
 

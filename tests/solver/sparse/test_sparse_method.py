@@ -133,9 +133,11 @@ def test_a_penalty_that_ties_two_bodies_together():
 @pytest.mark.parametrize(("first", "spacing"), [(-2, 0), (-2, 1e-8), (-2, 1e-4), (-2, 0.05), (-1e6, 0.05)])
 def test_products_beside_a_cluster_or_an_outlier(first, spacing):
     random = np.random.default_rng(0)
-    exact = np.r_[first, -1 + spacing * np.arange(14), random.uniform(0, 10, 385)]
-    turn = scipy.sparse.kron([[0.6, 0.8], [-0.8, 0.6]], scipy.sparse.identity(200), "csr")
-    turn = turn @ turn[random.permutation(400)]
+    # Long enough for the kernels of thin blocks.
+    n = 1200 if DEVICE == "cpu" else 80_000
+    exact = np.r_[first, -1 + spacing * np.arange(14), random.uniform(0, 10, n - 15)]
+    turn = scipy.sparse.kron([[0.6, 0.8], [-0.8, 0.6]], scipy.sparse.identity(n // 2), "csr")
+    turn = turn @ turn[random.permutation(n)]
     a = turn @ scipy.sparse.diags(exact) @ turn.T
     modes(a, None, "--smallest", 4)
     assert_modes(a, None, exact[:4])
