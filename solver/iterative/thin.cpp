@@ -29,7 +29,7 @@ EIGENSTREAM_INLINE void by_runs(Index cols, const Work& work) {
 
 /// The columns of x in a tile with four of y, for which there are registers.
 template <int bytes>
-constexpr int tile_columns = bytes == 64 ? 4 : 2;
+constexpr int thin_tile_columns = bytes == 64 ? 4 : 2;
 
 template <int bytes, int m, int n, class R>
 EIGENSTREAM_INLINE void add_dots(View<const R> x, View<const R> y, View<double> totals) {
@@ -80,7 +80,7 @@ EIGENSTREAM_INLINE void add_combinations(R alpha, View<const R> x, View<const R>
 template <class Work>
 void for_each_thin_tile(Index x_cols, Index y_cols, const Work& work) {
   cpu::with_widest_vectors([&]<int bytes>() {
-    by_runs<tile_columns<bytes>>(x_cols, [&]<int m>(Index i) {
+    by_runs<thin_tile_columns<bytes>>(x_cols, [&]<int m>(Index i) {
       by_runs<4>(y_cols, [&]<int n>(Index j) { work.template operator()<bytes, m, n>({i, i + m}, {j, j + n}); });
     });
   });

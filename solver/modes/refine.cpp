@@ -32,7 +32,7 @@ AnyMatrix congruent(const AnyMatrix& h, AnyConstView y) {
 }
 
 /// Replaces the matrix with its eigenvectors, and returns the values in ascending order.
-std::vector<double> diagonalize(AnyView matrix) {
+std::vector<double> solve_on_host(AnyView matrix) {
   std::vector<double> values(matrix.rows);
   std::vector<std::byte> work(cpu::dense_workspace_bytes(matrix.rows, matrix.type, true));
   cpu::solve_dense({matrix, View<double>{values.data(), matrix.rows, 1, matrix.rows}}, work);
@@ -41,9 +41,9 @@ std::vector<double> diagonalize(AnyView matrix) {
 
 /// The vectors Z and their corrections W, as S = [Z W], with the projections of ±A, of u·B and of G = ±A + σ·B on them.
 template <Scalar T>
-class Descent {
+class ModeDescent {
  public:
-  Descent(InvertedPencil& pencil, AnyView vectors)
+  ModeDescent(InvertedPencil& pencil, AnyView vectors)
       : pencil_(pencil),
         shift_(pencil.shift()),
         z_(vectors),
@@ -62,7 +62,7 @@ class Descent {
     const AnyMatrix basis = orthonormal_combinations();
     if (basis.empty()) return false;
     AnyMatrix rotation = congruent(of_b_, basis.view());
-    diagonalize(rotation.view());
+    solve_on_host(rotation.view());
     reverse_columns(rotation.view());
     const AnyMatrix best = host_product(Op::plain, basis.view(), rotation.view().col_range({0, own}));
 
@@ -140,7 +140,7 @@ class Descent {
     cpu::multiply({.alpha = -1, .a = old, .b = along.view(), .beta = 1, .c = fresh});
 
     AnyMatrix directions = congruent(of_g_, fresh);
-    const auto squares = diagonalize(directions.view());
+    const auto squares = solve_on_host(directions.view());
     const Index dropped = std::ranges::lower_bound(squares, least_novelty) - squares.begin();
     AnyMatrix kept = host_product(Op::plain, fresh, directions.view());
     AnyMatrix basis(2 * own, 2 * own - dropped, z_.type);
@@ -168,7 +168,7 @@ bool refine_vectors(InvertedPencil& pencil, const TruePairs& pairs, AnyView vect
   if (std::ranges::equal(pairs.values, pairs.rounding, harmless)) return false;
   int rounds = 0;
   dispatch_wide(vectors.type, [&]<Scalar T>() {
-    Descent<T> descent(pencil, vectors);
+    ModeDescent<T> descent(pencil, vectors);
     while (rounds < most_descents && descent.take_round(std::ssize(pairs.values))) ++rounds;
   });
   return rounds > 0;
