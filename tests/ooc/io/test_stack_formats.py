@@ -100,12 +100,29 @@ def test_options_describe_the_input_that_they_suit():
     assert "does not apply" in solve("batch svd a.npy --header-lines 1", code=2).stderr
 
 
+def test_several_leading_axes_are_read_from_each_format():
+    a = stack(6, 5, 4).reshape(2, 3, 5, 4)
+    pages = np.moveaxis(a, (2, 3), (0, 1))
+    scipy.io.savemat("old.mat", {"a": pages})
+    np.savez_compressed("a.npz", a=a)
+    a.tofile("a.bin")
+    for words in (
+        [save_hdf5("a", a, chunks=(1, 2, 3, 4), compression="gzip")],
+        [save_hdf5("a", pages, matlab=True)],
+        ["old.mat"],
+        ["a.npz"],
+        ["a.bin", "--shape", "2x3x5x4", "--dtype", "float64"],
+    ):
+        solve("batch svd", *words)
+        np.testing.assert_allclose(np.load("out/s.npy"), np.linalg.svdvals(a), atol=1e-12)
+
+
 def test_stacks_that_cannot_be_read_are_refused():
     with h5py.File("a.h5", "w") as file:
         file.create_dataset("unwritten", (9, 3, 3), "f8")
         file.create_dataset("slices", (2**20, 3, 3), "f8", chunks=(2**20, 1, 1), compression="gzip")[0, 0, 0] = 1
-        file["four"] = np.ones((2, 2, 2, 2))
-    for name, saying in ("unwritten", "never written"), ("slices", "--host-memory"), ("four", "reshape"):
+        file["line"] = np.ones(4)
+    for name, saying in ("unwritten", "never written"), ("slices", "--host-memory"), ("line", "no stack"):
         assert saying in solve(f"batch svd a.h5:/{name} --host-memory 64MiB", code=2).stderr
     assert "'/slices'" in solve("batch svd a.h5", code=2).stderr.replace('"', "'")
 
