@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from genotypes import draw_genotypes, write_bed
 from program import DEVICE, assert_solves, eig, minij, run
 
 CLUSTER = ["--gpus-per-node", 4, "--gpu-memory", "80GB", "--node-memory", "512GiB"]
@@ -48,8 +49,10 @@ def test_every_command_has_examples_and_every_option_is_in_the_manual():
 def test_examples_of_eig_are_accepted():
     examples = run("eig", "--help").stdout.split("Examples:\n")[1].replace("\\\n", "").splitlines()
     assert examples
+    write_bed(draw_genotypes(20, 30))
     for example in examples:
-        words = [re.sub(r".*\.(npy|mtx)$", "gallery:goe:99", word) for word in shlex.split(example)[1:]]
+        given = shlex.split(example.replace("cohort.bed", "g.bed"))[1:]
+        words = [re.sub(r".*\.(npy|mtx)$", "gallery:goe:99", word) for word in given]
         run(*words, *([] if "--dry-run" in words else ["--dry-run", "--device", "cpu"]))
 
 
