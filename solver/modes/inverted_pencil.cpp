@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "ooc/core/units.hpp"
+#include "ooc/io/input/reader_budget.hpp"
 
 namespace eigenstream {
 namespace {
@@ -16,15 +17,15 @@ constexpr Index harmless_ordering_bytes = gibibyte;
 /// Whole blocks in host memory: the vectors, as computed and as written, their two images, and parts of others.
 constexpr Index host_blocks = 5;
 
-Index reader_bytes_of(const sparse::Survey* survey) {
-  return survey != nullptr ? survey->source.info().decoded.memory + survey->source.info().decoded.scratch : 0;
+bool has_reader(const sparse::Survey* survey) {
+  return survey != nullptr && survey->source.info().decoded.memory + survey->source.info().decoded.scratch > 0;
 }
 
 }  // namespace
 
 InvertedPencil::InvertedPencil(Context& context, const sparse::Survey& a, const sparse::Survey* b, ScalarType type,
                                Index columns)
-    : context_(context), info_(a.source.info()), reader_bytes_(reader_bytes_of(&a) + reader_bytes_of(b)) {
+    : context_(context), info_(a.source.info()), beside_reader_(has_reader(&a) || has_reader(b)) {
   if (!has_sparse_cholesky()) {
     throw Obstacle("this build has no CHOLMOD, which factors a sparse matrix",
                    "install SuiteSparse (libsuitesparse-dev) and build again, or use --method direct");
@@ -54,11 +55,12 @@ void InvertedPencil::require_room(Index bytes, bool known) const {
   // The transfer buffers grow with the budget.
   for (budget.host_bytes = bytes; budget.host_bytes - staging_bytes(budget) < bytes;)
     budget.host_bytes = round_up(bytes + staging_bytes(budget), mebibyte);
-  throw Obstacle(fmt::format("the sparse factor of {} needs {}{} of host memory on the first worker, which has {}",
-                             info_.name, known ? "" : "more than ", format_bytes(bytes), format_bytes(room)),
-                 fmt::format("raise --host-memory to {}{}",
-                             format_size_option(round_up(budget.host_bytes + reader_bytes_, mebibyte) + mebibyte),
-                             known ? " for each worker" : " or far more"));
+  if (beside_reader_) budget.host_bytes += budget.host_bytes / (reader_share - 1);
+  throw Obstacle(
+      fmt::format("the sparse factor of {} needs {}{} of host memory on the first worker, which has {}", info_.name,
+                  known ? "" : "more than ", format_bytes(bytes), format_bytes(room)),
+      fmt::format("raise --host-memory to {}{}", format_size_option(round_up(budget.host_bytes, mebibyte) + mebibyte),
+                  known ? " for each worker" : " or far more"));
 }
 
 bool InvertedPencil::factor(const Shift& shift) {

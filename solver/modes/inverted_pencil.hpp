@@ -58,7 +58,7 @@ class InvertedPencil final : public Operator {
 
   Context& context_;
   const MatrixInfo& info_;
-  Index reader_bytes_;
+  bool beside_reader_;  ///< which has its share of the host budget
   HostMatrix a_;
   HostMatrix b_;
   std::unique_ptr<SparseCholesky> cholesky_;

@@ -214,12 +214,14 @@ def test_bad_input_is_named():
 
 
 def test_a_factor_that_does_not_fit_is_refused_with_a_budget_that_serves():
-    k, m, exact = membrane(60)
+    k, m, exact = membrane(110)
     message = modes(k, m, "--smallest", 2, "--host-memory", "2MiB", code=2).stderr
     (budget,) = re.findall(r"the sparse factor .* needs .* raise --host-memory to (\w+)", message)
     modes(k, m, "--smallest", 2, "--host-memory", budget)
     assert_modes(k, m, exact[:2])
-    assert report()["sparse"]["factor_bytes"] <= report()["memory"]["host_peak"] <= report()["budgets"]["host"]
+    assert (
+        report()["sparse"]["factor_bytes"] <= report()["memory"]["host_peak"] <= int(budget.removesuffix("MiB")) << 20
+    )
 
 
 @pytest.mark.skipif(DEVICE != "cpu", reason="a GPU's libraries need a budget that holds this matrix")
