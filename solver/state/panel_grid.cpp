@@ -84,7 +84,7 @@ void PanelGrid::move(Shipment& shipment, const Spread& from, const Spread& to, b
 void PanelGrid::spread(Shipment& shipment, Range range, AnyView shares, AnyView down, AnyView across) const {
   const Spread from = in_shares(Course::down, range, shares);
   move(shipment, from, where_met(Course::down, range, down));
-  move(shipment, from, where_met(Course::across, range, across));
+  if (across.data != down.data) move(shipment, from, where_met(Course::across, range, across));
 }
 
 void PanelGrid::cut_out(Context& context, TiledMatrix& matrix, Range cols, AnyView part) const {
@@ -125,7 +125,7 @@ void PanelGrid::collect(Shipment& shipment, Course course, Range range, Range co
 void PanelGrid::add_mirrored_product(Queue& queue, Range rows, Range cols, AnyConstView block, const MetRows& x,
                                      const MetRows& y, std::span<std::byte> halves) const {
   const Range down = met(Course::down, rows);
-  const Range across = met(Course::across, cols);
+  const Range across = met(x.across.data == x.down.data ? Course::down : Course::across, cols);
   const Range mirrored = met(Course::down, {std::max(rows.begin, cols.end), rows.end});
   gemm(queue, Op::plain, Op::plain, 1, block, x.across.row_range(across), 1, y.down.row_range(down), halves);
   gemm(queue, Op::adjoint, Op::plain, 1, block.row_range(mirrored - down.begin), x.down.row_range(mirrored), 1,

@@ -41,7 +41,7 @@ enum class Course : std::uint8_t { down, across };
 /// Products are fastest from rows that start on a sector.
 constexpr Index share_alignment = 8;
 
-/// The rows of a panel that a worker's tiles meet. For a worker that is alone, both are one matrix.
+/// The rows of a panel that a worker's tiles meet. On a grid of one row, `down` has them all and may serve as both.
 struct MetRows {
   AnyView down;
   AnyView across;

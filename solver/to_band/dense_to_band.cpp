@@ -40,6 +40,7 @@ DenseToBand::DenseToBand(const Solve& solve, TiledMatrix& dense, ColumnBlocks& b
       matrix(dense),
       width(solve.blocking().wide_band),
       grid(context.workers().size(), context.workers().rank(), solve.blocking().tile),
+      right_course(dense.hermitian && Grid::of(solve.problem.workers, 0).rows == 1 ? Course::down : Course::across),
       panel_lane(solve.blocking().look_ahead ? Lane::network : Lane::compute),
       panels(context.device().queue(panel_lane)),
       band_(band),
@@ -87,7 +88,7 @@ void DenseToBand::multiply(Corner from, std::initializer_list<AnyView> sums, con
   follow(context.compute(), panels);
   for (const AnyView sum : sums) fill_zero(context.compute(), sum);
   const auto both = [&](Queue& queue, Range rows, Range cols, AnyView block) {
-    if (!due.empty()) apply(queue, due, grid.met(Course::down, rows), grid.met(Course::across, cols), block);
+    if (!due.empty()) apply(queue, due, grid.met(Course::down, rows), grid.met(right_course, cols), block);
     work(queue, rows, cols, block);
   };
   matrix.sweep_stacked(context, from, due.empty() ? Access::read : Access::update, both, share);
@@ -122,7 +123,7 @@ void DenseToBand::update_columns(Range columns, Index row, Range cols) const {
       const Index top = matrix.hermitian ? shared.begin : row;
       const AnyView block = strip.stacked({top, shared.begin});
       const Range updated{0, shared.size()};
-      apply(queue, columns, grid.met(Course::down, {top, matrix.rows}), grid.met(Course::across, shared),
+      apply(queue, columns, grid.met(Course::down, {top, matrix.rows}), grid.met(right_course, shared),
             block.col_range(updated));
       // Only a worker that is alone ends a slice within a tile, and it holds the diagonal's tiles in full.
       const Range rest{updated.end, block.cols};
@@ -148,7 +149,8 @@ void DenseToBand::correct_panel(Range cols) const {
     if (some.empty()) return;
     const Range rows = grid.met(Course::down, {matrix.hermitian ? some.begin : cols.begin, matrix.rows});
     for (const SharedRun& run : grid.runs(Course::across, some)) {
-      apply(panels, batch.columns, rows, run.first, panel_buffers().panel(rows, run.second - cols.begin));
+      apply(panels, batch.columns, rows, grid.met(right_course, run.second),
+            panel_buffers().panel(rows, run.second - cols.begin));
     }
   });
 }

@@ -99,6 +99,8 @@ class DenseToBand {
   TiledMatrix& matrix;
   const Index width;
   const PanelGrid grid;
+  /// That of R's rows. A Hermitian matrix on a grid of one row finds them among L's.
+  const Course right_course;
   const Lane panel_lane;
   Queue& panels;  ///< its queue
 

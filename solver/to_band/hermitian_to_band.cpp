@@ -11,12 +11,12 @@ namespace {
 struct HermitianBuffers : PanelBuffers {
   HermitianBuffers(Layout& layout, const ProblemSize& problem, const Blocking& blocking)
       : PanelBuffers(layout, problem, blocking),
-        left_across(problem.workers == 1 ? left : layout.take(across, left.cols, problem.type)),
+        left_across(grid.rows == 1 ? left : layout.take(across, left.cols, problem.type)),
         right(layout.take(std::min(problem.n, std::max(blocking.tile, v.cols)), 2 * v.cols * blocking.panels_held,
                           problem.type)),
         panel_right(blocking.look_ahead ? layout.take(v.cols, right.cols, problem.type) : right),
-        v_across(problem.workers == 1 ? v : layout.take(across, v.cols, problem.type)),
-        product_across(problem.workers == 1 ? product : layout.take(across, v.cols, problem.type)),
+        v_across(grid.rows == 1 ? v : layout.take(across, v.cols, problem.type)),
+        product_across(grid.rows == 1 ? product : layout.take(across, v.cols, problem.type)),
         s(layout.take(v.cols, left.cols, problem.type)) {}
 
   AnyView left_across;
@@ -59,7 +59,7 @@ class HermitianToBand final : public DenseToBand {
       grid.add_mirrored_product(queue, rows, columns, block, {b.v, b.v_across}, {b.product, b.product_across},
                                 b.halves);
     };
-    const Range across = b.product_across.data == b.product.data ? Range{} : grid.met(Course::across, below);
+    const Range across = right_course == Course::down ? Range{} : grid.met(Course::across, below);
     multiply({cols.end, cols.end},
              {b.product.row_range(grid.met(Course::down, below)), b.product_across.row_range(across)}, add_product,
              work_share(matrix.cols, cols, 3), [&] {
@@ -85,7 +85,8 @@ class HermitianToBand final : public DenseToBand {
     const PanelGrid::Spread shares = grid.in_shares(Course::down, rows, b.product);
     Shipment shipment;
     grid.move(shipment, grid.where_met(Course::down, rows, b.product), shares, true);
-    grid.move(shipment, grid.where_met(Course::across, rows, b.product_across), shares, true);
+    if (right_course == Course::across)
+      grid.move(shipment, grid.where_met(Course::across, rows, b.product_across), shares, true);
     shipment.exchange(context, panels, "sum to shares");
 
     // Y = (A − L·Rᴴ)·V
@@ -111,7 +112,7 @@ class HermitianToBand final : public DenseToBand {
     const Range down = grid.met(Course::down, rows);
     const Range across = grid.met(Course::across, rows);
     copy(panels, b.v.row_range(down), b.left(down, for_v));
-    if (b.left_across.data != b.left.data) copy(panels, b.v_across.row_range(across), b.left_across(across, for_v));
+    if (right_course == Course::across) copy(panels, b.v_across.row_range(across), b.left_across(across, for_v));
     hold_panels(2);
   }
 
