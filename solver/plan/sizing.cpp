@@ -116,8 +116,9 @@ Index overlap_width(const ProblemSize& problem, const Resources& worker) {
   return width > 32 ? round_down(width, 32) : std::max<Index>(width, 1);
 }
 
-/// Sizes everything else to the budget, with room for copies to overlap with compute in every stage.
-std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& machine, Index band, Index wide) {
+/// Sizes everything else to the budget, with room for the `tiles` of that many tasks in every stage.
+std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& machine, Index band, Index wide,
+                                     Index tiles) {
   const Resources& worker = machine.worker;
   const Ceilings ceilings = ceilings_of(problem, worker);
   const Index arena = arena_bytes(worker);
@@ -149,8 +150,7 @@ std::optional<Blocking> fit_blocking(const ProblemSize& problem, const Machine& 
     blocking.*size = largest_that(unit, limit, [&](Index candidate) {
       blocking.*size = candidate;
       const DirectFootprint needs = direct_footprint(problem, blocking);
-      return std::ranges::all_of(stages,
-                                 [&](auto stage) { return (needs.*stage).with_tiles(tiles_in_flight) <= arena; });
+      return std::ranges::all_of(stages, [&](auto stage) { return (needs.*stage).with_tiles(tiles) <= arena; });
     });
     return blocking.*size > 0;
   };
@@ -185,15 +185,17 @@ bool takes_one_stage(const ProblemSize& problem, const Resources& worker) {
 
 std::optional<SolverPlan> fastest_banded(const ProblemSize& problem, const Machine& machine, bool any) {
   std::optional<SolverPlan> best;
-  const auto consider = [&](Index band, Index wide) {
-    const auto blocking = fit_blocking(problem, machine, band, wide);
+  const auto consider = [&](Index band, Index wide, Index tiles = tiles_in_flight) {
+    const auto blocking = fit_blocking(problem, machine, band, wide, tiles);
     if (!blocking) return false;
     SolverPlan plan = any ? SolverPlan{.blocking = *blocking} : estimate_direct(problem, *blocking, machine);
     if (!best || plan.seconds() < best->seconds()) best = std::move(plan);
     return true;
   };
   if (problem.resume.phase >= Phase::dense_to_band) {
-    consider(problem.resume.band, problem.resume.wide_band);
+    // The bands are fixed, and other workers may need more room for them. It is taken from the copies' overlap.
+    for (Index tiles = tiles_in_flight; tiles > 0 && !best; --tiles)
+      consider(problem.resume.band, problem.resume.wide_band, tiles);
     return best;
   }
   // Below 32 a band is slow on any device, and is only for a budget that allows no other.
