@@ -1,6 +1,8 @@
 // The reduction to a band alone: its reflectors and its band give back the matrix.
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "ooc/comm/team.hpp"
 #include "solver/to_band/cost.hpp"
 #include "solver/to_band/to_band.hpp"
@@ -88,27 +90,31 @@ class OverlapCounter final : public Observer {
   std::vector<Span> spans_;
 };
 
-/// The checking mode interleaves the lanes in any order that the events allow, so this depends on no clock's speed.
+/// The checking mode interleaves the lanes in an order that the events allow and the seed fixes, whatever the clock.
+/// Few orders keep an update unfinished until a panel's later exchanges, so every worker tries its own.
 TEST(ToBand, TheTraceShowsPanelsTravellingBesideProducts) {
   const Dense a = random_hermitian(200, ScalarType::float64, 1);
   const MemorySource source(a.view());
+  constexpr int count = 4;
   for (const bool look_ahead : {false, true}) {
     const Blocking blocking{
         .tile = 8, .wide_band = 4, .band = 4, .block = 8, .chunk = 64, .leaf = 16, .slab = 1, .look_ahead = look_ahead};
     const EigOptions options{.vectors = false, .method = Method::direct, .blocking = blocking};
-    Resources resources = test_resources(16 * mebibyte);
-    resources.kind = DeviceKind::cpu;
-    OverlapCounter first;
-    SelfCommunicator process;
-    run_team(process, 4, [&](Communicator& workers, int index) {
-      Observer silent;
-      Context context(resources, workers, index == 0 ? first : silent);
-      EXPECT_TRUE(
-          solve_eig(context, source, {}, options, plan_eig(source.info(), options, {resources, 4})).check.passed);
-    });
-    for (const char* name : {"sum to shares", "stack triangles", "spread panel"}) {
-      EXPECT_EQ(first.beside_products(name) > 0, look_ahead) << name;
+    std::set<std::string> unseen{"sum to shares", "stack triangles", "spread panel"};
+    for (int round = 0; round < (look_ahead ? 25 : 1) && !unseen.empty(); ++round) {
+      std::array<OverlapCounter, count> counters;
+      SelfCommunicator process;
+      run_team(process, count, [&](Communicator& workers, int index) {
+        Resources resources = test_resources(16 * mebibyte, round * count + index);
+        resources.kind = DeviceKind::cpu;
+        Context context(resources, workers, counters.at(index));
+        const SolverPlan plan = plan_eig(source.info(), options, {resources, count});
+        EXPECT_TRUE(solve_eig(context, source, {}, options, plan).check.passed);
+      });
+      for (const OverlapCounter& counter : counters)
+        std::erase_if(unseen, [&](const std::string& name) { return counter.beside_products(name) > 0; });
     }
+    EXPECT_EQ(unseen.size(), look_ahead ? 0 : 3);
   }
 }
 
