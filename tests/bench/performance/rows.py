@@ -8,7 +8,6 @@ ITERATED = "n=100000,minij,generated,largest=20,budget=8192,host=116736"
 
 ON_CARD = "eigenstream eig gallery:goe:32768"
 ON_CORES = "eigenstream eig gallery:goe:10000 --device cpu --method direct"
-ON_FEW_CORES = "eigenstream eig gallery:goe:4000 --device cpu --method direct --threads 1"
 COUNTED = "eigenstream eig gallery:goe:4096 --values-only --device cpu --method direct --gpus 0"
 NVLINK = "n=131072,share=8,link=300"
 # A quarter of a node's 1 TiB, less the margin that a run leaves.
@@ -27,10 +26,8 @@ SEVERAL_WORKERS = {
     "share_nvlink": f"solver_bench {NVLINK},reduce {NVLINK},back,ms=1000",
     "share_cluster": f"solver_bench {CLUSTER},reduce,back,ms=2000",
     "share_chases": f"solver_bench {NVLINK},chase {CLUSTER},chase,ms=2000",
-    "share_other": f"solver_bench n=300000,share=32,link=25,{STAGES},ms=600",
     "share_card": f"solver_bench n=32768,share=1,link=25,{STAGES},ms=500",
-    "share_cpu": f"solver_bench n=4000,cpu,threads=1,share=8,link=3,{STAGES}",
-    "cpu_ranks8": f"mpirun -n 8 {ON_FEW_CORES}",
+    "share_cpu": f"solver_bench n=10000,cpu,threads=1,share=16,link=3,{STAGES},ms=500",
 }
 
 # Each measurement is one run of one program. `eigenstream` gets its output directory, and `file:` inputs are generated.
@@ -50,7 +47,6 @@ MEASUREMENTS: dict[str, list[str]] = {
     "iterative": ["solver_bench", f"{ITERATED},iterative=10", ITERATED],
     "cpu": ["solver_bench", "n=8000,cpu,values,vendor,accuracy", "n=8000,cpu,vendor,own_accuracy"],
     "cpu_ranks": ["mpirun", "-n", "16", "ranks_bench", "8000", "8000", "1-stage"],
-    "cpu_ranks_small": ["mpirun", "-n", "16", "ranks_bench", "3000", "3000", "1-stage", "pdsyevd", "pdsyevr"],
     "goe150000": ["eigenstream", "eig", "gallery:goe:150000", "--values-only"],
     "minij150000": ["eigenstream", "eig", "gallery:minij:150000", "--values-only"],
     "file": ["eigenstream", "eig", "file:goe:50000"],
@@ -87,8 +83,6 @@ CPU_COMPARISONS = [
     Comparison("CPU, n = 8,000, values only", "cpu", 0),
     Comparison("CPU, n = 8,000, all vectors", "cpu", 1),
     Comparison("CPU, 16 ranks, n = 8,000, all vectors", "cpu_ranks", 0),
-    Comparison("CPU, 16 ranks, n = 3,000, beside ELPA", "cpu_ranks_small", 0, "ELPA"),
-    Comparison("CPU, 16 ranks, n = 3,000, beside ScaLAPACK", "cpu_ranks_small", 0, "ScaLAPACK"),
 ]
 
 # The cases whose stages are shown: title, measurement and case.

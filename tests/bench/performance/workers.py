@@ -87,12 +87,11 @@ def projection_table(store: Store, name: str, chase: int) -> Rows:
 def checks_table(store: Store) -> Rows:
     yield ["Run", "Projected, s", "Planned", "Measured"]
     for title, name, real in [
-        ("8 CPU ranks of one thread, n = 4,000", "share_cpu", "cpu_ranks8"),
-        ("One H100, n = 32,768, from half a second of each stage", "share_card", "device1"),
-        ("32 H100s, n = 300,000", "share_other", None),
+        ("16 CPU ranks, n = 10,000", "share_cpu", "cpu_ranks16"),
+        ("One card, n = 32,768", "share_card", "device1"),
     ]:
         stages = shares(store[name]["cases"]).values()
-        measured = significant(solving(run_of(store, real))) if real else ""
+        measured = significant(solving(run_of(store, real)))
         yield [title, significant(projected(stages)), significant(planned(stages)), measured]
 
 
