@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 
 from measure import Figures
-from rows import SEVERAL_WORKERS
 from tables import Rows, Store, significant
 
 # They depend on the input's kind and on the disk, and no share of them is timed.
@@ -23,6 +22,8 @@ def ratios_table(store: Store, rows: list[tuple[str, str, str, str]]) -> Rows:
     """A row has the work, the workers, its measurement, and the one that it is compared with."""
     yield ["Work", "Workers", "Seconds", "Of which `dense_to_band`", "Planned", "Ratio to one worker"]
     for work, workers, name, alone in rows:
+        if not {name, alone} <= store.keys():
+            continue
         run = run_of(store, name)
         seconds = [solving(run), run["stages"]["dense_to_band"], solving(run["planned"])]
         ratio = "" if name == alone else significant(solving(run) / solving(run_of(store, alone)))
@@ -90,18 +91,18 @@ def checks_table(store: Store) -> Rows:
         ("16 CPU ranks, n = 10,000", "share_cpu", "cpu_ranks16"),
         ("One card, n = 32,768", "share_card", "device1"),
     ]:
+        if not {name, real} <= store.keys():
+            continue
         stages = shares(store[name]["cases"]).values()
         measured = significant(solving(run_of(store, real)))
         yield [title, significant(projected(stages)), significant(planned(stages)), measured]
 
 
 def tables_on_workers(store: Store) -> dict[str, Callable[[Store], Rows]]:
-    if not SEVERAL_WORKERS.keys() <= store.keys():
-        return {}
-    return {
-        "sharing": sharing_table,
-        "network": network_table,
-        "nvlink": lambda store: projection_table(store, "share_nvlink", 0),
-        "cluster": lambda store: projection_table(store, "share_cluster", 1),
-        "checks": checks_table,
-    }
+    tables: dict[str, Callable[[Store], Rows]] = {"sharing": sharing_table, "checks": checks_table}
+    if {"network16", "network64"} <= store.keys():
+        tables["network"] = network_table
+    if {"share_nvlink", "share_cluster", "share_chases"} <= store.keys():
+        tables["nvlink"] = lambda store: projection_table(store, "share_nvlink", 0)
+        tables["cluster"] = lambda store: projection_table(store, "share_cluster", 1)
+    return tables
