@@ -13,22 +13,23 @@
 namespace eigenstream::testing {
 namespace {
 
-struct GramProjection {
+struct FormedProjection {
   SolverResult result;
   Dense projected;
 };
 
 /// `surveyed` is called between the survey of the data and the solve.
-GramProjection project_gram(
-    const Source& data, const Dense& y, Trial run, const std::function<void()>& surveyed = [] {}) {
-  const Composition composition(data, {.recipe = Recipe::gram});
+FormedProjection project_formed(
+    const Source& data, const FormOptions& form, const Dense& y, Trial run,
+    const std::function<void()>& surveyed = [] {}) {
+  const Composition composition(data, form);
   EigOptions& options = run.options;
   options.type = y.type();
   options.vectors = false;
   options.formation = composition.formation();
   options.projected = y.cols();
   const SolverPlan plan = plan_eig(composition.matrix(), options, {run.resources, run.workers});
-  GramProjection found{.projected = Dense(y.rows(), y.cols(), y.type())};
+  FormedProjection found{.projected = Dense(y.rows(), y.cols(), y.type())};
   SelfCommunicator process;
   run_team(process, run.workers, [&](Communicator& workers, int /*local_index*/) {
     Observer observer;
@@ -46,12 +47,27 @@ GramProjection project_gram(
   return found;
 }
 
-TEST(Form, ProjectionsOfAGramMatrixKeepItsMoments) {
+Dense gaussian_kernel(const Dense& x, double gamma) {
+  Dense a(x.rows(), x.rows(), make_scalar_type(is_complex_type(x.type()), false));
+  for (Index j = 0; j < a.cols(); ++j) {
+    for (Index i = 0; i < a.rows(); ++i) {
+      double distance = 0;
+      for (Index k = 0; k < x.cols(); ++k) distance += abs2(x.get(i, k) - x.get(j, k));
+      a.set(i, j, std::exp(-gamma * distance));
+    }
+  }
+  return a;
+}
+
+TEST(Form, ProjectionsOfGramAndKernelMatricesKeepTheirMoments) {
   for (std::uint64_t seed = 0; seed < 48; ++seed) {
     const ScalarType type = all_types[seed % 4];
     Dice dice(seed, type);
     const Index n = dice.between(1, 110);
-    const Dense x = gaussian(n, dice.between(1, 300), type, seed);
+    const bool kernel = seed % 3 == 0;
+    const Dense x = gaussian(n, dice.between(1, kernel ? 4 : 300), type, seed);
+    // A narrow kernel takes its distances from differences, and a wide one from products.
+    const FormOptions form{.recipe = kernel ? Recipe::rbf : Recipe::gram, .gamma = seed < 24 ? 0.1 : 30};
     const Dense y = gaussian(n, dice.between(1, 70), type, seed + 1000);
     const Blocking blocking = dice.blocking();
     Trial run{.options = {.method = Method::direct, .blocking = blocking}, .workers = narrow(dice.between(1, 4))};
@@ -59,14 +75,14 @@ TEST(Form, ProjectionsOfAGramMatrixKeepItsMoments) {
                               .type = type,
                               .vectors = n,
                               .workers = run.workers,
-                              .formation = {Recipe::gram, x.cols()},
+                              .formation = {form.recipe, x.cols()},
                               .projected = y.cols()};
     run.resources = test_resources(tight_budget(problem, blocking, dice.between(1, 4)), seed);
-    const auto [result, projected] = project_gram(MemorySource(x.view()), y, run);
+    const auto [result, projected] = project_formed(MemorySource(x.view()), form, y, run);
     EXPECT_TRUE(result.check.passed) << "seed " << seed;
 
     // Yᴴ·Aᵖ·Y is (Zᴴ·Y)ᴴ·Λᵖ·(Zᴴ·Y), whatever the vectors' signs.
-    const Dense a = product(Op::plain, x, Op::adjoint, x);
+    const Dense a = kernel ? gaussian_kernel(x, form.gamma) : product(Op::plain, x, Op::adjoint, x);
     const Dense values = diagonal(result.values, a.type());
     Dense power = y.as(a.type());
     Dense weighted = projected.as(a.type());
@@ -137,7 +153,7 @@ TEST(Form, TheProbesOfTheDataCatchAWrongMatrix) {
   const Dense x = gaussian(90, 200, ScalarType::float64, 1);
   OnceWrong data(x);
   try {
-    project_gram(data, gaussian(90, 1, x.type(), 2), {}, [&] { data.spoil(); });
+    project_formed(data, {.recipe = Recipe::gram}, gaussian(90, 1, x.type(), 2), {}, [&] { data.spoil(); });
     ADD_FAILURE() << "the wrong matrix was solved";
   } catch (const Error& error) {
     EXPECT_EQ(error.code(), ExitCode::check) << error.what();
