@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(thin_threads, 2) sum_stripes(View<const T> x, 
       sums[k % (m * 4)] += conj(left[k / (m * 4)][k % m]) * right[k / (m * 4)][k / m % 4];
   }
   constexpr int warps = thin_threads / sparse::warp_lanes;
-  __shared__ alignas(16) std::byte memory[warps * m * 4 * sizeof(T)];
+  alignas(16) __shared__ std::byte memory[warps * m * 4 * sizeof(T)];
   T* of_warps = reinterpret_cast<T*>(memory);
 #pragma unroll
   for (int k = 0; k < m * 4; ++k) {
@@ -85,7 +85,7 @@ template <Scalar T, int width>
 __global__ void __launch_bounds__(thin_threads, is_complex<T> ? 2 : 4)
     combine_rows(Real<T> alpha, View<const T> x, View<const T> weights, bool added, View<T> y) {
   constexpr int at_once = 8;
-  __shared__ alignas(16) std::byte memory[widest_thin_basis * width * sizeof(T)];
+  alignas(16) __shared__ std::byte memory[widest_thin_basis * width * sizeof(T)];
   T* factors = reinterpret_cast<T*>(memory);
   const int cols = static_cast<int>(x.cols);
   for (int k = static_cast<int>(threadIdx.x); k < round_up(cols, at_once) * width; k += thin_threads)
