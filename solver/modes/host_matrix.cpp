@@ -78,6 +78,13 @@ QuadraticForm form_of_rows(const HostMatrix& a, Range rows, const T* z, T* y) {
   return form;
 }
 
+template <Scalar T>
+void forms_of_rows(const HostMatrix& a, Range rows, View<const T> z, View<T> y, QuadraticForm* forms) {
+  cpu::with_widest_vectors([&]<int>() {
+    for (Index j = 0; j < z.cols; ++j) forms[j] = form_of_rows(a, rows, &z(0, j), &y(0, j));
+  });
+}
+
 }  // namespace
 
 Index HostMatrix::bytes_for(Index n, Index entries, ScalarType type) {
@@ -141,10 +148,7 @@ std::vector<QuadraticForm> quadratic_forms(const HostMatrix& a, AnyConstView z, 
   dispatch_wide(z.type, [&]<Scalar T>() {
 #pragma omp parallel for schedule(static) if (count > 1)
     for (Index k = 0; k < count; ++k) {
-      cpu::with_widest_vectors([&]<int>() {
-        for (Index j = 0; j < z.cols; ++j)
-          parts[k * z.cols + j] = form_of_rows(a, pieces[k], &z.as<T>()(0, j), &y.as<T>()(0, j));
-      });
+      forms_of_rows(a, pieces[k], z.as<T>(), y.as<T>(), &parts[k * z.cols]);
     }
   });
   std::vector<QuadraticForm> forms(z.cols);
