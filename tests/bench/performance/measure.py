@@ -59,7 +59,8 @@ def run_command(command: list[str], folder: Path) -> Figures:
     if "minij" in report["input"]["name"]:
         solver["error"] = minij_error(np.load(folder / "out/values.npy"))
     file_system = output_of("stat", "--file-system", "--format=%T", folder).strip()
-    return {"card": report["device_name"], "file_system": file_system, "cases": [[solver]]}
+    card = "" if report["device"] == "cpu" else report["device_name"]
+    return {"card": card, "file_system": file_system, "cases": [[solver]]}
 
 
 def measure(words: list[str], programs: Path, parent: Path | None) -> Figures:

@@ -26,7 +26,6 @@ SEVERAL_WORKERS = {
     "share_nvlink": f"solver_bench {NVLINK},reduce {NVLINK},back,ms=1000",
     "share_cluster": f"solver_bench {CLUSTER},reduce,back,ms=2000",
     "share_chases": f"solver_bench {NVLINK},chase {CLUSTER},chase,ms=2000",
-    "share_card": f"solver_bench n=32768,share=1,link=25,{STAGES},ms=500",
     "share_cpu": f"solver_bench n=10000,cpu,threads=1,share=16,link=3,{STAGES},ms=500",
 }
 

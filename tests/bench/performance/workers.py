@@ -1,4 +1,4 @@
-"""The tables on several workers: what was measured, the projections, and the runs that check them."""
+"""The tables on several workers: what was measured, the projections, and the run that checks them."""
 
 from collections.abc import Callable, Iterable
 
@@ -85,21 +85,18 @@ def projection_table(store: Store, name: str, chase: int) -> Rows:
     yield ["Whole solve", "", "", "", *(significant(total(stages.values())) for total in (projected, planned))]
 
 
-def checks_table(store: Store) -> Rows:
-    yield ["Run", "Projected, s", "Planned", "Measured"]
-    for title, name, real in [
-        ("16 CPU ranks, n = 10,000", "share_cpu", "cpu_ranks16"),
-        ("One card, n = 32,768", "share_card", "device1"),
-    ]:
-        if not {name, real} <= store.keys():
-            continue
-        stages = shares(store[name]["cases"]).values()
-        measured = significant(solving(run_of(store, real)))
-        yield [title, significant(projected(stages)), significant(planned(stages)), measured]
+def check_table(store: Store) -> Rows:
+    stages, real = shares(store["share_cpu"]["cases"]), run_of(store, "cpu_ranks16")
+    yield ["Stage", "Projected, s", "Planned", "Measured"]
+    for name, stage in stages.items():
+        yield [f"`{name}`", *map(significant, (projected([stage]), planned([stage]), real["stages"][name]))]
+    yield ["Whole solve", *map(significant, (projected(stages.values()), planned(stages.values()), solving(real)))]
 
 
 def tables_on_workers(store: Store) -> dict[str, Callable[[Store], Rows]]:
-    tables: dict[str, Callable[[Store], Rows]] = {"sharing": sharing_table, "checks": checks_table}
+    tables: dict[str, Callable[[Store], Rows]] = {"sharing": sharing_table}
+    if {"share_cpu", "cpu_ranks16"} <= store.keys():
+        tables["check"] = check_table
     if {"network16", "network64"} <= store.keys():
         tables["network"] = network_table
     if {"share_nvlink", "share_cluster", "share_chases"} <= store.keys():
