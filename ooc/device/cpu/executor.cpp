@@ -58,7 +58,8 @@ class ThreadedExecutor final : public Executor {
     lanes_.push(lane, std::move(operation));
     // One core can overlap nothing with these lanes' work, and waking their threads would delay every exchange.
     const bool here = one_core_ && (lane == Lane::compute || lane == Lane::network);
-    here&& lanes_.alone(lane) && lanes_.runnable(lane) ? run_next(lane, lock) : wake(lane);
+    if (here && lanes_.alone(lane) && lanes_.runnable(lane)) return run_next(lane, lock);
+    wake(lane);
   }
 
   bool passed(Position position) override {
